@@ -1,0 +1,48 @@
+"""The errors that a user's input can cause, and the wording that they share."""
+
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+
+
+class LmpickError(Exception):
+    """Base of every error that a user's input can cause."""
+
+
+class FormulaError(LmpickError):
+    """A formula cannot be read, or does not suit the data."""
+
+
+class DataError(LmpickError):
+    """The data cannot be read, or cannot support the model."""
+
+
+class OptionError(LmpickError):
+    """An option has an impossible value, or contradicts another."""
+
+
+def listing(items: Iterable[object], most: int = 5, total: int | None = None) -> str:
+    """`a, b and c`; past `most` items, `a, b and 7 more`. `total` counts items not passed in."""
+    words = [str(item) for item in items]
+    hidden = (len(words) if total is None else total) - len(words[:most])
+    words = words[:most] + ([f"{hidden:,} more"] if hidden > 0 else [])
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def counted(number: int, noun: str) -> str:
+    """`1 row`, `1,200 rows`."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def rows_named(numbers: Sequence[int], total: int | None = None) -> str:
+    """`row 7`, `rows 7 and 18`. Row numbers start at 1 and do not count the header."""
+    return f"row{'' if (total or len(numbers)) == 1 else 's'} {listing(numbers, total=total)}"
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known name, or lists them when none is near."""
+    names = list(known)
+    by_folded = {other.casefold(): other for other in reversed(names)}
+    near = get_close_matches(name.casefold(), by_folded, n=1, cutoff=0.6)
+    if near:
+        return f"Did you mean '{by_folded[near[0]]}'?"
+    return f"Choose from {listing(names, 12)}." if names else "There is none to choose from."

@@ -1,0 +1,1 @@
+"""The triangular factor of the rows, and least squares on it."""

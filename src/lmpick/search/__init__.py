@@ -1,0 +1,1 @@
+"""Searches over terms. They see the triangular factor and groups of columns, never a row."""

@@ -1,0 +1,72 @@
+"""What a search is given, and how the models that it finds are ordered."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from lmpick.arrays import Floats
+from lmpick.linalg.echelon import echelon
+
+# Two residual sums of squares this close, relatively, differ by rounding alone.
+TIE = 1e-11
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A least squares problem whose columns come in units: terms, or groups of terms.
+
+    `matrix` is any matrix with the cross-products of the candidate columns and, last, the
+    response, after the intercept has been projected out. Candidates have length 1 or 0.
+    """
+
+    matrix: Floats
+    floors: Floats  # a column adds to the rank if more than this is left of it after projection
+    n: int
+    intercept: bool
+    exact_rss: float  # a fit this close is exact; smaller sums are reported as this one
+    units: tuple[tuple[int, ...], ...]  # the columns of each unit, in the order written
+    needs: tuple[frozenset[int], ...]  # every unit that each one requires; transitive, no cycles
+    forced: frozenset[int]  # closed under `needs`
+    max_size: int  # at least the size of the forced units
+
+    def columns(self, units: Iterable[int]) -> list[int]:
+        return [column for unit in units for column in self.units[unit]]
+
+    def measure(self, units: Iterable[int]) -> tuple[float, int]:
+        """The RSS and the size (rank without the intercept) of a model, by QR."""
+        columns = self.columns(units)
+        reduced = echelon(self.matrix[:, [*columns, -1]], self.floors[columns])
+        left = reduced.rotated[reduced.rank :, -1]
+        return max(float(np.dot(left, left)), self.exact_rss), reduced.rank
+
+
+@dataclass(frozen=True)
+class Subset:
+    """One model: its units, forced ones included, and its score (lower is better)."""
+
+    units: tuple[int, ...]
+    size: int
+    rss: float
+    score: float
+
+
+def best_first(subsets: Iterable[Subset]) -> list[Subset]:
+    """Order by score. Ties go to the smaller model, then to the one with the earlier units."""
+    runs: list[list[Subset]] = []
+    for subset in sorted(subsets, key=lambda subset: subset.score):
+        if runs and _tied(runs[-1][0], subset):
+            runs[-1].append(subset)
+        else:
+            runs.append([subset])
+    return [
+        subset
+        for run in runs
+        for subset in sorted(run, key=lambda s: (s.size, len(s.units), sorted(s.units)))
+    ]
+
+
+def _tied(one: Subset, other: Subset) -> bool:
+    same_fit = abs(one.rss - other.rss) <= TIE * one.rss
+    close = abs(one.score - other.score) <= TIE * abs(one.score)
+    return one.score == other.score or (same_fit and (one.size == other.size or close))

@@ -1,0 +1,70 @@
+"""What every kind of input looks like to the rest of lmpick."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, Protocol
+
+import polars as pl
+
+Kind = Literal["number", "logical", "text", "date", "datetime"]
+
+
+@dataclass(frozen=True)
+class Column:
+    kind: Kind
+    levels: tuple[str, ...] | None = None  # the declared order of a categorical text column
+
+
+class Part(Protocol):
+    """A run of consecutive rows. It pickles; for a streamed file, as a path and a range."""
+
+    def batches(self) -> Iterator[pl.DataFrame]:
+        """Typed rows, a bounded number at a time.
+
+        By kind the types are Float64, Boolean, String, Date and Datetime("us") in UTC without
+        a zone. A gap is null, or NaN among numbers.
+        """
+
+
+@dataclass(frozen=True)
+class Table:
+    """Chosen columns of a source. How it is cut into parts depends on the data alone."""
+
+    columns: dict[str, Column]
+    parts: tuple[Part, ...]
+
+
+class Source(Protocol):
+    """Rows whose column names are known, and whose types are decided on demand."""
+
+    @property
+    def name(self) -> str:
+        """The path as given, or a phrase such as "the data frame", for messages."""
+
+    @property
+    def names(self) -> tuple[str, ...]: ...
+
+    @property
+    def row_names(self) -> str | None:
+        """The column in `names` that stands for R's unnamed row-name column."""
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        """The files behind the rows, so that no output overwrites one."""
+
+    @property
+    def in_memory(self) -> bool: ...
+
+    @property
+    def pandas_index(self) -> Any:
+        """The index of the pandas frame that came in, or None for any other input."""
+
+    def select(
+        self, names: Sequence[str], *, factors: Collection[str] = (), text: Collection[str] = ()
+    ) -> Table:
+        """Type these columns, or raise a DataError that names the trouble in one of them.
+
+        A column in `factors` is known to hold levels: it is numbers if every value is one, and
+        otherwise text, without complaint. A column in `text` is text as written.
+        """
