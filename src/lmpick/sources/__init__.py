@@ -1,0 +1,18 @@
+"""Files and frames as batches of typed rows."""
+
+from lmpick.sources.base import Column, Kind, Part, Source, Table
+from lmpick.sources.opening import open_source, read, scan
+from lmpick.sources.options import ReadKeywords, ReadOptions
+
+__all__ = [
+    "Column",
+    "Kind",
+    "Part",
+    "ReadKeywords",
+    "ReadOptions",
+    "Source",
+    "Table",
+    "open_source",
+    "read",
+    "scan",
+]

@@ -1,0 +1,186 @@
+"""Frames, Arrow tables and dicts as stores. A column is converted only when it is asked for."""
+
+import datetime as dt
+import numbers
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from lmpick.errors import DataError
+from lmpick.sources.failures import failing_as
+from lmpick.sources.names import distinct_names
+from lmpick.sources.stores import Cells, MemoryStore
+from lmpick.sources.values import as_text
+
+
+def is_pandas(data: object, *classes: str) -> bool:
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(data, tuple(getattr(pandas, c) for c in classes))
+
+
+def store_of(data: Any) -> MemoryStore:
+    if isinstance(data, pl.DataFrame):
+        return _store(data.columns, data.get_columns().__getitem__)
+    if isinstance(data, pl.LazyFrame):
+        return _lazy_store(data)
+    if is_pandas(data, "DataFrame"):
+        return _pandas_store(data.copy(deep=False))
+    if isinstance(data, Mapping):
+        return _dict_store(data)
+    if hasattr(data, "column_names") and hasattr(data, "__arrow_c_stream__"):
+        return _store(data.column_names, lambda place: _from_arrow(data.column(place)))
+    if hasattr(data, "__arrow_c_stream__") and not hasattr(data, "dtype"):
+        with failing_as("The Arrow stream cannot be read"):
+            return store_of(pl.DataFrame(data))
+    raise DataError(
+        "The data must be a path, a pandas, polars or Arrow frame, or a dict of columns, "
+        f"not {type(data).__name__}."
+    )
+
+
+def _store(
+    written: Sequence[object], column: Callable[[int], Cells], owner: Any = None
+) -> MemoryStore:
+    places = {name: at for at, name in enumerate(distinct_names([str(n) for n in written]))}
+
+    def load(name: str) -> Cells:
+        with failing_as(f"Column '{name}' cannot be read"):
+            cells = column(places[name])
+        return cells.alias(name) if isinstance(cells, pl.Series) and cells.name != name else cells
+
+    return MemoryStore(tuple(places), lambda names: [load(name) for name in names], owner=owner)
+
+
+def _lazy_store(lazy: pl.LazyFrame) -> MemoryStore:
+    with failing_as("The lazy frame cannot be computed"):
+        written = lazy.collect_schema().names()
+    places = {name: place for place, name in enumerate(distinct_names(written))}
+
+    def load(names: list[str]) -> list[pl.Series]:
+        with failing_as("The lazy frame cannot be computed"):
+            return (
+                lazy.select(pl.nth(places[name]).alias(name) for name in names)
+                .collect()
+                .get_columns()
+            )
+
+    return MemoryStore(tuple(places), load, reloads=True)
+
+
+def _pandas_store(frame: Any) -> MemoryStore:
+    def column(place: int) -> Cells:
+        # The public route builds a Series per column, which takes longer than a small fit.
+        array = frame._get_column_array(place)
+        if isinstance(array, np.ndarray) and array.dtype == np.float64:
+            return array
+        return _from_pandas(frame.iloc[:, place])
+
+    return _store(frame.columns.tolist(), column, owner=frame)
+
+
+def _dict_store(columns: Mapping[Any, Any]) -> MemoryStore:
+    names, arrays = list(columns), list(columns.values())
+    for name, array in columns.items():
+        flat = hasattr(array, "__len__") and getattr(array, "ndim", 1) == 1
+        if not flat or isinstance(array, str | bytes | Mapping | set):
+            raise DataError(f"Column '{name}' must be a list or a one-dimensional array.")
+        if len(array) != len(arrays[0]):
+            raise DataError(
+                f"Column '{name}' has {len(array):,} values, and '{names[0]}' has "
+                f"{len(arrays[0]):,}."
+            )
+    return _store(names, lambda place: _from_array(arrays[place]))
+
+
+def _from_array(array: Any) -> Cells:
+    if isinstance(array, pl.Series):
+        return array.clone()
+    if is_pandas(array, "Series", "Index", "Categorical"):
+        return _from_pandas(sys.modules["pandas"].Series(array))
+    if hasattr(array, "__arrow_c_stream__") or hasattr(array, "__arrow_c_array__"):
+        return _from_arrow(array)
+    if not isinstance(array, np.ndarray) or array.dtype.kind == "O" or np.ma.isMaskedArray(array):
+        return _from_objects(array.tolist() if hasattr(array, "tolist") else list(array))
+    return _from_numpy(array)
+
+
+def _from_numpy(array: Any) -> Cells:
+    kind = array.dtype.kind
+    if kind == "f":
+        return np.asarray(array, dtype=np.float64)
+    if kind == "c":
+        raise ValueError("it holds complex numbers")
+    if kind in "mM" and array.dtype != "datetime64[D]":
+        return pl.Series(array.astype(f"{kind}8[us]"))
+    if kind in "SUT":
+        return pl.Series(
+            array.astype(str).tolist() if kind == "S" else array.tolist(), dtype=pl.String
+        )
+    return pl.Series(array.astype(array.dtype.newbyteorder("=")))
+
+
+def _from_pandas(column: Any) -> Cells:
+    dtype = column.dtype
+    if dtype.name == "category":
+        labels = _from_pandas(dtype.categories.to_series())
+        return declared(pl.Series(labels), pl.Series(column.cat.codes.to_numpy()).replace(-1, None))
+    if getattr(dtype, "tz", None) is not None:
+        return _from_numpy(column.dt.tz_convert(None).to_numpy())
+    if isinstance(dtype, np.dtype) and dtype.kind != "O":
+        return _from_numpy(column.to_numpy())
+    if dtype.kind == "f":
+        return _from_numpy(column.to_numpy(dtype=np.float64, na_value=np.nan))
+    if hasattr(dtype, "pyarrow_dtype"):
+        return _from_arrow(column.array.__arrow_array__())
+    objects = column.to_numpy(dtype=object, copy=True)
+    objects[column.isna().to_numpy()] = None
+    return _from_objects(objects.tolist())
+
+
+def _from_arrow(array: Any) -> pl.Series:
+    if getattr(getattr(array, "type", None), "ordered", False):
+        array = array.combine_chunks() if hasattr(array, "chunks") else array
+        return declared(pl.Series(array.dictionary), pl.Series(array.indices))
+    return pl.Series(array)
+
+
+def declared(labels: pl.Series, codes: pl.Series) -> pl.Series:
+    """The levels that `codes` point at, keeping the order of `labels`."""
+    levels = as_text(labels)
+    return levels.cast(pl.Enum(levels.drop_nulls().unique(maintain_order=True))).gather(codes)
+
+
+def _from_objects(items: list[Any]) -> pl.Series:
+    if set(map(type, items)) <= {str, type(None)}:
+        return pl.Series(items, dtype=pl.String)
+    items = [None if _is_gap(item) else item for item in items]
+    types = set(map(type, items)) - {type(None)}
+
+    def all_are(*classes: type) -> bool:
+        return all(issubclass(each, classes) for each in types)
+
+    def column(convert: Callable[[Any], Any], dtype: Any) -> pl.Series:
+        return pl.Series([None if item is None else convert(item) for item in items], dtype=dtype)
+
+    if types and all_are(bool, np.bool_):
+        return column(bool, pl.Boolean)
+    if types and types <= {int, np.int64}:
+        return column(int, pl.Int128)
+    if all_are(dt.timedelta, np.timedelta64) and types:
+        return pl.Series(np.array(items, dtype="timedelta64[us]"))
+    if all_are(numbers.Real, Decimal):
+        return column(float, pl.Float64)
+    if any(issubclass(each, list | tuple | dict | set | np.ndarray) for each in types):
+        raise ValueError("it holds collections, not single values")
+    # Dates and mixtures are judged as a file's cells are, so a stray word is refused alike.
+    return column(str, pl.String)
+
+
+def _is_gap(item: object) -> bool:
+    if isinstance(item, float | np.floating | np.datetime64 | Decimal):
+        return bool(item != item)
+    return type(item).__name__ in ("NAType", "NaTType")

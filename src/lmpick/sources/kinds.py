@@ -1,0 +1,189 @@
+"""Whether a column of text holds numbers, logicals, dates or levels. All formats decide here."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+import polars as pl
+
+from lmpick.errors import listing
+from lmpick.sources.base import Kind
+from lmpick.sources.numbers import GAP_WORDS, MINUS
+from lmpick.sources.options import DATE_ORDERS, ReadOptions, option
+from lmpick.sources.survey import Survey
+
+_DRESSED_NUMBER = re.compile(rf"([^0-9]*?)[+\-{MINUS}]?([0-9](?:[0-9.,]*[0-9])?)([^0-9]*)")
+_SIGN_OF_QUANTITY = re.compile(r"[$¢£¥\u20a0-\u20bf%‰°]")
+_FEW_LEVELS = 8
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What the table around a column says about it."""
+
+    typed: bool = False  # the format has number types, so text was somebody's choice
+    decimal: str = ""  # the decimal mark that the table's other cells show
+    semicolons: bool = False  # as written where the comma is the decimal mark
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A column's kind, and how to get its values."""
+
+    kind: Kind
+    levels: tuple[str, ...] | None = None
+    decimal: str | None = None  # None: plain numbers, which a cast reads
+    order: str = "ymd"
+    whole: bool = False
+    exact: bool = False  # whole numbers are levels, so rounding would merge them
+
+
+@dataclass(frozen=True, eq=False)
+class Trouble:
+    """Why a column has no safe reading. `where` picks the rows to show, from `cell` and traits."""
+
+    cause: str
+    where: pl.Expr
+    remedy: str
+
+
+TEXT = Reading("text")
+
+
+def decide(
+    seen: Survey, origin: Origin, options: ReadOptions, *, factor: bool = False
+) -> Reading | Trouble:
+    if factor:
+        if seen.counts["filled"] and seen.every("logical"):
+            return Reading("logical")
+        if seen.numbers and seen.every("number") and not seen.counts["huge"]:
+            numbers = _numbers(seen, origin, options)
+            return numbers if isinstance(numbers, Reading) else TEXT
+        return TEXT
+    if not seen.counts["filled"]:
+        return Reading("number", decimal=".")
+    if seen.every("logical"):
+        return Reading("logical")
+    if origin.typed and seen.every("digits") and not seen.words:
+        return TEXT
+    if seen.every("number"):
+        return _numbers(seen, origin, options)
+    if seen.counts["date"] * 2 > seen.counts["filled"]:
+        return _dates(seen, options)
+    words = [word for word in seen.words if word.lower() not in GAP_WORDS]
+    return _dressed(seen, words) or _stray(seen, words) or _case_clash(seen) or TEXT
+
+
+def _numbers(seen: Survey, origin: Origin, options: ReadOptions) -> Reading | Trouble:
+    mark = options.decimal_mark or _decimal_mark(seen, origin, options)
+    if isinstance(mark, Trouble):
+        return mark
+    trait = "point" if mark == "." else "comma"
+    if not seen.every(trait):
+        return Trouble(
+            f"has numbers with the decimal mark '{mark}', except for",
+            pl.col("filled") & ~pl.col(trait),
+            "Write all of its numbers the same way.",
+        )
+    plain = seen.every("plain") and (mark == "." or not seen.counts["has_point"])
+    whole = seen.every("digits") and not seen.counts["huge"]
+    return Reading("number", decimal=None if plain else mark, whole=whole)
+
+
+def _decimal_mark(seen: Survey, origin: Origin, options: ReadOptions) -> str | Trouble:
+    counts = seen.counts
+    if not (seen.every("point") and seen.every("comma")):
+        return "." if counts["point"] >= counts["comma"] else ","
+    if counts["has_comma"]:
+        return "," if origin.decimal == "," else _two_ways(",", "has_comma")
+    # Among semicolons, 1.250 beside 980 is how much of Europe writes thousands.
+    grouped = origin.semicolons and origin.decimal != "." and counts["digits"] > 0
+    if counts["has_point"] and (origin.decimal == "," or grouped):
+        return _two_ways(".", "has_point")
+    return "."
+
+
+def _two_ways(mark: str, trait: str) -> Trouble:
+    return Trouble(
+        f"can be read two ways, as '{mark}' may mark thousands or decimals:",
+        pl.col(trait),
+        f"Pass {option('thousands', mark)} or {option('decimal', mark)}.",
+    )
+
+
+def _dates(seen: Survey, options: ReadOptions) -> Reading | Trouble:
+    counts = seen.counts
+    if not seen.every("date"):
+        return Trouble(
+            "holds dates except for",
+            pl.col("filled") & ~pl.col("date"),
+            "Correct it, or pass it as na= (--na) if it marks a gap.",
+        )
+    if counts["short_year"] and not options.dates:
+        return Trouble(
+            "has dates with two-digit years, which can be read several ways:",
+            pl.col("short_year"),
+            f"Give their order, such as {option('dates', 'dmy')} or {option('dates', 'mdy')}; "
+            "years are then taken to lie in 1969 to 2068.",
+        )
+    # A year that comes first is never in doubt, whatever order the other columns have.
+    year_first = seen.every("ymd") and not counts["short_year"]
+    orders = (options.dates,) if options.dates and not year_first else DATE_ORDERS
+    order = max(orders, key=lambda order: counts[order])
+    if not seen.every(order):
+        return Trouble(
+            f"has dates in the order '{order}' except for",
+            pl.col("filled") & ~pl.col(order),
+            "Write all of its dates the same way.",
+        )
+    if sum(map(seen.every, orders)) > 1 and counts["day_is_not_month"]:
+        return Trouble(
+            "has dates that can be read day first or month first:",
+            pl.col("day_is_not_month"),
+            f"Pass {option('dates', 'dmy')} or {option('dates', 'mdy')}.",
+        )
+    return Reading("datetime" if counts["timed"] else "date", order=order)
+
+
+def _dressed(seen: Survey, words: list[str]) -> Trouble | None:
+    """Quantities such as `$12` or `3.5 kg`, as opposed to labels such as `A12` or `2Story`."""
+    matches = [match for word in words[:1000] if (match := _DRESSED_NUMBER.fullmatch(word))]
+    dresses = Counter((match[1].strip(), match[3].strip()) for match in matches)
+    if not dresses:
+        return None
+    (before, after), distinct = dresses.most_common(1)[0]
+    if len(matches) * 2 <= len(words[:1000]) or not (before or after):
+        return None
+    varied = distinct > _FEW_LEVELS or (distinct > 2 and distinct * 2 > seen.counts["filled"])
+    decimals = any("." in match[2] or "," in match[2] for match in matches)
+    signed = _SIGN_OF_QUANTITY.search(before + after)
+    measured = varied and (not before or (decimals and re.fullmatch("[A-Z]{3}", before)))
+    if not (signed or measured) or after in ("-", "th"):
+        return None
+    return Trouble(
+        "has a currency sign or a unit on its numbers:",
+        pl.col("filled") & ~pl.col("number"),
+        f"Pass {option('units', after or before)} to take it off.",
+    )
+
+
+def _stray(seen: Survey, words: list[str]) -> Trouble | None:
+    """Mostly numbers, by rows or by distinct values. One number among levels is just a level."""
+    mostly = seen.counts["number"] * 2 > seen.counts["filled"] or len(seen.numbers) > len(words)
+    if len(seen.numbers) < 2 or not mostly:
+        return None
+    remedy = f"Correct it, or pass {option('na', words[0])} if it marks a gap."
+    return Trouble("is numeric except for the text", pl.col("filled") & ~pl.col("number"), remedy)
+
+
+def _case_clash(seen: Survey) -> Trouble | None:
+    first: dict[str, str] = {}
+    for word in seen.words:
+        twin = first.setdefault(word.casefold(), word)
+        if twin != word:
+            return Trouble(
+                f"has levels that differ only in case, {listing(map(repr, (twin, word)))}:",
+                pl.col("cell") == word,
+                "Spell them the same way.",
+            )
+    return None

@@ -1,0 +1,74 @@
+"""SPSS, Stata and SAS files, with their value labels."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import polars as pl
+
+from lmpick.errors import DataError
+from lmpick.sources.failures import failing_as
+from lmpick.sources.options import ReadOptions
+from lmpick.sources.paths import File
+from lmpick.sources.values import as_text, without_gap_codes
+
+STATS_READERS = {
+    ".sav": "read_sav",
+    ".zsav": "read_sav",
+    ".por": "read_por",
+    ".dta": "read_dta",
+    ".sas7bdat": "read_sas7bdat",
+    ".xpt": "read_xport",
+}
+_MOST_UNLABELLED = 10
+
+
+def read_stats_file(file: File, options: ReadOptions) -> pl.DataFrame:
+    try:
+        import pyreadstat
+    except ImportError:
+        raise DataError(
+            f"Reading {file.name} needs an extra: pip install 'lmpick[stats-files]'."
+        ) from None
+    suffix = file.path.suffix.lower()
+    arguments = {"output_format": "polars"}
+    if options.encoding:
+        arguments["encoding"] = options.encoding
+    with failing_as(f"{file.name} cannot be read"):
+        frame, meta = getattr(pyreadstat, STATS_READERS[suffix])(str(file.path), **arguments)
+        labels = dict(meta.variable_value_labels)
+        for catalog in (
+            file.path.with_suffix(".sas7bcat"),
+            file.path.with_name("formats.sas7bcat"),
+        ):
+            if suffix == ".sas7bdat" and catalog.exists():
+                formats = pyreadstat.read_sas7bcat(str(catalog), **arguments)[1].value_labels
+                labels |= {n: formats[f] for n, f in meta.variable_to_label.items() if f in formats}
+                break
+        scales = {name for name, level in meta.variable_measure.items() if level == "scale"}
+        return pl.DataFrame(
+            _labelled(
+                without_gap_codes(cells, options), labels.get(cells.name), cells.name in scales
+            )
+            for cells in frame
+        )
+
+
+def _labelled(codes: pl.Series, labels: Mapping[Any, str] | None, is_scale: bool) -> pl.Series:
+    """Levels in the order of their codes, unless the labels only annotate a measurement."""
+    if not labels:
+        return codes
+    is_text = codes.dtype == pl.String
+    codes = codes.replace("", None) if is_text else codes
+    present = codes.drop_nulls().unique().sort()
+    written = dict(zip(present, as_text(present), strict=True))
+    unlabelled = written.keys() - labels.keys()
+    annotated = len(unlabelled) > (0 if is_scale else _MOST_UNLABELLED)
+    if not is_text and (annotated or len(unlabelled) == len(written)):
+        return codes
+    names = [labels.get(code) or text for code, text in written.items()]
+    # Two codes with one label are still two levels.
+    levels = [
+        f"{name} ({text})" if names.count(name) > 1 else name
+        for name, text in zip(names, written.values(), strict=True)
+    ]
+    return codes.replace_strict(present, levels, default=None, return_dtype=pl.Enum(levels))

@@ -1,0 +1,143 @@
+"""A store whose columns get their kinds on demand: the one implementation of `Source`."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from lmpick.errors import DataError, listing, rows_named, suggestion
+from lmpick.sources.base import Column, Table
+from lmpick.sources.kinds import Reading, Trouble, decide
+from lmpick.sources.names import ROW_NAMES, check_not_repeated
+from lmpick.sources.options import ReadOptions, option
+from lmpick.sources.stores import Piece, Store
+from lmpick.sources.survey import Survey, survey, tidy, traits
+from lmpick.sources.values import NUMBER, stored_reading, values
+
+_ROWS_SHOWN = 5
+_NUMBER_COLUMN = Column("number")
+
+
+@dataclass(frozen=True, eq=False)
+class TypedPart:
+    piece: Piece
+    readings: tuple[Reading, ...]
+    options: ReadOptions
+
+    def batches(self) -> Iterator[pl.DataFrame]:
+        for batch in self.piece.batches():
+            pairs = zip(batch, self.readings, strict=True)
+            yield pl.DataFrame([values(stored, reading, self.options) for stored, reading in pairs])
+
+
+@dataclass(frozen=True, eq=False)
+class TypedSource:
+    name: str
+    store: Store
+    options: ReadOptions = field(default_factory=ReadOptions)
+    files: tuple[Path, ...] = ()
+    in_memory: bool = True
+    pandas_index: Any = None
+    batch_rows: int | None = None
+    _surveys: dict[str, Survey] = field(default_factory=dict, repr=False)
+    _decisions: dict[tuple[str, bool], Reading | Trouble] = field(default_factory=dict, repr=False)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.store.names
+
+    @property
+    def row_names(self) -> str | None:
+        return ROW_NAMES if ROW_NAMES in self.names else None
+
+    def __repr__(self) -> str:
+        return f"<lmpick source: {self.name}; columns {listing(self.names, 8)}>"
+
+    def select(
+        self, names: Sequence[str], *, factors: Collection[str] = (), text: Collection[str] = ()
+    ) -> Table:
+        known = set(self.names)
+        for name in names:
+            if name not in known:
+                raise DataError(
+                    f"There is no column '{name}' in {self.name}. {suggestion(name, self.names)}"
+                )
+            check_not_repeated(name, known, self.name)
+        chosen = list(dict.fromkeys(names))
+        if not chosen:
+            # A frame without columns has no height, so one column stands in to carry the rows.
+            return Table({}, self.select(self.names[:1], text=self.names[:1]).parts)
+        readings = {}
+        for name, decision in self.decisions(chosen, factors, text).items():
+            if isinstance(decision, Trouble):
+                raise self.refusal(name, decision)
+            readings[name] = decision
+        columns = {
+            name: _NUMBER_COLUMN if reading is NUMBER else Column(reading.kind, reading.levels)
+            for name, reading in readings.items()
+        }
+        pieces = self.store.pieces(chosen, self.batch_rows)
+        in_order = tuple(readings.values())
+        return Table(columns, tuple(TypedPart(piece, in_order, self.options) for piece in pieces))
+
+    def decisions(
+        self, names: Sequence[str], factors: Collection[str] = (), text: Collection[str] = ()
+    ) -> dict[str, Reading | Trouble]:
+        """One pass covers all text columns not seen before; typed columns need none."""
+        stored = {
+            name: stored_reading(name, dtype, factor=name in factors, text=name in text)
+            for name, dtype in zip(names, self.store.dtypes(names), strict=True)
+        }
+        self._survey([name for name in names if not (stored[name] or name in self._surveys)])
+        return {name: stored[name] or self._decision(name, name in factors) for name in names}
+
+    def refusal(self, name: str, trouble: Trouble) -> DataError:
+        """Read on until the first rows in trouble are found, and name them."""
+        found: dict[int, str] = {}
+        offset = 0
+        for (stored,) in self._batches([name]):
+            cells = tidy(stored, self.options).alias("cell")
+            marked = traits(cells, self.options).with_columns(cells)
+            hits = marked.with_row_index("row", offset + 1).filter(trouble.where)
+            found.update(hits.select("row", "cell").head(_ROWS_SHOWN + 1).iter_rows())
+            offset += len(cells)
+            if len(found) > _ROWS_SHOWN:
+                break
+        rows = list(found)[:_ROWS_SHOWN]
+        shown = list(dict.fromkeys(repr(found[row][:40]) for row in rows))[:3]
+        where = rows_named(rows)
+        if len(found) > _ROWS_SHOWN:
+            where = f"rows {', '.join(map(str, rows))} and more"
+        remedy = trouble.remedy
+        if list(found) == [1] and trouble.cause.endswith("the text"):
+            remedy += f" For a row of units, pass {option('drop_rows', 1)}."
+        return DataError(
+            f"Column '{name}' {trouble.cause} {listing(shown)} in {where}. {remedy} "
+            f"To keep the values as levels, pass factors=[{name!r}] (--factor {name!r})."
+        )
+
+    def _decision(self, name: str, factor: bool) -> Reading | Trouble:
+        if (name, factor) not in self._decisions:
+            seen, origin = self._surveys[name], self.store.origin
+            self._decisions[name, factor] = decide(seen, origin, self.options, factor=factor)
+        return self._decisions[name, factor]
+
+    def survey_of(self, name: str) -> Survey:
+        self._survey([] if name in self._surveys else [name])
+        return self._surveys[name]
+
+    def _survey(self, names: list[str]) -> None:
+        if not names:
+            return
+        totals: dict[str, Survey] = {}
+        for batch in self._batches(names):
+            for name, cells in zip(names, batch, strict=True):
+                seen = survey(cells, self.options)
+                totals[name] = totals[name] + seen if name in totals else seen
+        self._surveys.update({name: totals.get(name, Survey()) for name in names})
+
+    def _batches(self, names: list[str]) -> Iterator[list[pl.Series]]:
+        for piece in self.store.pieces(names, self.batch_rows):
+            yield from piece.batches()

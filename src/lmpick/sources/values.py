@@ -1,0 +1,105 @@
+"""From a column as it is stored to the values of its kind."""
+
+import polars as pl
+
+from lmpick.errors import DataError
+from lmpick.sources.dates import date_fields, moment
+from lmpick.sources.kinds import TEXT, Reading
+from lmpick.sources.numbers import to_number
+from lmpick.sources.options import ReadOptions
+from lmpick.sources.survey import EXACT_WHOLE, gap_numbers, tidy
+
+NUMBER = Reading("number")
+
+
+def stored_reading(name: str, dtype: pl.DataType, *, factor: bool, text: bool) -> Reading | None:
+    """The reading that a column's type settles; None for text, whose cells must be seen."""
+    if isinstance(dtype, pl.Float64) and not text:
+        return NUMBER
+    if isinstance(dtype, pl.Enum):
+        return Reading("text", levels=tuple(dtype.categories))
+    if dtype.is_nested() or dtype in (pl.Binary, pl.Object):
+        raise DataError(f"Column '{name}' holds {dtype} values, which a model cannot use.")
+    if text or dtype == pl.Categorical:
+        return TEXT
+    if dtype == pl.String:
+        return None
+    if dtype == pl.Boolean:
+        return Reading("logical")
+    if dtype in (pl.Date, pl.Datetime):
+        return TEXT if factor else Reading("date" if dtype == pl.Date else "datetime")
+    if dtype.is_numeric() or dtype in (pl.Duration, pl.Time, pl.Null):
+        return Reading("number", exact=factor and dtype.is_integer())
+    raise DataError(f"Column '{name}' holds {dtype} values, which a model cannot use.")
+
+
+def values(stored: pl.Series, reading: Reading, options: ReadOptions) -> pl.Series:
+    if isinstance(stored.dtype, pl.String):
+        return _from_text(stored, reading, options).alias(stored.name)
+    stored = without_gap_codes(stored, options)
+    if reading.kind == "text":
+        return as_text(stored)
+    if reading.kind == "number":
+        return _as_float(stored, reading)
+    if reading.kind == "datetime":
+        return stored.dt.convert_time_zone("UTC").dt.replace_time_zone(None).dt.cast_time_unit("us")
+    return stored
+
+
+def without_gap_codes(stored: pl.Series, options: ReadOptions) -> pl.Series:
+    """A typed column, with null for the values named in `na`."""
+    if not options.na:
+        return stored
+    if stored.dtype.is_numeric():
+        gap = pl.first().cast(pl.Float64).is_in(gap_numbers(options))
+    elif stored.dtype in (pl.Enum, pl.Categorical):
+        gap = pl.first().cast(pl.String).is_in(options.na)
+    else:
+        return stored
+    return stored.to_frame().select(pl.when(~gap).then(pl.first())).to_series()
+
+
+def as_text(stored: pl.Series) -> pl.Series:
+    if stored.dtype.is_float():
+        return stored.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    if stored.dtype == pl.Duration:
+        return stored.dt.to_string()
+    if stored.dtype == pl.Datetime:
+        return stored.dt.to_string("%Y-%m-%d %H:%M:%S%.f").str.strip_suffix(" 00:00:00")
+    return stored.cast(pl.String)
+
+
+def _as_float(stored: pl.Series, reading: Reading) -> pl.Series:
+    dtype = stored.dtype
+    if isinstance(dtype, pl.Float64):
+        return stored
+    if dtype == pl.Duration:
+        return stored.dt.total_seconds(fractional=True)
+    if dtype == pl.Time:
+        return stored.to_physical() / 1e9
+    floats = (stored.cast(pl.String) if dtype == pl.Decimal else stored).cast(pl.Float64)
+    if reading.exact and (floats.abs() >= EXACT_WHOLE).any():
+        raise DataError(
+            f"Column '{stored.name}' has whole numbers too long to tell apart as levels. "
+            "Cast it to text."
+        )
+    return floats
+
+
+def _from_text(cells: pl.Series, reading: Reading, options: ReadOptions) -> pl.Series:
+    if reading.kind == "number" and reading.decimal is None and not options.na:
+        numbers = cells.cast(pl.Float64, strict=False)
+        if not numbers.has_nulls():
+            return numbers
+    cells = tidy(cells, options)
+    if reading.kind == "text":
+        return cells
+    if reading.kind == "logical":
+        truth = {"true": True, "false": False}
+        return cells.str.to_lowercase().replace_strict(truth, default=None, return_dtype=pl.Boolean)
+    if reading.kind != "number":
+        moments = date_fields(cells).select(moment(reading.order)).to_series()
+        return moments.cast(pl.Date) if reading.kind == "date" else moments
+    if reading.decimal is None:
+        return cells.cast(pl.Float64, strict=False)
+    return cells.to_frame().select(to_number(pl.first(), reading.decimal, options)).to_series()
