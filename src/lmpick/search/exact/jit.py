@@ -1,0 +1,53 @@
+"""How the kernel is compiled and cached."""
+
+import hashlib
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# The kernel allocates nothing, so it needs no reference counts, and it raises nothing.
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def compiled(function: Function) -> Function:
+    """A part of the kernel, callable only from other compiled code."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def entry_point(function: Function, arguments: tuple[Any, ...]) -> Function:
+    """Compile `function` for arguments like these, or load it from numba's cache."""
+    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+    signature = tuple(numba.typeof(argument) for argument in arguments)
+    try:
+        dispatcher.enable_caching()
+    except RuntimeError:
+        note = "no cache folder is writable; set NUMBA_CACHE_DIR to keep it"
+    else:
+        note = "first use only"
+    with numba.core.event.install_listener("numba:compile", _Notice(dispatcher, note)):
+        dispatcher.compile(signature)
+    dispatcher.disable_compile()
+    return cast(Function, dispatcher)
+
+
+def source_fingerprint() -> str:
+    """A hash of this package. Numba's own cache key covers only the entry point's file."""
+    sources = sorted(Path(__file__).parent.glob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+
+
+class _Notice(numba.core.event.Listener):  # type: ignore[misc]
+    def __init__(self, dispatcher: Any, note: str) -> None:
+        self.dispatcher, self.note = dispatcher, note
+
+    def on_start(self, event: Any) -> None:
+        if event.data["dispatcher"] is self.dispatcher:
+            print(f"lmpick: compiling the exact search ({self.note})", file=sys.stderr, flush=True)
+
+    def on_end(self, event: Any) -> None:
+        pass
