@@ -20,6 +20,10 @@ class OptionError(LmpickError):
     """An option has an impossible value, or contradicts another."""
 
 
+class LmpickWarning(UserWarning):
+    """A result is as R gives it, but rests on something that the data cannot vouch for."""
+
+
 def listing(items: Iterable[object], most: int = 5, total: int | None = None) -> str:
     """`a, b and c`; past `most` items, `a, b and 7 more`. `total` counts items not passed in."""
     words = [str(item) for item in items]

@@ -44,7 +44,7 @@ def echelon(matrix: Floats, floors: Floats) -> Echelon:
         good = int(weak[0]) if len(weak) else stop - start
         if good:
             rest = work[rank:, start + good :]
-            if rest.size:
+            if rest.size and tau[:good].any():
                 space = PANEL * (rest.shape[1] + PANEL + 1)
                 rest[:] = lapack.dormqr("L", "T", packed[:, :good], tau[:good], rest, space)[0]
             work[rank:, start : start + good] = np.triu(packed[:, :good])

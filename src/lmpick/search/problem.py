@@ -29,6 +29,7 @@ class Problem:
     needs: tuple[frozenset[int], ...]  # every unit that each one requires; transitive, no cycles
     forced: frozenset[int]  # closed under `needs`
     max_size: int  # at least the size of the forced units
+    log_weight: float = 0.0  # the sum of log w: it shifts a reported likelihood, never a choice
 
     def columns(self, units: Iterable[int]) -> list[int]:
         return [column for unit in units for column in self.units[unit]]

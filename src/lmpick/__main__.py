@@ -1,0 +1,5 @@
+"""`python -m lmpick`."""
+
+from lmpick.cli import main
+
+main()

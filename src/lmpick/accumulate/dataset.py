@@ -1,0 +1,163 @@
+"""A source with the user's account of its columns, and the way from a formula to a factor."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from lmpick.accumulate.labels import all_different
+from lmpick.accumulate.rows import Rows, factorise
+from lmpick.accumulate.workers import Workers
+from lmpick.design.design import Design
+from lmpick.design.evaluate import FACTOR_MAKERS, IMPLICIT, Schema, arguments
+from lmpick.design.survey import Survey, Surveyor, checked_width, learn
+from lmpick.design.values import level_label
+from lmpick.errors import OptionError, listing, suggestion
+from lmpick.formula.parser import parse
+from lmpick.formula.syntax import Call, Formula, Name, Node, names_in, walk
+from lmpick.formula.terms import Terms, expand
+from lmpick.linalg.factor import Factor
+from lmpick.sources import open_source
+from lmpick.sources.base import Part, Source, Table
+
+Factors = str | Iterable[str] | Mapping[str, Any] | None
+
+
+@dataclass(frozen=True)
+class Reduced:
+    """A design, and the factor of the rows that it can use."""
+
+    design: Design
+    factor: Factor
+    rows: Rows
+
+
+@dataclass(frozen=True)
+class Dataset:
+    source: Source
+    weights: str | None
+    factors: dict[str, tuple[str, ...]]
+    label: str | None
+    workers: Workers
+    notes: tuple[str, ...] = ()  # what was decided on the user's behalf
+
+    @staticmethod
+    def of(
+        data: Any,
+        *,
+        weights: str | None = None,
+        factors: Factors = None,
+        label: str | None = None,
+        executor: Any = None,
+        threads: int | None = None,
+    ) -> "Dataset":
+        source, declared = open_source(data), _declared(factors)
+        named = [("weights", weights), ("label", label), *(("factors", name) for name in declared)]
+        for option, name in named:
+            if name is not None and not isinstance(name, str):
+                raise OptionError(
+                    f"{option} takes the name of a column, not a {type(name).__name__}."
+                )
+            if name is not None and name not in source.names:
+                raise OptionError(
+                    f"{option} names '{name}', which is not a column of {source.name}. "
+                    + suggestion(name, source.names)
+                )
+        label = source.row_names if label is None else label
+        return Dataset(source, weights, declared, label, Workers.of(executor, threads))
+
+    @property
+    def pandas(self) -> bool:
+        return self.source.pandas_index is not None
+
+    @property
+    def free_columns(self) -> list[str]:
+        """The columns that a dot may stand for."""
+        aside = {self.weights, self.label, self.source.row_names}
+        return [name for name in self.source.names if name not in aside]
+
+    def expand(self, text: str) -> tuple["Dataset", Terms]:
+        """The formula's terms, and this data set with any label that its dot brought to light."""
+        formula = parse(text)
+        self._check_names([formula.predictors, *filter(None, [formula.response])])
+        model = expand(formula, self.free_columns)
+        labels = self._identifiers(formula, model)
+        if not labels:
+            return self, model
+        notes = [f"{name} differs in every row, so '.' leaves it out." for name in labels]
+        if self.label is None:
+            notes[0] = f"{labels[0]} differs in every row, so it is the label and not a predictor."
+        found = replace(self, label=self.label or labels[0], notes=(*self.notes, *notes))
+        return found, expand(formula, [name for name in self.free_columns if name not in labels])
+
+    def reduce(self, model: Terms, *, for_search: bool = False) -> Reduced:
+        self._check_names(model.nodes)
+        table = self.table(model)
+        factors = {name: levels for name, levels in self.factors.items() if name in table.columns}
+
+        def survey(surveyor: Surveyor) -> Survey:
+            job = partial(_survey_part, surveyor)
+            return sum(self.workers.map(job, table.parts, "Learning levels, parts"), Survey())
+
+        design = learn(model, Schema(table.columns, factors), self.weights, survey)
+        if for_search:
+            design = checked_width(replace(design, for_search=True))
+        return Reduced(design, *factorise(design, self.source, table, self.workers, self.label))
+
+    def table(self, model: Terms) -> Table:
+        """The typed columns that a model reads."""
+        present = set(self.source.names)
+        names = [name for node in model.nodes for name in names_in(node) if name in present]
+        if not names:
+            raise model.response.place.error("The formula names no column of the data.")
+        names = list(dict.fromkeys([*names, *filter(None, [self.weights])]))
+        factors = (self.factors.keys() | made_factors(model.nodes)) & set(names)
+        return self.source.select(names, factors=factors)
+
+    def _check_names(self, nodes: Sequence[Node]) -> None:
+        known = {*self.source.names, *IMPLICIT}
+        for part in (part for node in nodes for part in walk(node)):
+            if isinstance(part, Name) and part.name not in known:
+                raise part.place.error(
+                    f"There is no column '{part.name}' in {self.source.name}. "
+                    + suggestion(part.name, self.source.names)
+                )
+
+    def _identifiers(self, formula: Formula, model: Terms) -> list[str]:
+        """Text columns that came in by the dot alone and name each row."""
+        asked = {*names_in(formula.predictors), *self.factors}
+        dotted = [
+            n.name for n in model.variables.values() if isinstance(n, Name) and n.name not in asked
+        ]
+        if not dotted:
+            return []
+        columns = self.table(model).columns
+        texts = [name for name in dotted if columns[name].kind == "text"]
+        return all_different(self.source, texts, self.workers)
+
+
+def made_factors(nodes: Iterable[Node]) -> set[str]:
+    """The columns that the formula itself turns into factors."""
+    calls = (
+        p for n in nodes for p in walk(n) if isinstance(p, Call) and p.function in FACTOR_MAKERS
+    )
+    return {x.name for call in calls if isinstance(x := arguments(call)["x"], Name)}
+
+
+def _declared(factors: Factors) -> dict[str, tuple[str, ...]]:
+    if isinstance(factors, str):
+        return {factors: ()}
+    if not isinstance(factors, Mapping):
+        return dict.fromkeys([] if factors is None else factors, ())
+    declared = {}
+    for name, given in factors.items():
+        many = isinstance(given, Iterable) and not isinstance(given, str)
+        levels = given if many else [] if given is None else [given]
+        declared[name] = tuple(level_label(level, numeric=False) for level in levels)
+        if len(set(declared[name])) < len(declared[name]):
+            raise OptionError(f"factors repeats a level of {name}: {listing(declared[name], 12)}.")
+    return declared
+
+
+def _survey_part(surveyor: Surveyor, part: Part) -> Survey:
+    return sum(map(surveyor, part.batches()), Survey())

@@ -1,0 +1,56 @@
+"""Finding the text columns whose values are all different."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+
+import polars as pl
+
+from lmpick.accumulate.workers import Workers
+from lmpick.limits import MAX_COLUMNS
+from lmpick.sources.base import Part, Source
+
+# Memory stays bounded by remembering this many values. A column with more could not be a factor.
+REMEMBERED = 2 * MAX_COLUMNS
+
+
+@dataclass(frozen=True)
+class _Seen:
+    values: pl.Series
+    present: int
+    rows: int
+    repeats: bool
+
+    @staticmethod
+    def of(column: pl.Series) -> "_Seen":
+        values = column.drop_nulls()
+        return _Seen(
+            values.head(REMEMBERED), len(values), len(column), values.n_unique() < len(values)
+        )
+
+    def __add__(self, other: "_Seen") -> "_Seen":
+        both = _Seen.of(pl.concat([self.values, other.values]))
+        repeats = self.repeats or other.repeats or both.repeats
+        return _Seen(both.values, self.present + other.present, self.rows + other.rows, repeats)
+
+
+def all_different(source: Source, names: Sequence[str], workers: Workers) -> list[str]:
+    """Those of these text columns that are mostly filled in and repeat no value."""
+    if not names or not (parts := source.select(names).parts):
+        return []
+    # The first batch clears nearly every factor, which saves a pass.
+    head = next(parts[0].batches(), None)
+    suspects = [] if head is None else [c.name for c in head if not _Seen.of(c).repeats]
+    if not suspects:
+        return []
+    results = workers.map(_seen_in, source.select(suspects).parts, "Checking labels, parts")
+    seen = reduce(_merged, results)
+    return [n for n in suspects if not seen[n].repeats and 2 * seen[n].present > seen[n].rows]
+
+
+def _seen_in(part: Part) -> dict[str, _Seen]:
+    return reduce(_merged, ({c.name: _Seen.of(c) for c in batch} for batch in part.batches()), {})
+
+
+def _merged(one: dict[str, _Seen], other: dict[str, _Seen]) -> dict[str, _Seen]:
+    return one | other | {name: one[name] + other[name] for name in one.keys() & other.keys()}

@@ -1,0 +1,163 @@
+"""The rows behind a model: the first pass that factors them, and the later ones."""
+
+import operator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from typing import TypeVar
+
+import numpy as np
+import polars as pl
+
+from lmpick.accumulate.workers import Workers
+from lmpick.arrays import Ints
+from lmpick.design.account import Account
+from lmpick.design.codec import from_json, to_json
+from lmpick.design.design import Block, Design
+from lmpick.errors import DataError
+from lmpick.linalg.factor import Factor
+from lmpick.sources.base import Part, Source, Table
+
+Result = TypeVar("Result")
+
+BLOCK_CELLS = 2**20
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """A part whose place among all rows is known."""
+
+    part: Part
+    read_before: int
+    used_before: int
+    used: int
+
+    def blocks(self, design: Design) -> Iterator[Block]:
+        read, used = self.read_before, self.used_before
+        for batch in slices(self.part, design):
+            block, account = design.encode(batch)
+            if account.used:
+                yield replace(block, rows=block.rows + read, used_before=used)
+            read, used = read + account.read, used + account.used
+        if used != self.used_before + self.used:
+            raise DataError("The data have changed since the model was fitted. Fit it again.")
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A source as one model sees it. Any submodel's design can be run over it."""
+
+    source: Source
+    stretches: tuple[Stretch, ...]
+    account: Account
+    workers: Workers
+    label: str | None
+
+    def map(
+        self, design: Design, job: Callable[[Iterator[Block]], Result], doing: str
+    ) -> Iterator[Result]:
+        """One result for each part that has usable rows, in order. `job` must pickle."""
+        stretches = [stretch for stretch in self.stretches if stretch.used]
+        return self.workers.map(partial(_on_stretch, _Portable(design), job), stretches, doing)
+
+    def total(self, design: Design, work: Callable[[Block], Result], doing: str) -> Result:
+        """The results of all blocks, merged in order by `+`. `work` must pickle."""
+        return reduce(operator.add, self.map(design, partial(_summed, work), doing))
+
+    def blocks(self, design: Design) -> Iterator[Block]:
+        for stretch in self.stretches:
+            yield from stretch.blocks(design)
+
+    def whole(self, design: Design, purpose: str) -> Block:
+        """All usable rows at once."""
+        self.require_memory(purpose)
+        blocks = list(self.blocks(design))
+        weights = [block.weights for block in blocks if block.weights is not None]
+        return Block(
+            np.vstack([block.matrix for block in blocks]),
+            np.concatenate(weights) if weights else None,
+            np.concatenate([np.broadcast_to(block.offset, len(block.rows)) for block in blocks]),
+            np.concatenate([block.rows for block in blocks]),
+        )
+
+    def require_memory(self, purpose: str) -> None:
+        if not self.source.in_memory:
+            raise DataError(
+                f"{purpose} needs all rows in memory, and {self.source.name} is streamed. "
+                "If it fits, load it with lp.read() first."
+            )
+
+    def labels(self, rows: Ints) -> pl.Series:
+        """What to call these rows: by the label column, a named index, or their number from 1."""
+        numbers = pl.Series(rows + 1).cast(pl.String)
+        index = self.source.pandas_index
+        if self.label is None:
+            if index is None or index.dtype.kind in "iu":
+                return numbers
+            return pl.Series([str(name) for name in index[rows]], dtype=pl.String)
+        order, found, before = np.argsort(rows), [], 0
+        wanted = rows[order]
+        for part in self.source.select([self.label], text=[self.label]).parts:
+            for batch in part.batches():
+                low, high = np.searchsorted(wanted, [before, before + len(batch)])
+                found.append(batch.to_series().gather(wanted[low:high] - before))
+                before += len(batch)
+        return pl.concat(found).gather(np.argsort(order)).fill_null(numbers)
+
+
+def factorise(
+    design: Design, source: Source, table: Table, workers: Workers, label: str | None
+) -> tuple[Factor, Rows]:
+    factor, account, stretches = Factor.empty(design.width + 1), Account(), []
+    results = workers.map(partial(_factor_part, _Portable(design)), table.parts, "Reading parts")
+    for index, (part_factor, part_account) in enumerate(results):
+        stretches.append(Stretch(table.parts[index], account.read, account.used, part_account.used))
+        factor, account = factor + part_factor, account + part_account
+    account.check()
+    if not np.abs(factor.triangle).max() < 1e150:
+        raise DataError("A term's values are too large to square. Rescale its columns.")
+    return factor, Rows(source, tuple(stretches), account, workers, label)
+
+
+def slices(part: Part, design: Design) -> Iterator[pl.DataFrame]:
+    """Batches cut so that their matrices stay small, however many columns a factor makes."""
+    width = design.width + 2
+    step = max(BLOCK_CELLS // width, min(4 * width, 8192))
+    for batch in part.batches():
+        yield from batch.iter_slices(step) if len(batch) > step else [batch]
+
+
+@dataclass(frozen=True)
+class _Portable:
+    """A design that travels to other processes as its JSON values."""
+
+    design: Design
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _arrive, (to_json(self.design),)
+
+
+def _arrive(data: dict[str, object]) -> _Portable:
+    return _Portable(from_json(data))
+
+
+def _factor_part(portable: _Portable, part: Part) -> tuple[Factor, Account]:
+    design = portable.design
+    factor, total = Factor.empty(design.width + 1), Account()
+    for batch in slices(part, design):
+        block, account = design.encode(batch)
+        total += account
+        if not total.faults:
+            with np.errstate(all="ignore"):  # overflow is reported from the merged factor
+                factor = factor.extended(block.matrix, block.weights)
+    return factor, total
+
+
+def _on_stretch(
+    portable: _Portable, job: Callable[[Iterator[Block]], Result], stretch: Stretch
+) -> Result:
+    return job(stretch.blocks(portable.design))
+
+
+def _summed(work: Callable[[Block], Result], blocks: Iterator[Block]) -> Result:
+    return reduce(operator.add, map(work, blocks))

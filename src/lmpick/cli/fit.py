@@ -1,0 +1,124 @@
+"""`lmpick fit`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import polars as pl
+from typer import Option
+
+import lmpick as lp
+from lmpick.cli.options import Columns, File, Formula, Json, Level, Reading, Save, split_terms, text
+from lmpick.cli.output import Section, emit
+from lmpick.show.document import Code, Heading, Table, number, paragraph
+from lmpick.show.views import view
+from lmpick.show.views.fit import fit_view
+
+EXAMPLES = """\b
+Examples:
+  lmpick fit cars.csv "mpg ~ wt + hp + factor(cyl)"
+  lmpick fit cars.csv "log(mpg) ~ wt * am" --anova --vif --check
+  lmpick fit cars.csv "mpg ~ wt" --compare ". ~ . + hp + qsec"
+  lmpick fit cars.xlsx "mpg ~ ." --robust HC3 --save model.json
+"""
+
+
+def flag(name: str, help: str) -> Any:
+    return Option(f"--{name}", help=help)
+
+
+@dataclass(frozen=True)
+class Extras:
+    """Further tables about a fit."""
+
+    equation: Annotated[str | None, text("STYLE", "The fitted equation: text or latex.")] = None
+    anova: Annotated[bool, flag("anova", "Sequential sums of squares.")] = False
+    drop1: Annotated[bool, flag("drop1", "Test dropping each term.")] = False
+    add1: Annotated[str | None, text("SCOPE", 'Test adding each term of "a + b".')] = None
+    blocks: Annotated[bool, flag("blocks", "The change in R² as each term enters.")] = False
+    block: Annotated[list[str] | None, text("TERMS", "The same for a block; repeatable.")] = None
+    compare: Annotated[list[str] | None, text("FORMULA", "Compare with a model; repeatable.")] = (
+        None
+    )
+    vif: Annotated[bool, flag("vif", "Variance inflation.")] = False
+    influence: Annotated[int | None, text("N", "The N most influential rows.")] = None
+    breusch_pagan: Annotated[bool, flag("breusch-pagan", "Test for unequal variance.")] = False
+    press: Annotated[bool, flag("press", "The leave-one-out sum of squares.")] = False
+    vcov: Annotated[bool, flag("vcov", "The covariance of the estimates.")] = False
+    model_matrix: Annotated[bool, flag("model-matrix", "The design columns.")] = False
+    check: Annotated[bool, flag("check", "What to worry about, in plain words.")] = False
+
+    def sections(self, fit: lp.Fit, robust: str | None) -> Iterator[Section]:
+        if self.equation:
+            equation = fit.equation(self.equation)
+            yield Section({"equation": equation}, [Code(equation)])
+        if self.anova:
+            yield Section.of_table("anova", fit.anova(), "Sequential analysis of variance:")
+        if self.drop1:
+            yield Section.of_table("drop1", fit.drop1(), "Dropping one term:")
+        if self.add1:
+            yield Section.of_table("add1", fit.add1(self.add1), "Adding one term:")
+        if self.blocks or self.block:
+            blocks = fit.blocks(
+                [split_terms(block) for block in self.block] if self.block else None
+            )
+            shown = ["block", "r_squared", "adj_r_squared", "r_squared_change", "df", "f", "p"]
+            yield Section({"blocks": blocks}, [Table(blocks[shown], "Block-wise entry:")])
+        if self.compare:
+            both = lp.compare(fit, *map(fit.update, self.compare))
+            shown = ["formula", "df_residual", "rss", "adj_r_squared", "aic", "bic", "df", "f", "p"]
+            yield Section({"compare": both}, [Table(both[shown], "Models compared:")])
+        if self.vif:
+            yield Section.of_table("vif", fit.vif(), "Variance inflation:")
+        if self.influence is not None:
+            rows = fit.influence(self.influence)
+            yield Section.of_table("influence", rows, "The most influential rows:")
+        if self.breusch_pagan:
+            yield Section.of_result("breusch_pagan", fit.breusch_pagan())
+        if self.press:
+            press = fit.press()
+            yield Section({"press": press}, [paragraph(f"PRESS {number(press, 6)}")])
+        if self.vcov:
+            matrix = fit.vcov(robust)
+            named = matrix.select(pl.Series("", matrix.columns), pl.all())
+            yield Section({"vcov": matrix}, [Table(named, "Covariance of the estimates:", "NA")])
+        if self.model_matrix:
+            yield Section.of_table("model_matrix", fit.model_matrix(), "Model matrix:")
+        if self.check:
+            yield check_section(fit)
+
+
+def check_section(fit: lp.Fit) -> Section:
+    findings = fit.check()
+    return Section({"check": findings}, [Heading("Checks"), *view(findings)])
+
+
+def command(
+    file: File,
+    formula: Formula,
+    *,
+    level: Level = 0.95,
+    robust: Annotated[str | None, text("HC0..HC3", "Use robust standard errors.")] = None,
+    extras: Extras,
+    save: Save = None,
+    as_json: Json = False,
+    columns: Columns,
+    reading: Reading,
+) -> None:
+    """Fit a linear model and print its summary."""
+    source = reading.open(file)
+    fit = lp.fit(formula, source, **columns.keywords(source))
+    if as_json:
+        data = {
+            name: getattr(fit, name)
+            for name in ("formula", "terms", "aliased", "stats", "n_dropped")
+        }
+        data |= {"gaps": fit.gaps(), "coefficients": fit.coefficients(level, robust)}
+        data |= {"residual_quantiles": fit.residual_quantiles, "notes": fit._model.notes}
+        summary = Section(data, [])
+    else:
+        summary = Section({}, fit_view(fit, level, robust))
+    sections = [summary, *extras.sections(fit, robust)]
+    if save is not None:
+        fit.save(save)
+    emit(sections, as_json)

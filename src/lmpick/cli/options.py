@@ -1,0 +1,179 @@
+"""The options that several commands share."""
+
+import inspect
+import re
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, is_dataclass
+from functools import wraps
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from lmpick.errors import OptionError
+from lmpick.selection.recipe import CRITERIA, METHODS
+from lmpick.sources import Source, open_source
+
+File = Annotated[
+    str, Argument(help="A data file, a quoted glob, a folder of Parquet, or - for standard input.")
+]
+Formula = Annotated[str, Argument(help='An R formula, such as "y ~ x + factor(g)" or "y ~ .".')]
+Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+Level = Annotated[float, Option(help="The confidence level of intervals.")]
+Save = Annotated[str | None, Option(metavar="PATH", help="Save the model, for lmpick predict.")]
+
+
+def text(metavar: str, help: str, *names: str) -> Any:
+    return Option(*names, metavar=metavar, help=help, show_default=False)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read the file. Each is decided from the file unless it is given."""
+
+    sep: Annotated[str | None, text("CHAR", "The separator of fields, or tab or space.")] = None
+    decimal: Annotated[str | None, text("CHAR", "The decimal mark: . or ,")] = None
+    thousands: Annotated[str | None, text("CHAR", "The mark between thousands.")] = None
+    skip: Annotated[int | None, text("N", "Lines above the header.")] = None
+    skip_footer: Annotated[int | None, text("N", "Rows below the data.")] = None
+    drop_rows: Annotated[list[int] | None, text("N", "A data row to leave out; repeatable.")] = None
+    encoding: Annotated[str | None, text("NAME", "The text encoding.")] = None
+    na: Annotated[list[str] | None, text("TEXT", "Another spelling of a gap; repeatable.")] = None
+    units: Annotated[list[str] | None, text("TEXT", "A sign to take off numbers, such as $.")] = (
+        None
+    )
+    dates: Annotated[str | None, text("ORDER", "The order in dates: dmy, mdy or ymd.")] = None
+    sheet: Annotated[str | None, text("NAME", "A workbook's sheet, by name or number.")] = None
+    rename_repeats: Annotated[
+        bool, Option("--rename-repeats", help="Number the columns that share a name.")
+    ] = False
+
+    def open(self, file: str) -> Source:
+        return open_source(file, **asdict(self))
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The roles of columns, and where the work runs."""
+
+    weights: Annotated[str | None, text("COLUMN", "The column of weights.")] = None
+    factor: Annotated[
+        list[str] | None,
+        text(
+            "COLUMN[=LEVELS]",
+            "Treat a column as a factor, with these levels first; repeatable.",
+            "--factor",
+            "--factors",
+        ),
+    ] = None
+    label: Annotated[str | None, text("COLUMN", "The column that names the rows.")] = None
+    threads: Annotated[int | None, text("N", "Cores to use; by default all.")] = None
+
+    def keywords(self, source: Source) -> dict[str, Any]:
+        factors: dict[str, list[str]] = {}
+        for given in self.factor or []:
+            name, equals, levels = given.partition("=")
+            if given in source.names:
+                factors[given] = []
+            elif equals:
+                factors[name] = [level.strip() for level in levels.split(",")]
+            else:
+                factors |= {column: [] for column in split_terms(given)}
+        return {
+            "weights": self.weights,
+            "factors": factors,
+            "label": self.label,
+            "threads": self.threads,
+        }
+
+
+@dataclass(frozen=True)
+class Search:
+    """The options of `lp.select`."""
+
+    method: Annotated[str, Option(metavar="NAME", help=f"{', '.join(METHODS)}, or all.")] = "best"
+    criterion: Annotated[
+        str, Option(metavar="NAME", help=f"{', '.join(CRITERIA)}, or a penalty per coefficient.")
+    ] = "bic"
+    include: Annotated[list[str] | None, text("TERMS", "Terms to force in; repeatable.")] = None
+    group: Annotated[
+        list[str] | None,
+        text(
+            "NAME=TERMS", "Terms that enter and leave together; repeatable.", "--group", "--groups"
+        ),
+    ] = None
+    start: Annotated[str | None, text("FORMULA", "Where a greedy search begins, or full.")] = None
+    max_size: Annotated[int | None, text("N", "The most coefficients, intercept aside.")] = None
+    top: Annotated[int | None, text("N", "How many models to keep; by default 5.")] = None
+    each_size: Annotated[bool, Option("--each-size", help="Keep models of every size.")] = False
+    missing: Annotated[
+        str, Option(metavar="RULE", help="complete, or regain rows as their columns leave.")
+    ] = "complete"
+    time_limit: Annotated[
+        str, Option(metavar="SECONDS", help="For the exact search; none runs to the proof.")
+    ] = "60"
+    p_enter: Annotated[float | None, text("P", "With the criterion p; by default 0.05.")] = None
+    p_remove: Annotated[float | None, text("P", "With the criterion p; by default 0.05.")] = None
+
+    def keywords(self) -> dict[str, Any]:
+        groups = {}
+        for given in self.group or []:
+            name, equals, terms = given.partition("=")
+            if not equals or name in groups:
+                raise OptionError(
+                    f"--group takes a new name and its terms, as in road=fai,pa,ma, not '{given}'."
+                )
+            groups[name] = split_terms(terms)
+        keywords = {name: value for name, value in asdict(self).items() if name != "group"}
+        return keywords | {
+            "criterion": _number_if_any(self.criterion.lower()),
+            "include": [term for given in self.include or [] for term in split_terms(given)],
+            "groups": groups,
+            "time_limit": None
+            if self.time_limit.lower() == "none"
+            else _number_if_any(self.time_limit),
+        }
+
+
+def split_terms(given: str) -> list[str]:
+    """Split at the commas that are outside brackets and back-ticks."""
+    terms, depth = [""], 0
+    for piece in re.findall(r"`[^`]*`|.", given, flags=re.DOTALL):
+        depth += (piece == "(") - (piece == ")")
+        if piece == "," and not depth:
+            terms.append("")
+        else:
+            terms[-1] += piece
+    return [term.strip() for term in terms if term.strip()]
+
+
+def _number_if_any(given: str) -> str | float:
+    try:
+        return float(given)
+    except ValueError:
+        return given
+
+
+def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Show typer the fields of a command's dataclass parameters as options of its own."""
+    parameters = inspect.signature(command).parameters
+    groups = {
+        n: p.annotation
+        for n, p in parameters.items()
+        if isinstance(p.annotation, type) and is_dataclass(p.annotation)
+    }
+    members = {name: inspect.signature(group).parameters for name, group in groups.items()}
+    flat = [p for name, own in parameters.items() for p in members.get(name, {name: own}).values()]
+
+    @wraps(command)
+    def flattened(**given: Any) -> None:
+        built = {
+            n: group(**{field: given.pop(field) for field in members[n]})
+            for n, group in groups.items()
+        }
+        command(**given, **built)
+
+    flattened.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
+        [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in flat]
+    )
+    flattened.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
+    return flattened

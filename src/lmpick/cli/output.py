@@ -1,0 +1,52 @@
+"""A command's result, as text or as one JSON object."""
+
+import json
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, is_dataclass
+from typing import Any
+
+import polars as pl
+
+from lmpick.show.document import Element, Table
+from lmpick.show.text import render_text
+from lmpick.show.views import view
+
+
+@dataclass(frozen=True)
+class Section:
+    """One piece of output, in both of its forms."""
+
+    data: Mapping[str, Any]
+    elements: Sequence[Element]
+
+    @staticmethod
+    def of_table(key: str, frame: pl.DataFrame, caption: str) -> "Section":
+        return Section({key: frame}, [Table(frame, caption)])
+
+    @staticmethod
+    def of_result(key: str, result: object) -> "Section":
+        return Section({key: result}, view(result))
+
+
+def emit(sections: Sequence[Section], as_json: bool) -> None:
+    if as_json:
+        merged = {key: value for section in sections for key, value in section.data.items()}
+        print(json.dumps(plain(merged), indent=2))
+    else:
+        print(render_text(element for section in sections for element in section.elements))
+
+
+def plain(value: Any) -> Any:
+    """JSON values: a table is a list of rows, and an undefined number is null."""
+    if isinstance(value, pl.DataFrame):
+        return plain(value.to_dicts())
+    if isinstance(value, Mapping):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, Sequence) and not isinstance(value, str):
+        return [plain(item) for item in value]
+    if is_dataclass(value):
+        return {f.name: plain(getattr(value, f.name)) for f in fields(value) if f.name[0] != "_"}
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    return value if value is None or isinstance(value, int | str) else str(value)

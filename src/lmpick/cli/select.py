@@ -1,0 +1,113 @@
+"""`lmpick select`."""
+
+from typing import Annotated, Any
+
+import polars as pl
+
+import lmpick as lp
+from lmpick.cli.fit import check_section, flag
+from lmpick.cli.options import Columns, File, Formula, Json, Reading, Save, Search, text
+from lmpick.cli.output import Section, emit
+from lmpick.comparison import side_by_side
+from lmpick.errors import LmpickError, OptionError
+from lmpick.selection.recipe import METHODS
+from lmpick.show.document import Element, Table, paragraph
+from lmpick.show.views import view
+from lmpick.show.views.selection import criterion_name, estimates
+from lmpick.sources import Source
+
+EXAMPLES = """\b
+Examples:
+  lmpick select cars.csv "mpg ~ ."
+  lmpick select highway.csv "rate ~ ." --criterion cp --include len \\
+      --group road=fai,pa,ma
+  lmpick select cars.csv "mpg ~ (wt + hp + am)^2" --method stepwise
+  lmpick select cars.csv "mpg ~ ." --method backward --criterion p
+  lmpick select cars.csv "mpg ~ ." --method all
+"""
+
+
+def command(
+    file: File,
+    formula: Formula,
+    *,
+    search: Search,
+    candidates: Annotated[int | None, text("STEP", "Every rival at this greedy move.")] = None,
+    check: Annotated[bool, flag("check", "What to worry about in the chosen model.")] = False,
+    save: Save = None,
+    as_json: Json = False,
+    columns: Columns,
+    reading: Reading,
+) -> None:
+    """Choose among the terms of the formula, which is the largest model."""
+    source = reading.open(file)
+    keywords = search.keywords() | columns.keywords(source)
+    if search.method == "all":
+        if save or check or candidates is not None:
+            raise OptionError("--method all only compares the methods. Choose one to go further.")
+        emit(_every_method(formula, source, keywords), as_json)
+        return
+    selection = lp.select(formula, source, **keywords)
+    sections = [Section(_summary(selection), []) if as_json else Section({}, view(selection))]
+    if candidates is not None:
+        rivals = selection.candidates(candidates)
+        sections.append(Section.of_table("candidates", rivals, f"The rivals at move {candidates}:"))
+    if check:
+        sections.append(check_section(selection.fit))
+    if save is not None:
+        selection.fit.save(save)
+    emit(sections, as_json)
+
+
+def _summary(selection: lp.Selection) -> dict[str, Any]:
+    names = ("formula", "terms", "method", "criterion", "optimal", "gap", "models", "path")
+    fit = selection.fit
+    return {name: getattr(selection, name) for name in names} | {
+        "stats": {
+            name: value for name, value in vars(fit.stats).items() if name not in ("f", "f_p")
+        },
+        "n_dropped": fit.n_dropped,
+        "gaps": fit.gaps(),
+        "estimates": estimates(selection).frame,
+        "notes": selection._dataset.notes,
+    }
+
+
+def _every_method(formula: str, source: Source, keywords: dict[str, Any]) -> list[Section]:
+    """A method that these rows or this criterion rule out is reported, and the rest go on."""
+    done: dict[str, lp.Selection] = {}
+    refused: dict[str, LmpickError] = {}
+    for method in METHODS:
+        own = {**keywords, "method": method}
+        if method != "stepwise":
+            own["start"] = None
+        try:
+            done[method] = lp.select(formula, source, **own)
+        except LmpickError as error:
+            refused[method] = error
+    if not done:
+        raise refused["forward"]
+    selections = list(done.values())
+    compared = side_by_side(selections, [selection.fit for selection in selections])
+    order = selections[0]._plan.design.model.labels
+    terms = [term for term in order if any(term in selection.terms for selection in selections)]
+    chosen = pl.DataFrame(
+        {"term": terms} | {m: [t in s.terms for t in terms] for m, s in done.items()}
+    )
+    scores = compared.select(
+        pl.Series("method", list(done)),
+        pl.Series("size", [s._outcome.chosen.size for s in selections]),
+        "r_squared",
+        "adj_r_squared",
+        "aic",
+        "bic",
+        pl.Series("proven", [selection.optimal for selection in selections]),
+    )
+    name, reasons = criterion_name(selections[0].criterion), {m: str(e) for m, e in refused.items()}
+    data = {"compare": compared, "selections": {m: _summary(s) for m, s in done.items()}}
+    elements: list[Element] = [
+        Table(chosen, f"The terms that each method chose by {name}:"),
+        Table(scores),
+        paragraph(*(f"Not run, {method}: {reason}" for method, reason in reasons.items())),
+    ]
+    return [Section(data | {"not_run": reasons}, elements)]

@@ -1,0 +1,1 @@
+"""Terms plus what was learned from the data: turns a batch of rows into a matrix."""

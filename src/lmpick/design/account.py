@@ -1,0 +1,153 @@
+"""Which rows a model uses, and which columns cost it the others."""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import polars as pl
+
+from lmpick.arrays import Bools
+from lmpick.design.evaluate import Evaluator, Schema
+from lmpick.design.values import Labels, Value, as_labels
+from lmpick.errors import DataError, counted, listing, rows_named
+from lmpick.formula.syntax import Constant, Name, Node, names_in, quote_name, walk
+from lmpick.limits import MAX_MAGNITUDE
+
+ROWS_NAMED = 5
+
+
+@dataclass(frozen=True)
+class Fault:
+    """Rows whose value no model can use."""
+
+    rows: tuple[int, ...]  # the first few, from 1
+    count: int
+    example: str
+
+
+@dataclass(frozen=True)
+class Account:
+    """Counts of rows. `missing` is by column; `only` counts rows that lack nothing else."""
+
+    read: int = 0
+    used: int = 0
+    zero_weight: int = 0
+    missing: Counter[str] = field(default_factory=Counter)
+    only: Counter[str] = field(default_factory=Counter)
+    faults: dict[str, Fault] = field(default_factory=dict)
+
+    @property
+    def incomplete(self) -> int:
+        return self.read - self.used - self.zero_weight
+
+    def __add__(self, later: "Account") -> "Account":
+        faults = dict(self.faults)
+        for cause, fault in later.faults.items():
+            before = faults.get(cause, replace(fault, rows=(), count=0))
+            rows = (*before.rows, *(row + self.read for row in fault.rows))[:ROWS_NAMED]
+            faults[cause] = Fault(rows, before.count + fault.count, before.example)
+        return Account(
+            self.read + later.read,
+            self.used + later.used,
+            self.zero_weight + later.zero_weight,
+            self.missing + later.missing,
+            self.only + later.only,
+            faults,
+        )
+
+    def costs(self, most: int = 6) -> str:
+        return listing((f"{name} ({count:,})" for name, count in self.missing.most_common()), most)
+
+    def check(self) -> None:
+        """Refuse rows that hold a fault, and a model with no rows at all."""
+        for cause, fault in self.faults.items():
+            raise DataError(
+                f"{cause} in data {rows_named(fault.rows, fault.count)}{fault.example}. "
+                "Correct or remove those values, or change the formula."
+            )
+        if not self.used:
+            raise self.shortage("There are no rows to fit.", "")
+
+    def shortage(self, trouble: str, remedy: str) -> DataError:
+        """An error about too few rows, which blames the gaps where there are any."""
+        if not self.incomplete:
+            zero = f"{counted(self.zero_weight, 'row')} have weight 0." if self.zero_weight else ""
+            return DataError(" ".join(filter(None, [trouble, zero, remedy])))
+        worst = "".join(f" - {quote_name(name)}" for name, _ in self.missing.most_common(3))
+        return DataError(
+            f"{trouble} Only {self.used:,} of {counted(self.read, 'row')} are complete; the rows "
+            f"lost by column are {self.costs()}. Leave the costliest columns out (add "
+            f"'{worst.strip()}' to the formula) or fill their gaps. {remedy}".strip()
+        )
+
+
+def examine(
+    nodes: dict[str, Node], weights: str | None, schema: Schema, batch: pl.DataFrame
+) -> tuple[dict[str, Value], Bools, Account]:
+    """Each expression's value on all rows of the batch, the rows to use, and their account."""
+    evaluate = Evaluator(schema, batch)
+    values = {label: evaluate(node) for label, node in nodes.items()}
+    with np.errstate(all="ignore"):
+        flawed = [label for label, value in values.items() if not _flawless(value)]
+
+    lacking: dict[str, Bools] = {}
+    for label in flawed:
+        for name, gaps in _blame(label, nodes[label], values[label], evaluate).items():
+            lacking[name] = lacking.get(name, False) | gaps
+    gaps_in_row = sum(lacking.values(), np.zeros(len(batch), dtype=np.int32))
+    complete = gaps_in_row == 0
+
+    used, suspects = complete, []
+    if weights is not None:
+        weight = evaluate.numbers(nodes[quote_name(weights)])
+        used = complete & (weight != 0)
+        suspects.append((f"The weight {weights} is negative", quote_name(weights), weight < 0))
+    for label in flawed:
+        value = values[label]
+        suspects.append((f"{label} is undefined", label, value.gaps()))
+        if not isinstance(value, Labels):
+            size = np.abs(value.values).reshape(len(batch), -1).max(axis=1)
+            suspects.append((f"{label} is infinite", label, np.isinf(size)))
+            suspects.append((f"{label} is beyond {MAX_MAGNITUDE:g}", label, size > MAX_MAGNITUDE))
+    faults = {
+        cause: _fault(rows & used, nodes[label], evaluate)
+        for cause, label, rows in suspects
+        if (rows & used).any()
+    }
+    account = Account(
+        read=len(batch),
+        used=int(used.sum()),
+        zero_weight=int(complete.sum() - used.sum()),
+        missing=+Counter({name: int(gaps.sum()) for name, gaps in lacking.items()}),
+        only=+Counter(
+            {name: int((gaps & (gaps_in_row == 1)).sum()) for name, gaps in lacking.items()}
+        ),
+        faults=faults,
+    )
+    return values, used, account
+
+
+def _flawless(value: Value) -> bool:
+    if isinstance(value, Labels):
+        return not value.values.has_nulls()
+    return bool(np.vdot(value.values, value.values) < MAX_MAGNITUDE**2)
+
+
+def _blame(label: str, node: Node, value: Value, evaluate: Evaluator) -> dict[str, Bools]:
+    """The gaps of an expression, by the column that causes them."""
+    gaps = value.gaps()
+    blamed = {name: gaps & evaluate(Name(node.place, name)).gaps() for name in names_in(node)}
+    if any(isinstance(part, Constant) and part.word == "NA" for part in walk(node)):
+        blamed[label] = gaps & ~np.logical_or.reduce([np.zeros_like(gaps), *blamed.values()])
+    return blamed
+
+
+def _fault(rows: Bools, node: Node, evaluate: Evaluator) -> Fault:
+    numbers = np.flatnonzero(rows)
+    first = replace(evaluate, batch=evaluate.batch.slice(int(numbers[0]), 1))
+    inputs = [
+        f"{name} is {as_labels(first(Name(node.place, name)), name).values[0]}"
+        for name in ([] if isinstance(node, Name) else names_in(node))
+    ]
+    example = f", where {listing(inputs)}" if inputs else ""
+    return Fault(tuple((numbers[:ROWS_NAMED] + 1).tolist()), len(numbers), example)

@@ -1,0 +1,85 @@
+"""Orthogonal polynomials for `poly` and `scale`, learned from mergeable summaries."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lmpick.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Basis:
+    """The three-term recurrence of the polynomials that are orthonormal over `count` values."""
+
+    count: int
+    origin: float
+    centres: tuple[float, ...]  # relative to the origin; the first is the mean
+    spreads: tuple[float, ...]  # the first is the root mean square about the mean
+
+    def columns(self, values: Floats) -> Floats:
+        shifted = values - self.origin
+        columns = [np.zeros_like(shifted), np.full_like(shifted, self.count**-0.5)]
+        for centre, before, spread in zip(
+            self.centres, (0.0, *self.spreads), self.spreads, strict=False
+        ):
+            columns.append(((shifted - centre) * columns[-1] - before * columns[-2]) / spread)
+        return np.column_stack(columns[2:])
+
+
+@dataclass(frozen=True)
+class Quadrature:
+    """At most `degree + 1` weighted points with the moments of the values, up to `2 degree + 1`.
+
+    Those moments fix the polynomials. Unlike power sums, Gauss points keep them accurately.
+    """
+
+    degree: int
+    origin: float
+    points: Floats  # relative to the origin
+    weights: Floats
+
+    @staticmethod
+    def of(values: Floats, degree: int) -> "Quadrature":
+        values = values[np.isfinite(values)]
+        # Only values far from zero are shifted: that is exact, so equal values stay equal.
+        distant = len(values) and np.ptp(values) < abs(values.mean()) / 4
+        origin = float(values.mean()) if distant else 0.0
+        return _compressed(degree, origin, values - origin, np.ones(len(values)))
+
+    def merge(self, other: "Quadrature") -> "Quadrature":
+        if not len(self.points):
+            return other
+        points = np.concatenate([self.points, other.points + (other.origin - self.origin)])
+        weights = np.concatenate([self.weights, other.weights])
+        return _compressed(self.degree, self.origin, points, weights)
+
+    def basis(self) -> Basis | None:
+        """None if the values are too few to tell the polynomials apart."""
+        if len(self.points) <= self.degree:
+            return None
+        centres, spreads = _recurrence(self.points, self.weights, self.degree)
+        return Basis(round(self.weights.sum()), self.origin, tuple(centres), tuple(spreads))
+
+
+def _compressed(degree: int, origin: float, points: Floats, weights: Floats) -> Quadrature:
+    points, which = np.unique(points, return_inverse=True)
+    weights = np.bincount(which, weights, len(points)).astype(np.float64)
+    if len(points) > degree + 1:
+        centres, spreads = _recurrence(points, weights, degree)
+        points, vectors = np.linalg.eigh(np.diag(centres) + np.diag(spreads, -1))
+        weights = weights.sum() * vectors[0] ** 2
+    return Quadrature(degree, origin, points, weights)
+
+
+def _recurrence(points: Floats, weights: Floats, degree: int) -> tuple[list[float], list[float]]:
+    """Lanczos, orthogonalising twice against every earlier polynomial."""
+    basis = np.empty((degree + 1, len(points)))
+    basis[0] = np.sqrt(weights / weights.sum())
+    spreads = []
+    for known in range(1, degree + 1):
+        vector = points * basis[known - 1]
+        for _ in range(2):
+            vector -= (basis[:known] @ vector) @ basis[:known]
+        spreads.append(float(np.linalg.norm(vector)))
+        basis[known] = vector / spreads[-1]
+    return (basis**2 @ points).tolist(), spreads

@@ -1,0 +1,68 @@
+"""Which columns each term has: R's rule for when a factor drops its baseline."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from lmpick.design.values import GAP_LEVEL
+from lmpick.errors import FormulaError
+from lmpick.formula.terms import Terms
+
+
+@dataclass(frozen=True)
+class Coding:
+    """A variable's columns: one for each level, or `width` numeric ones."""
+
+    levels: tuple[str, ...] | None = None
+    width: int = 1
+
+    def suffixes(self) -> list[str]:
+        if self.levels is not None:
+            return ["NA" if level == GAP_LEVEL else level for level in self.levels]
+        return [""] if self.width == 1 else [str(number + 1) for number in range(self.width)]
+
+
+def contrasted(model: Terms, factors: Collection[str]) -> list[set[str]]:
+    """For each term, the factors that drop their baseline because an earlier term covers it."""
+    holding: dict[str, set[int]] = {}
+    result: list[set[str]] = []
+    baseline_covered = model.intercept
+    for index, term in enumerate(model.terms):
+        dropped = set()
+        for factor in (variable for variable in term if variable in factors):
+            others = [holding.get(variable, set()) for variable in term if variable != factor]
+            if baseline_covered and (not others or set.intersection(*others)):
+                dropped.add(factor)
+            baseline_covered = True
+        result.append(dropped)
+        for variable in term:
+            holding.setdefault(variable, set()).add(index)
+    return result
+
+
+def always_contrasted(model: Terms, factors: Collection[str]) -> list[set[str]]:
+    """The factors that drop their baseline in every submodel that keeps its margins.
+
+    With the others coded in full, each submodel's columns are among the largest model's.
+    """
+    present = {frozenset(term) for term in [(), *model.terms]}
+    result = []
+    for index, dropped in enumerate(contrasted(model, factors)):
+        margin = {factor: frozenset(model.terms[index]) - {factor} for factor in dropped}
+        for factor in sorted(factor for factor in dropped if margin[factor] not in present):
+            _check_spanned(model, index, margin[factor], factors)
+        result.append({f for f in dropped if model.intercept and margin[f] in present})
+    return result
+
+
+def _check_spanned(
+    model: Terms, index: int, margin: frozenset[str], factors: Collection[str]
+) -> None:
+    """R takes `x:z` to cover `x`, though it does not; `x:f` then changes meaning as `x:z` moves."""
+    for other in model.terms[:index]:
+        if margin <= set(other) and not all(v in factors for v in set(other) - margin):
+            absent = ":".join(v for v in model.terms[index] if v in margin)
+            raise FormulaError(
+                f"The columns of {model.labels[index]} depend on whether {':'.join(other)} is in "
+                f"the model, so they cannot move separately. Add their margin {absent} to the "
+                "formula."
+            )

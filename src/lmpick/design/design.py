@@ -1,0 +1,208 @@
+"""A learned design, and the matrix that it makes of a batch of rows."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import accumulate, pairwise, product
+
+import numpy as np
+import polars as pl
+
+from lmpick.arrays import Bools, Floats, Ints
+from lmpick.design.account import Account, examine
+from lmpick.design.coding import Coding, always_contrasted, contrasted
+from lmpick.design.evaluate import Evaluator, Schema
+from lmpick.design.values import Labels, Numbers, Value, as_labels
+from lmpick.errors import DataError, listing, rows_named
+from lmpick.formula.syntax import Name, Node, names_in, quote_name, spell, walk
+from lmpick.formula.terms import Terms
+
+INTERCEPT = "(Intercept)"
+
+# A design column: for each variable of its term, which of that variable's columns.
+Key = tuple[tuple[str, int], ...]
+
+
+@dataclass(frozen=True)
+class Block:
+    """The usable rows of a batch. Nothing is weighted yet, and there is no column of ones."""
+
+    matrix: Floats  # the design columns, then the response less the offset
+    weights: Floats | None
+    offset: Floats | float
+    rows: Ints  # positions in the source, from 0
+    used_before: int = 0  # how many usable rows precede these
+
+
+def required(model: Terms, weights: str | None) -> dict[str, Node]:
+    """Every expression that a row must supply, by its label."""
+    nodes = {spell(node): node for node in [model.response, *model.offsets]} | model.variables
+    if weights is not None:
+        nodes.setdefault(quote_name(weights), Name(model.response.place, weights))
+    return nodes
+
+
+@dataclass(frozen=True)
+class Design:
+    """A row is used if it supplies all of `model.variables`, even those that no term holds."""
+
+    model: Terms
+    schema: Schema
+    codings: dict[str, Coding]
+    weights: str | None = None
+    for_search: bool = False  # code factors so that every submodel's columns are among these
+
+    @cached_property
+    def nodes(self) -> dict[str, Node]:
+        return required(self.model, self.weights)
+
+    @cached_property
+    def _ranges(self) -> list[dict[str, range]]:
+        """For each term and each of its variables, which of the variable's columns it uses."""
+        factors = {label for label, coding in self.codings.items() if coding.levels is not None}
+        dropped = (always_contrasted if self.for_search else contrasted)(self.model, factors)
+        counts = {label: len(c.levels or ()) or c.width for label, c in self.codings.items()}
+        return [
+            {label: range(int(label in without_baseline), counts[label]) for label in term}
+            for term, without_baseline in zip(self.model.terms, dropped, strict=True)
+        ]
+
+    @cached_property
+    def spans(self) -> list[range]:
+        """The columns of each term. Here and in `keys`, the intercept is not counted."""
+        ends = [0, *accumulate(math.prod(map(len, term.values())) for term in self._ranges)]
+        return [range(start, stop) for start, stop in pairwise(ends)]
+
+    @property
+    def width(self) -> int:
+        return self.spans[-1].stop if self.spans else 0
+
+    @cached_property
+    def keys(self) -> list[Key]:
+        return [
+            tuple(zip(term, choice[::-1], strict=True))
+            for term in self._ranges
+            for choice in product(*reversed(term.values()))  # the first variable varies fastest
+        ]
+
+    @cached_property
+    def names(self) -> list[str]:
+        """R's coefficient names, the intercept included."""
+        suffixes = {label: coding.suffixes() for label, coding in self.codings.items()}
+        names = [":".join(label + suffixes[label][i] for label, i in key) for key in self.keys]
+        return [INTERCEPT] * self.model.intercept + names
+
+    def with_terms(self, positions: Iterable[int]) -> "Design":
+        """The submodel of these terms, on the same rows. Main effects come first, as in R."""
+        terms = sorted((self.model.terms[position] for position in positions), key=len)
+        return replace(self, model=replace(self.model, terms=tuple(terms)), for_search=False)
+
+    def columns_in(self, larger: "Design") -> list[int]:
+        """Where this design's columns stand among those of a larger one."""
+        place = {key: index for index, key in enumerate(larger.keys)}
+        return [place[key] for key in self.keys]
+
+    def trimmed(self) -> "Design":
+        """The same columns, asking of a row only what the terms hold."""
+        held = {label for term in self.model.terms for label in term}
+        variables = {label: node for label, node in self.model.variables.items() if label in held}
+        model = replace(self.model, variables=variables)
+        nodes = required(model, self.weights).values()
+        names = {name for node in nodes for name in names_in(node)}
+        calls = {spell(part) for node in nodes for part in walk(node)}
+        schema = Schema(
+            {name: column for name, column in self.schema.columns.items() if name in names},
+            {name: levels for name, levels in self.schema.factors.items() if name in names},
+            {call: basis for call, basis in self.schema.bases.items() if call in calls},
+        )
+        codings = {label: self.codings[label] for label in variables}
+        return replace(self, model=model, schema=schema, codings=codings)
+
+    def encode(self, batch: pl.DataFrame) -> tuple[Block, Account]:
+        values, used, account = examine(self.nodes, self.weights, self.schema, batch)
+        keep = slice(None) if account.used == len(batch) else used
+        block = self._block(values, used, keep, 0)
+        block.matrix[:, -1] = _numbers(values[spell(self.model.response)])[keep] - block.offset
+        if self.weights is not None:
+            block = replace(block, weights=_numbers(values[quote_name(self.weights)])[keep])
+        return block, account
+
+    def encode_new(self, batch: pl.DataFrame, rows_before: int) -> Block:
+        """The rows that can be predicted. The response is neither needed nor filled in."""
+        evaluate = Evaluator(self.schema, batch)
+        nodes = self.model.variables | {spell(node): node for node in self.model.offsets}
+        values = {label: evaluate(node) for label, node in nodes.items()}
+        used = np.ones(len(batch), dtype=np.bool_)
+        for value in values.values():
+            if isinstance(value, Labels):
+                used &= ~value.gaps()
+            else:
+                used &= np.isfinite(np.atleast_2d(value.values.T)).all(axis=0)
+        return self._block(values, used, used, rows_before)
+
+    def _block(
+        self, values: dict[str, Value], used: Bools, keep: Bools | slice, rows_before: int
+    ) -> Block:
+        rows = np.flatnonzero(used)
+        matrix = np.zeros((len(rows), self.width + 1), order="F")
+        coded: dict[str, Floats | Ints] = {}
+        for term, span in zip(self._ranges, self.spans, strict=True):
+            for label in term.keys() - coded.keys():
+                levels, value = self.codings[label].levels, values[label]
+                coded[label] = (
+                    _numbers(value)[keep]
+                    if levels is None
+                    else _codes(as_labels(value, label), label, levels, rows, rows_before)
+                )
+            with np.errstate(all="ignore"):  # faults are reported from the account
+                _fill(matrix[:, span.start : span.stop], term, coded)
+        offset = sum((_numbers(values[spell(node)])[keep] for node in self.model.offsets), 0.0)
+        return Block(matrix, None, offset, rows)
+
+
+def _numbers(value: Value) -> Floats:
+    assert isinstance(value, Numbers)
+    return value.values
+
+
+def _codes(labels: Labels, name: str, levels: tuple[str, ...], rows: Ints, before: int) -> Ints:
+    present = labels.values.gather(rows)
+    codes = present.cast(pl.Enum(levels), strict=False).to_physical()
+    if codes.has_nulls():
+        unseen = present.filter(codes.is_null())[0]
+        where = rows[(present == unseen).to_numpy()] + before + 1
+        raise DataError(
+            f"The level '{unseen}' of {name}, in new {rows_named(where[:5].tolist(), len(where))}, "
+            f"did not occur in the rows used for fitting. They had {listing(levels, 8)}."
+        )
+    return codes.to_numpy().astype(np.int64)
+
+
+def _fill(out: Floats, term: dict[str, range], coded: dict[str, Floats | Ints]) -> None:
+    """Write a term's columns: products of its numbers, placed by the levels of its factors."""
+    products: list[tuple[int, Floats | None]] = [(0, None)]
+    cell: Ints | None = None
+    stride = 1
+    for label, columns in term.items():
+        values = coded[label]
+        if values.dtype == np.int64:
+            # A dropped baseline makes the cell negative, whatever the other factors add.
+            step = np.where(
+                values < columns.start, -out.shape[1], (values - columns.start) * stride
+            )
+            cell = step if cell is None else cell + step
+        else:
+            numbers = values.astype(np.float64, copy=False)
+            products = [
+                (start + index * stride, column if so_far is None else so_far * column)
+                for index, column in enumerate(np.atleast_2d(numbers.T))
+                for start, so_far in products
+            ]
+        stride *= len(columns)
+    for start, height in products:
+        if cell is None:
+            out[:, start] = height
+        else:
+            live = np.flatnonzero(cell >= 0)
+            out[live, start + cell[live]] = 1.0 if height is None else height[live]

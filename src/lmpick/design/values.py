@@ -1,0 +1,114 @@
+"""The two kinds of value that an expression has on a batch: numbers, or labels of levels."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+import numpy as np
+import polars as pl
+
+from lmpick.arrays import Bools, Floats
+from lmpick.errors import DataError
+from lmpick.formula.syntax import spell_number
+from lmpick.limits import MAX_COLUMNS
+from lmpick.sources.base import Kind
+
+EPOCH = datetime(1970, 1, 1)
+TIME_UNITS = {"date": timedelta(days=1), "datetime": timedelta(seconds=1)}
+GAP_LEVEL = "<NA>"  # the level that addNA() makes
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """One value a row, or for poly() several. NaN is a gap; a logical is 0 or 1."""
+
+    values: Floats
+    kind: Kind = "number"
+
+    def gaps(self) -> Bools:
+        gaps = np.isnan(self.values)
+        return gaps if gaps.ndim == 1 else np.logical_or.reduce(gaps, axis=1)
+
+
+@dataclass(frozen=True)
+class Labels:
+    """One level a row, and how levels are ordered: `first` as given, then the rest sorted."""
+
+    values: pl.Series
+    first: tuple[str, ...] = ()
+    numeric: bool = False
+    insisted: tuple[str, ...] = ()  # levels that the user named, and that should occur
+
+    def gaps(self) -> Bools:
+        return self.values.is_null().to_numpy()
+
+    def in_order(self, levels: Collection[str]) -> tuple[str, ...]:
+        place = {level: index for index, level in reversed(list(enumerate(self.first)))}
+
+        def key(level: str) -> tuple[int, bool, float, str, str]:
+            is_gap = level == GAP_LEVEL
+            number = float(level) if self.numeric and not is_gap else 0.0
+            return (
+                place.get(level, len(self.first)),
+                is_gap,
+                number,
+                level.casefold(),
+                level.swapcase(),
+            )
+
+        return tuple(sorted(levels, key=key))
+
+
+Value = Numbers | Labels
+
+
+def from_series(series: pl.Series, declared: tuple[str, ...] | None) -> Value:
+    dtype = series.dtype
+    if dtype == pl.Float64:
+        return Numbers(series.to_numpy())
+    if dtype == pl.String:
+        return Labels(series, declared or ())
+    numbers = series.to_physical().cast(pl.Float64).to_numpy()
+    if dtype == pl.Datetime:
+        return Numbers(numbers / 1e6, "datetime")
+    return Numbers(numbers, "date" if dtype == pl.Date else "logical")
+
+
+def as_labels(value: Value, name: str) -> Labels:
+    if isinstance(value, Labels):
+        return value
+    distinct, which = np.unique(value.values, return_inverse=True)
+    check_level_count(len(distinct), name)
+    labels = pl.Series([_label(float(number), value.kind) for number in distinct], dtype=pl.String)
+    return Labels(labels.gather(which), numeric=value.kind == "number")
+
+
+def check_level_count(count: int, name: str) -> None:
+    if count > MAX_COLUMNS:
+        raise DataError(
+            f"{name} has more than {MAX_COLUMNS:,} levels, the limit on design columns. "
+            "If it identifies rows, leave it out of the formula or make it the label."
+        )
+
+
+def level_label(level: object, numeric: bool) -> str:
+    """A level that the user gave, spelt as the data's levels are."""
+    if isinstance(level, bool | np.bool_):
+        return str(level).upper()
+    if numeric or isinstance(level, float):
+        try:
+            return spell_number(float(str(level)))
+        except ValueError:
+            pass
+    return str(level)
+
+
+def _label(number: float, kind: Kind) -> str | None:
+    if np.isnan(number):
+        return None
+    if kind == "logical":
+        return "TRUE" if number else "FALSE"
+    if kind in TIME_UNITS:
+        moment = EPOCH + number * TIME_UNITS[kind]
+        return str(moment.date() if kind == "date" else moment)
+    return spell_number(number)

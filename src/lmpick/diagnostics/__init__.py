@@ -1,0 +1,1 @@
+"""What a second look at the rows says about a fitted model."""

@@ -1,0 +1,234 @@
+"""The usual checks of a regression, run together and reported in plain words.
+
+A finding needs both a small p-value and a size that matters, since on many rows every test
+rejects. The thresholds are listed in docs/diagnostics.md.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import overload
+
+import numpy as np
+import polars as pl
+
+from lmpick.diagnostics.collinearity import vif
+from lmpick.diagnostics.influence import influence
+from lmpick.diagnostics.shape import ResidualShape, kurtosis_p, residual_shape, skewness_p
+from lmpick.distributions import chi_squared_p, f_log_p, f_test
+from lmpick.errors import counted, listing
+from lmpick.formula.syntax import names_in, spell
+from lmpick.linalg.factor import lengths
+from lmpick.linalg.solve import solve
+from lmpick.model.estimate import Model
+from lmpick.search.setup import problem_of
+from lmpick.search.workspace import Workspace
+from lmpick.shown import Shown
+
+ALPHA = 0.01  # for each kind of finding, shared among its tests
+CURVATURE_SHARE = 0.01  # of the residual sum of squares
+VARIANCE_SHARE = 0.005  # of the variance of the squared residuals
+SKEWNESS, EXCESS_KURTOSIS = 0.5, 1.0
+COOKS_DISTANCE = 0.5
+VIF = 10
+NEAR_COPY_R_SQUARED = 0.995
+ROWS_PER_COEFFICIENT = 5
+ROWS_NAMED = 10
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: str
+    message: str
+    statistic: float
+    p: float | None = None
+    terms: tuple[str, ...] = ()
+    rows: tuple[str, ...] = ()  # labels, as in `influence`
+
+
+@dataclass(frozen=True, repr=False)
+class Findings(Shown, Sequence[Finding]):
+    """What `check` found; empty if nothing stands out."""
+
+    findings: tuple[Finding, ...]
+
+    @overload
+    def __getitem__(self, index: int) -> Finding: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[Finding]: ...
+    def __getitem__(self, index: int | slice) -> Finding | Sequence[Finding]:
+        return self.findings[index]
+
+    def __len__(self) -> int:
+        return len(self.findings)
+
+
+def check(model: Model) -> Findings:
+    model.data("check")
+    found = [*_near_copies(model), *_too_few_rows(model)]
+    if model.exact:
+        message = "The fit is exact: the response is a combination of the predictors."
+        found.append(Finding("exact_fit", message, model.stats.r_squared))
+    else:
+        shape = residual_shape(model)
+        found += [*_curvature(model, shape), *_unequal_variance(shape), *_non_normal(shape)]
+        found += _influential(model)
+    return Findings((*found, *_collinearity(model)))
+
+
+def _p(p: float) -> str:
+    return f"p = {p:.2g}" if p > 1e-16 else "p < 1e-16"
+
+
+def _curvature(model: Model, shape: ResidualShape) -> Iterator[Finding]:
+    """Tukey's test of the squared fitted values, and the same for each numeric predictor."""
+    own = len(model.solution.kept)
+    units = [range(own), *([own + index] for index in range(1 + len(shape.squared)))]
+    space = Workspace(problem_of(shape.curvature, model.solution.intercept, units), [0])
+    rss, size = space.after_adding(np.arange(1, len(units)))
+    df, df_residual = size - space.size, model.stats.df_residual - 1
+    f, p = f_test(space.rss - rss, df, rss, df_residual)
+    adjusted = p * np.isfinite(p).sum()
+    flagged = np.flatnonzero((adjusted < ALPHA) & (1 - rss / space.rss > CURVATURE_SHARE))
+    if len(flagged):
+        flagged = flagged[np.argsort(f_log_p(f, p, df, df_residual)[flagged])]
+        terms, worst = tuple(shape.squared[i - 1] for i in flagged if i), flagged[0]
+        added = f"the square of {shape.squared[worst - 1] if worst else 'the fitted values'}"
+        yield Finding(
+            "curvature",
+            f"The residuals curve{f' with {listing(terms)}' if terms else ''}: adding {added} "
+            f"removes {1 - rss[worst] / space.rss:.0%} of their sum of squares "
+            f"(F = {f[worst]:.1f}, {_p(adjusted[worst])}). "
+            "Try a transformation, a squared term or an interaction.",
+            float(f[worst]),
+            float(adjusted[worst]),
+            terms,
+        )
+
+
+def _unequal_variance(shape: ResidualShape) -> Iterator[Finding]:
+    """Studentized Breusch-Pagan tests, against the fitted values and against all predictors."""
+    tests, n = [], shape.variance.n
+    for against, factor in [
+        ("the fitted value", shape.variance.take([0])),
+        ("the predictors", shape.variance),
+    ]:
+        fit = solve(factor, intercept=True)
+        if len(fit.kept) and fit.rss > fit.exact_rss:
+            share = fit.explained / (fit.explained + fit.rss)
+            if share > VARIANCE_SHARE:
+                tests.append((2 * chi_squared_p(n * share, len(fit.kept)), n * share, against))
+    if tests and min(tests)[0] < ALPHA:
+        p, statistic, against = min(tests)
+        yield Finding(
+            "unequal_variance",
+            f"The variance of the residuals changes with {against} (Breusch-Pagan "
+            f"{statistic:.1f}, {_p(p)}), so the usual standard errors mislead. Use robust "
+            "errors (HC3), weights or a transformed response.",
+            statistic,
+            p,
+        )
+
+
+def _non_normal(shape: ResidualShape) -> Iterator[Finding]:
+    n, skewness, excess = shape.variance.n, shape.skewness, shape.excess_kurtosis
+    p_skew, p_tails = 2 * skewness_p(skewness, n), 2 * kurtosis_p(excess, n)
+    skewed = p_skew < ALPHA and abs(skewness) > SKEWNESS
+    heavy = p_tails < ALPHA and excess > EXCESS_KURTOSIS
+    if skewed or heavy:
+        side = "right" if skewness > 0 else "left"
+        what = f"a heavy {side} tail" if skewed else "heavy tails"
+        p = p_tails if heavy else p_skew
+        yield Finding(
+            "non_normal",
+            f"The residuals are not normal: they have {what} (skewness {skewness:.2f}, excess "
+            f"kurtosis {excess:.2f}, {_p(p)}). Prediction intervals will be off.",
+            excess if heavy else skewness,
+            p,
+        )
+
+
+def _influential(model: Model) -> Iterator[Finding]:
+    leading, rows = influence(model, ROWS_NAMED), model.data("check").rows
+    finding = partial(Finding, "influential_rows")
+    alone = leading.filter(pl.col("leverage") == 1)
+    if len(alone):
+        labels = tuple(rows.labels(alone["row"].to_numpy()))
+        yield finding(
+            f"Leverage is one for {_rows(labels)}: the fit passes through each such row whatever "
+            "its response, as happens when a level has a single row.",
+            1.0,
+            rows=labels,
+        )
+    strong = leading.filter(pl.col("cooks_distance") > COOKS_DISTANCE)
+    if len(strong):
+        labels, distances = tuple(rows.labels(strong["row"].to_numpy())), strong["cooks_distance"]
+        yield finding(
+            f"The estimates lean on {_rows(labels)} (Cook's distance "
+            f"{listing(f'{d:.2f}' for d in distances)}). Check the values, and see whether the "
+            "conclusions hold without them.",
+            distances[0],
+            rows=labels,
+        )
+
+
+def _rows(labels: Sequence[str]) -> str:
+    return f"row{'s' * (len(labels) > 1)} {listing(labels)}"
+
+
+def _collinearity(model: Model) -> Iterator[Finding]:
+    if model.aliased:
+        yield Finding(
+            "collinearity",
+            f"The earlier columns determine {listing(model.aliased)} exactly, so those effects "
+            "cannot be told apart.",
+            np.inf,
+            terms=tuple(model.aliased),
+        )
+    terms = model.design.model
+    columns = [
+        {name for v in term for name in names_in(terms.variables[v])} for term in terms.terms
+    ]
+    uses = Counter(name for names in columns for name in names)
+    # x is collinear with its own square or interaction by construction, which does no harm.
+    separate = pl.Series(
+        [all(uses[name] == 1 for name in names) for names in columns], dtype=pl.Boolean
+    )
+    inflation = vif(model).filter(separate).select("term", vif=pl.col("gvif_scaled") ** 2)
+    high = inflation.filter(pl.col("vif") > VIF).sort("vif", descending=True)
+    if len(high):
+        yield Finding(
+            "collinearity",
+            "Other predictors nearly determine "
+            f"{listing(f'{term} (VIF {value:,.0f})' for term, value in high.rows())}. Such "
+            "coefficients are unstable, though predictions do not suffer.",
+            high["vif"][0],
+            terms=tuple(high["term"]),
+        )
+
+
+def _near_copies(model: Model) -> Iterator[Finding]:
+    centred = model.factor.system(intercept=True)
+    unit = centred / np.maximum(lengths(centred), np.finfo(np.float64).tiny)
+    correlations, names = unit[:, -1] @ unit[:, :-1], model.design.names[model.solution.intercept :]
+    for index in np.flatnonzero(correlations**2 > NEAR_COPY_R_SQUARED):
+        yield Finding(
+            "near_copy",
+            f"{names[index]} is nearly a copy of {spell(model.design.model.response)} "
+            f"(r = {correlations[index]:.4f}). If it is derived from the response, or unknown "
+            "when you predict, leave it out.",
+            float(correlations[index]),
+            terms=(names[index],),
+        )
+
+
+def _too_few_rows(model: Model) -> Iterator[Finding]:
+    n, rank = model.stats.n, model.stats.rank
+    if n < ROWS_PER_COEFFICIENT * rank:
+        yield Finding(
+            "too_few_rows",
+            f"There are only {n / rank:.1f} rows per coefficient ({counted(n, 'row')}, "
+            f"{counted(rank, 'coefficient')}), so the fit will look better than it predicts.",
+            n / rank,
+        )

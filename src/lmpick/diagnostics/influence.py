@@ -1,0 +1,104 @@
+"""Residuals, leverage and influence of single rows, by closed forms."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial, reduce
+
+import numpy as np
+import polars as pl
+
+from lmpick.arrays import Floats
+from lmpick.design.design import Block
+from lmpick.errors import OptionError
+from lmpick.linalg.solve import FULL_LEVERAGE, Solution
+from lmpick.model.estimate import Model
+from lmpick.tables import table
+
+
+@dataclass(frozen=True)
+class Residuals:
+    """A block's rows as a solution sees them."""
+
+    raw: Floats
+    scaled: Floats  # times the root of the weight
+    basis: Floats  # these rows of an orthonormal basis of the weighted design
+    leverage: Floats
+    spare: Floats  # one minus the leverage; NaN where the leverage is one
+
+    @staticmethod
+    def of(solution: Solution, block: Block) -> "Residuals":
+        root = 1.0 if block.weights is None else np.sqrt(block.weights)
+        raw = solution.residuals(block.matrix)
+        basis = (solution.whitened(block.matrix).T * root).T
+        leverage = np.einsum("ij,ij->i", basis, basis)
+        full = leverage > FULL_LEVERAGE
+        return Residuals(
+            raw,
+            raw * root,
+            basis,
+            np.where(full, 1.0, leverage),
+            np.where(full, np.nan, 1 - leverage),
+        )
+
+
+def influence_of(solution: Solution, n: int, block: Block) -> pl.DataFrame:
+    """One line for each row; `row` is its position in the source, from 0."""
+    rows, df = Residuals.of(solution, block), n - solution.rank
+    # The residuals of an exact fit are rounding error, and scaling them up would mean nothing.
+    variance = solution.rss / df if solution.rss > solution.exact_rss else np.nan
+    standard = rows.scaled / np.sqrt(variance * rows.spare)
+    without_row = (df - standard**2) / (df - 1) if df > 1 else np.full(len(standard), np.nan)
+    student = standard / np.sqrt(np.where(without_row > 1e-12, without_row, np.nan))
+    odds = rows.leverage / rows.spare
+    return table(
+        {
+            "row": block.rows,
+            "fitted": solution.fitted(block.matrix) + block.offset,
+            "residual": rows.raw,
+            "leverage": rows.leverage,
+            "std_residual": standard,
+            "student_residual": student,
+            "cooks_distance": standard**2 * odds / (solution.rank or np.nan),
+            "dffits": student * np.sqrt(odds),
+        }
+    )
+
+
+def influence(model: Model, top: int | None = None) -> pl.DataFrame:
+    """All rows in order, or the `top` by Cook's distance; `row` gives way to a label later."""
+    rows = model.data("influence").rows
+    if top is None:
+        rows.require_memory("influence() without top=")
+    elif not isinstance(top, int) or top < 1:
+        raise OptionError(f"top is a whole number from 1, not {top!r}.")
+    job = partial(_part_influence, model.solution, model.factor.n, top)
+    return _gathered(rows.map(model.design, job, "Measuring influence"), top)
+
+
+def _part_influence(
+    solution: Solution, n: int, top: int | None, blocks: Iterator[Block]
+) -> pl.DataFrame:
+    return _gathered((influence_of(solution, n, block) for block in blocks), top)
+
+
+def _gathered(frames: Iterator[pl.DataFrame], top: int | None) -> pl.DataFrame:
+    if top is None:
+        return pl.concat(frames)
+    # A row of leverage one has no Cook's distance, and is as influential as a row can be.
+    weight = pl.when(pl.col("leverage") == 1).then(np.inf).otherwise("cooks_distance").fill_null(0)
+
+    def leading(frame: pl.DataFrame) -> pl.DataFrame:
+        return frame.top_k(top, by=[weight, -pl.col("row")])
+
+    best = reduce(lambda one, other: leading(pl.concat([one, other])), map(leading, frames))
+    return best.sort([weight, "row"], descending=[True, False])
+
+
+def press(model: Model) -> float:
+    """NaN if a row has leverage one."""
+    return model.data("PRESS").rows.total(model.design, partial(_press, model.solution), "PRESS")
+
+
+def _press(solution: Solution, block: Block) -> float:
+    rows = Residuals.of(solution, block)
+    return float(np.sum((rows.scaled / rows.spare) ** 2))

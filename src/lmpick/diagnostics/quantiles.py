@@ -1,0 +1,30 @@
+"""The five-number summary of the residuals."""
+
+from functools import partial
+
+import numpy as np
+
+from lmpick.accumulate.sampling import sampled
+from lmpick.arrays import Floats
+from lmpick.design.design import Block
+from lmpick.linalg.solve import Solution
+from lmpick.model.estimate import Model
+
+EXACT_UP_TO = 1_000_000  # rows; beyond, the quartiles come from a sample of this size
+
+
+def residual_quantiles(model: Model) -> Floats:
+    """Of the weighted residuals, as R prints them. The extremes are always exact."""
+    work = partial(_sample, model.solution, model.factor.n)
+    pieces = model.data("A summary of residuals").rows.total(model.design, work, "Residuals")
+    lows, samples, highs = zip(*pieces, strict=True)
+    return np.array(
+        [min(lows), *np.quantile(np.concatenate(samples), [0.25, 0.5, 0.75]), max(highs)]
+    )
+
+
+def _sample(solution: Solution, n: int, block: Block) -> list[tuple[float, Floats, float]]:
+    residuals = solution.residuals(block.matrix)
+    if block.weights is not None:
+        residuals *= np.sqrt(block.weights)
+    return [(residuals.min(), residuals[sampled(block.rows, EXACT_UP_TO, n)], residuals.max())]

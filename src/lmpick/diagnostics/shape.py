@@ -1,0 +1,101 @@
+"""One pass that gathers what the checks need to know about the residuals."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from scipy import special
+
+from lmpick.arrays import Floats
+from lmpick.design.design import Block
+from lmpick.linalg.factor import Factor
+from lmpick.linalg.solve import Solution
+from lmpick.model.estimate import Model
+
+MAX_SQUARED = 100  # predictors tested one by one for curvature
+FEWEST_FOR_MOMENTS = 8  # rows; the normal approximations fail below
+
+
+@dataclass(frozen=True)
+class ResidualShape:
+    curvature: Factor  # the model's columns, the squared fit, the `squared` predictors, residuals
+    variance: Factor  # the fit, the model's columns, the squared residuals
+    powers: Floats  # sums of the 0th to 4th powers of the residuals, in units of sigma
+    squared: tuple[str, ...] = ()
+
+    def __add__(self, other: "ResidualShape") -> "ResidualShape":
+        return ResidualShape(
+            self.curvature + other.curvature,
+            self.variance + other.variance,
+            self.powers + other.powers,
+        )
+
+    def moment(self, order: int) -> float:
+        raw = self.powers / self.powers[0]
+        return float(
+            sum(math.comb(order, k) * raw[k] * (-raw[1]) ** (order - k) for k in range(order + 1))
+        )
+
+    @property
+    def skewness(self) -> float:
+        return float(self.moment(3) / max(self.moment(2), 1e-12) ** 1.5)
+
+    @property
+    def excess_kurtosis(self) -> float:
+        return self.moment(4) / max(self.moment(2), 1e-12) ** 2 - 3
+
+
+def residual_shape(model: Model) -> ResidualShape:
+    design = model.design
+    numeric = {
+        term[0]: span.start
+        for term, span in zip(design.model.terms, design.spans, strict=True)
+        if len(term) == len(span) == 1 and design.codings[term[0]].levels is None
+    }
+    names = tuple(numeric)[:MAX_SQUARED]
+    centres = model.factor.means * model.solution.intercept
+    work = partial(_shape, model.solution, model.stats.sigma, [numeric[n] for n in names], centres)
+    return replace(model.data("check").rows.total(design, work, "Checking"), squared=names)
+
+
+def _shape(
+    solution: Solution, sigma: float, numeric: list[int], centres: Floats, block: Block
+) -> ResidualShape:
+    own, fit = block.matrix[:, solution.kept], solution.fitted(block.matrix) - centres[-1]
+    # A fit with no slopes is constant but for rounding, which must not pass for a predictor.
+    fit *= bool(len(solution.kept))
+    residuals = solution.residuals(block.matrix) / sigma
+    scaled = residuals if block.weights is None else residuals * np.sqrt(block.weights)
+    squares = (block.matrix[:, numeric] - centres[numeric]) ** 2
+    curvature = np.column_stack([own, fit**2, squares, residuals])
+    variance = np.column_stack([fit + block.offset, own, scaled**2])
+    return ResidualShape(
+        Factor.empty(curvature.shape[1]).extended(curvature, block.weights),
+        Factor.empty(variance.shape[1]).extended(variance),
+        np.vander(scaled, 5, increasing=True).sum(axis=0),
+    )
+
+
+def skewness_p(skewness: float, n: int) -> float:
+    """D'Agostino's (1970) two-sided test."""
+    if n < FEWEST_FOR_MOMENTS:
+        return 1.0
+    standard = skewness * math.sqrt((n + 1) * (n + 3) / (6 * (n - 2)))
+    tails = 3 * (n * n + 27 * n - 70) * (n + 1) * (n + 3) / ((n - 2) * (n + 5) * (n + 7) * (n + 9))
+    w_squared = math.sqrt(2 * (tails - 1)) - 1
+    z = math.asinh(standard * math.sqrt((w_squared - 1) / 2)) / math.sqrt(math.log(w_squared) / 2)
+    return float(2 * special.ndtr(-abs(z)))
+
+
+def kurtosis_p(excess: float, n: int) -> float:
+    """Anscombe and Glynn's (1983) test, one-sided for heavy tails."""
+    if n < FEWEST_FOR_MOMENTS or excess <= 0:
+        return 1.0
+    variance = 24 * n * (n - 2) * (n - 3) / ((n + 1) ** 2 * (n + 3) * (n + 5))
+    standard = (excess + 6 / (n + 1)) / math.sqrt(variance)
+    skew = 6 * (n * n - 5 * n + 2) / ((n + 7) * (n + 9))
+    skew *= math.sqrt(6 * (n + 3) * (n + 5) / (n * (n - 2) * (n - 3)))
+    df = 6 + 8 / skew * (2 / skew + math.sqrt(1 + 4 / skew**2))
+    cube_root = ((1 - 2 / df) / (1 + standard * math.sqrt(2 / (df - 4)))) ** (1 / 3)
+    return float(special.ndtr(-(1 - 2 / (9 * df) - cube_root) / math.sqrt(2 / (9 * df))))

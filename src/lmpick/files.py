@@ -1,0 +1,42 @@
+"""Writing a file so that a failure loses nothing."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from lmpick.errors import OptionError
+
+PathLike = str | os.PathLike[str]
+
+
+@contextmanager
+def replacing(path: PathLike, inputs: Iterable[Path] = ()) -> Iterator[BinaryIO]:
+    """A stream whose bytes take the place of `path` once all of them are written."""
+    try:
+        target = Path(path).expanduser()
+        if target.exists() and any(
+            source.exists() and target.samefile(source) for source in inputs
+        ):
+            raise OptionError(f"{path} is an input, and would be lost. Choose another name.")
+        if target.is_char_device() or target.is_fifo():  # renaming would destroy these
+            with target.open("wb") as stream:
+                yield stream
+            return
+        target = target.resolve()
+        draft = target.parent / f".lmpick-{secrets.token_hex(6)}.tmp"
+        try:
+            with draft.open("xb") as stream:
+                if target.exists():
+                    shutil.copymode(target, draft)
+                yield stream
+                stream.flush()
+                os.fsync(stream.fileno())
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise OptionError(f"Cannot write {path}: {error.strerror or error}.") from error

@@ -1,0 +1,72 @@
+"""When a column counts as dependent on others.
+
+R compares what is left of a column with 1e-7 of its uncentred length, and so drops timestamps
+and high powers that are well determined. Here a column is dependent when what is left of it
+could be rounding: in the arithmetic, or in data that were stored with 15 digits.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lmpick.arrays import Floats
+from lmpick.linalg.echelon import Echelon, echelon
+from lmpick.linalg.factor import Factor, invert, lengths
+
+ARITHMETIC = 1e-10  # of a column's centred length
+STORAGE = 1e-14  # of the uncentred lengths of all the columns in a dependency
+
+
+@dataclass(frozen=True)
+class Scaled:
+    """A factor's system with columns of length 1, or 0 if constant. The response is last.
+
+    A column adds to the rank if more than its floor is left after projection.
+    """
+
+    matrix: Floats
+    scales: Floats
+    floors: Floats
+
+    @property
+    def exact_rss(self) -> float:
+        return max(float(self.floors[-1] * self.scales[-1]) ** 2, np.finfo(np.float64).tiny)
+
+
+def scaled(factor: Factor, intercept: bool) -> Scaled:
+    system = factor.system(intercept)
+    size, raw = lengths(system), lengths(factor.system(False))
+    varies = size > STORAGE * raw
+    scales = np.where(varies, size, 1.0)
+    matrix = system * (varies / scales)
+    rounding = STORAGE * raw * (varies / scales)
+    floors = np.maximum(ARITHMETIC, rounding)
+    while True:
+        reduced = echelon(matrix, floors)
+        if reduced.rank in (0, factor.n - intercept):
+            return Scaled(matrix, scales, floors)  # with no rows to spare, everything is related
+        inverse = invert(reduced.triangle)
+        # Column j of the inverse combines earlier columns into a vector of length 1.
+        hidden = np.flatnonzero(rounding[reduced.kept] @ np.abs(inverse) >= 1)
+        if not len(hidden):
+            return Scaled(matrix, scales, _shared(floors, rounding, reduced, inverse))
+        first = hidden[0]
+        floors[reduced.kept[first]] = 2 * abs(reduced.triangle[first, first])
+
+
+def _shared(floors: Floats, rounding: Floats, reduced: Echelon, inverse: Floats) -> Floats:
+    """Raise the floors of all columns in a dependency, so that it is seen in any order."""
+    aliased = np.setdiff1d(np.flatnonzero(rounding[:-1]), reduced.kept)
+    if not len(aliased):
+        return floors
+    weights = np.abs(inverse @ reduced.rotated[: reduced.rank, aliased])
+    noise = rounding[aliased] + rounding[reduced.kept] @ weights
+    implied = noise / np.maximum(weights, 1e-100)
+    # A weight that is itself rounding implies a floor near all that is the column's own.
+    own = 1 / np.linalg.norm(inverse, axis=1, keepdims=True)
+    raised = floors.copy()
+    raised[aliased] = np.maximum(floors[aliased], noise)
+    raised[reduced.kept] = np.maximum(
+        floors[reduced.kept], np.where(implied < 1e-4 * own, implied, 0.0).max(axis=1)
+    )
+    return raised

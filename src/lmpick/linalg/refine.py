@@ -1,0 +1,147 @@
+"""Iterative refinement of a solution against the rows, in about twice the working precision.
+
+Both the residuals and their products with the columns need the extra digits: with large
+residuals, it is the second that limits the plain solution.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from fractions import Fraction
+
+import numpy as np
+
+from lmpick.arrays import Floats, Ints
+from lmpick.linalg.factor import lengths
+from lmpick.linalg.solve import Solution, back_substitute
+
+EPSILON = float(np.finfo(np.float64).eps)
+MAX_PASSES = 4
+CHEAP_CELLS = 100_000  # a pass this small takes milliseconds, so it is always made
+TOLERATED_ERROR = 1e-11  # on more rows, the estimated relative error that calls for a pass
+CHUNK_CELLS = 30_000  # keeps the many temporaries in cache
+
+
+@dataclass(frozen=True)
+class Gradient:
+    """`[1, X]' W r`, held exactly so that the order of merging is immaterial, and `r' W r`."""
+
+    sums: tuple[Fraction, ...]
+    rss: float
+
+    def __add__(self, other: "Gradient") -> "Gradient":
+        sums = tuple(one + two for one, two in zip(self.sums, other.sums, strict=True))
+        return Gradient(sums, self.rss + other.rss)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Coefficients to try on the rows; the constant is the sum of two floats."""
+
+    kept: Ints
+    slopes: Floats
+    constant: tuple[float, float]
+
+    def gradient(self, matrix: Floats, weights: Floats | None) -> Gradient:
+        total = Gradient((Fraction(0),) * (len(self.kept) + 1), 0.0)
+        step = max(256, CHUNK_CELLS // matrix.shape[1])
+        for start in range(0, len(matrix), step):
+            rows = slice(start, start + step)
+            total += self._chunk(matrix[rows], None if weights is None else weights[rows])
+        return total
+
+    def _chunk(self, matrix: Floats, weights: Floats | None) -> Gradient:
+        columns = np.column_stack([np.ones(len(matrix)), matrix[:, self.kept], matrix[:, -1]])
+        high, low = _dot(columns, np.r_[-self.constant[0], -self.slopes, 1.0], axis=1)
+        residual, error = _two_sum(high, low - self.constant[1])
+        weighted = residual
+        if weights is not None:
+            weighted, lost = _two_product(residual, weights)
+            error = error * weights + lost
+        high, low = _dot(columns[:, :-1], weighted[:, None], axis=0)
+        low += error @ columns[:, :-1]
+        sums = tuple(Fraction(a) + Fraction(b) for a, b in zip(high, low, strict=True))
+        return Gradient(sums, float(weighted @ residual))
+
+
+def refine(solution: Solution, n: int, measure: Callable[[Trial], Gradient]) -> Solution:
+    """The solution improved as far as its conditioning calls for. `measure` is one pass."""
+    if not solution.rank:
+        return solution
+    scales = lengths(solution.triangle)
+    condition = float(lengths((solution.inverse * scales[:, None]).T).max())
+    explained = max(float(np.linalg.norm(solution.shifted * scales)), solution.exact_rss**0.5)
+    error = EPSILON * condition * (1 + condition * solution.rss**0.5 / explained)
+    if n * solution.rank > CHEAP_CELLS and error < TOLERATED_ERROR:
+        return solution
+    contraction = min(1.0, 100 * EPSILON * condition)
+    for _ in range(MAX_PASSES):
+        solution, moved = _improve(solution, measure)
+        if np.all(
+            contraction * moved * lengths(solution.root.T) <= EPSILON * np.abs(solution.estimates)
+        ):
+            break
+    return solution
+
+
+def _improve(solution: Solution, measure: Callable[[Trial], Gradient]) -> tuple[Solution, float]:
+    first = int(solution.intercept)
+    origin = [Fraction(value) for value in solution.origin]
+
+    def constant(shifted: list[Fraction]) -> Fraction:
+        if not solution.intercept:
+            return Fraction(0)
+        return (
+            shifted[0] + origin[-1] - sum(o * b for o, b in zip(origin, shifted[1:], strict=False))
+        )
+
+    before = [Fraction(value) for value in solution.shifted]
+    exact = constant(before)
+    pair = float(exact), float(exact - Fraction(float(exact)))
+    gradient = measure(Trial(solution.kept, solution.shifted[first:], pair))
+    total, *sums = gradient.sums
+    centred = [total] * first + [g - o * total for g, o in zip(sums, origin, strict=False)]
+    rotated = back_substitute(solution.triangle, np.array(centred, dtype=float), transposed=True)
+    step = back_substitute(solution.triangle, rotated)
+    after = [value + Fraction(change) for value, change in zip(before, step, strict=True)]
+    moved = float(np.linalg.norm(rotated))
+    improved = replace(
+        solution,
+        shifted=np.array(after, dtype=float),
+        estimates=np.array([constant(after)] * first + after[first:], dtype=float),
+        rss=max(gradient.rss - moved**2, 0.0),
+    )
+    return improved, moved
+
+
+def _two_sum(a: Floats, b: Floats) -> tuple[Floats, Floats]:
+    total = a + b
+    part = total - a
+    return total, (a - (total - part)) + (b - part)
+
+
+def _halves(a: Floats) -> tuple[Floats, Floats]:
+    spread = a * (2.0**27 + 1)
+    high = spread - (spread - a)
+    return high, a - high
+
+
+def _two_product(a: Floats, b: Floats) -> tuple[Floats, Floats]:
+    """Dekker's product: the rounded result, and exactly what rounding lost."""
+    product = a * b
+    (a_high, a_low), (b_high, b_low) = _halves(a), _halves(b)
+    return product, ((a_high * b_high - product) + a_high * b_low + a_low * b_high) + a_low * b_low
+
+
+def _dot(a: Floats, b: Floats, axis: int) -> tuple[Floats, Floats]:
+    """Sums of products as pairs of floats."""
+    terms, lost = _two_product(a, b)
+    sums = []
+    for _ in range(2):
+        # Rounded to a grid this coarse, the terms add up without error.
+        reach = np.abs(terms).max(axis=axis, keepdims=True) * (terms.shape[axis] + 2)
+        grid = np.ldexp(1.0, np.frexp(reach)[1])
+        leading = (terms + grid) - grid
+        terms = terms - leading
+        sums.append(leading.sum(axis=axis))
+    high, low = _two_sum(*sums)
+    return high, low + (terms + lost).sum(axis=axis)

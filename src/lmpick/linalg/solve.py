@@ -1,0 +1,105 @@
+"""Least squares on a factor."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from lmpick.arrays import Floats, Ints
+from lmpick.linalg.echelon import echelon
+from lmpick.linalg.factor import Factor, invert
+from lmpick.linalg.rank import scaled
+
+FULL_LEVERAGE = 1 - 1e-10  # above this, a row is fitted by its own value alone
+
+
+@dataclass(frozen=True)
+class Solution:
+    """A fit in shifted coordinates: `y - origin` on the ones, if any, and `kept - origin`."""
+
+    intercept: bool
+    kept: Ints  # the columns that are not aliased
+    origin: Floats  # of the kept columns and the response; zero without an intercept
+    triangle: Floats
+    effects: Floats  # Q'y: each column's sequential sum of squares is its effect squared
+    shifted: Floats  # the coefficients in these coordinates
+    estimates: Floats  # the coefficients of the columns as given
+    rss: float
+    exact_rss: float
+
+    @property
+    def rank(self) -> int:
+        return len(self.triangle)
+
+    @property
+    def explained(self) -> float:
+        return float(np.sum(self.effects[self.intercept :] ** 2))
+
+    @cached_property
+    def inverse(self) -> Floats:
+        return invert(self.triangle)
+
+    @cached_property
+    def root(self) -> Floats:
+        """A square root of the inverse of X'WX, for the columns as given."""
+        root = self.inverse.copy()
+        if self.intercept:
+            root[0] -= self.origin[:-1] @ root[1:]
+        return root
+
+    def regressors(self, matrix: Floats) -> Floats:
+        """Rows of the design, in the shifted coordinates."""
+        columns = np.ones((len(matrix), self.rank), order="F")
+        np.subtract(matrix[:, self.kept], self.origin[:-1], out=columns[:, self.intercept :])
+        return columns
+
+    def fitted(self, matrix: Floats) -> Floats:
+        fitted: Floats = self.regressors(matrix) @ self.shifted + self.origin[-1]
+        return fitted
+
+    def residuals(self, matrix: Floats) -> Floats:
+        residuals: Floats = matrix[:, -1] - self.origin[-1] - self.regressors(matrix) @ self.shifted
+        return residuals
+
+    def whitened(self, matrix: Floats) -> Floats:
+        """Rows times the inverse triangle: a row's squared length is its unweighted leverage."""
+        return back_substitute(self.triangle, self.regressors(matrix).T, transposed=True).T
+
+    def padded(self, values: Floats, width: int) -> Floats:
+        """One value per coefficient of a design this wide, with NaN for the aliased."""
+        full = np.full((width + self.intercept, *values.shape[1:]), np.nan)
+        full[np.r_[: int(self.intercept), self.kept + self.intercept]] = values
+        return full
+
+
+def solve(factor: Factor, intercept: bool) -> Solution:
+    system = scaled(factor, intercept)
+    reduced = echelon(system.matrix, system.floors[:-1])
+    columns = np.append(reduced.kept, len(factor.origin) - 1)
+    top = reduced.rotated[: reduced.rank, columns] * system.scales[columns]
+    rss = float(np.sum((reduced.rotated[reduced.rank :, -1] * system.scales[-1]) ** 2))
+    if intercept:
+        top = np.vstack([factor.triangle[0, np.r_[0, columns + 1]], np.pad(top, ((0, 0), (1, 0)))])
+    origin = factor.origin[columns] * intercept
+    triangle, effects = np.ascontiguousarray(top[:, :-1]), top[:, -1]
+    shifted = back_substitute(triangle, effects)
+    estimates = shifted.copy()
+    if intercept:
+        estimates[0] += origin[-1] - origin[:-1] @ shifted[1:]
+    return Solution(
+        intercept,
+        reduced.kept,
+        origin,
+        triangle,
+        effects,
+        shifted,
+        estimates,
+        rss,
+        system.exact_rss,
+    )
+
+
+def back_substitute(triangle: Floats, right: Floats, *, transposed: bool = False) -> Floats:
+    result: Floats = solve_triangular(triangle, right, trans=int(transposed), check_finite=False)
+    return result

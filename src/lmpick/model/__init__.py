@@ -1,0 +1,1 @@
+"""A fitted model as plain data, and the tables and tests that follow from it."""

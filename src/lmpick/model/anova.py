@@ -1,0 +1,159 @@
+"""Tests of terms within one model: sequential, single deletions and additions, and blocks."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from lmpick.arrays import Floats, Ints
+from lmpick.distributions import f_test
+from lmpick.errors import OptionError
+from lmpick.formula.syntax import quote_name
+from lmpick.formula.terms import Terms, find_terms, margins, update
+from lmpick.model.estimate import Model
+from lmpick.model.stats import stats_of
+from lmpick.search.setup import problem_of
+from lmpick.search.workspace import Workspace
+from lmpick.tables import table
+
+Blocks = Iterable[str | Iterable[str]] | Mapping[str, str | Iterable[str]]
+
+
+def sequential(model: Model) -> pl.DataFrame:
+    solution, stats = model.solution, model.stats
+    owner = np.searchsorted([span.stop for span in model.design.spans], solution.kept, "right")
+    count = len(model.design.spans)
+    df = np.bincount(owner, minlength=count)
+    sum_sq = np.bincount(owner, solution.effects[solution.intercept :] ** 2, count)
+    f, p = f_test(sum_sq, df, stats.rss, stats.df_residual)
+    all_df, all_sums = np.append(df, stats.df_residual), np.append(sum_sq, stats.rss)
+    rows = {
+        "term": [*model.design.model.labels, "Residuals"],
+        "df": all_df,
+        "sum_sq": all_sums,
+        "mean_sq": all_sums / np.maximum(all_df, 1),
+        "f": np.append(f, np.nan),
+        "p": np.append(p, np.nan),
+    }
+    return table(rows).filter(pl.col("df") > 0)
+
+
+def deletions(model: Model) -> pl.DataFrame:
+    design, terms = model.design, model.design.model
+    needed = set().union(*margins(terms.terms))
+    units = np.array([i for i in range(len(terms.terms)) if i not in needed], dtype=np.int64)
+    problem = problem_of(model.factor, terms.intercept, design.spans)
+    space = Workspace(problem, range(len(terms.terms)))
+    return _single_moves(space, terms, units, *space.after_dropping(units))
+
+
+def additions(model: Model, scope: str | Iterable[str] | None) -> pl.DataFrame:
+    """All models, the present one too, use the rows that are complete for the whole scope."""
+    dataset, own = model.data("add1").dataset, model.design.model
+    if scope is None:
+        dataset, everything = dataset.expand(replace(own, terms=(), offsets=()).text + " + .")
+        scope = everything.labels
+    if not isinstance(scope, str):
+        columns = set(dataset.source.names)
+        scope = " + ".join(quote_name(t) if t in columns else t for t in scope) or "1"
+    offered = update(own, scope)
+    known = {frozenset(term) for term in own.terms}
+    fresh = [":".join(term) for term in offered.terms if frozenset(term) not in known]
+    union = update(own, " + ".join([".", *fresh]))
+    union = replace(union, variables=own.variables | union.variables)
+    reduced = dataset.reduce(union, for_search=True)
+
+    members = {index for index, term in enumerate(union.terms) if frozenset(term) in known}
+    needs = margins(union.terms)
+    units = np.array(
+        [i for i, n in enumerate(needs) if i not in members and n <= members], dtype=int
+    )
+    problem = problem_of(reduced.factor, own.intercept, reduced.design.spans)
+    space = Workspace(problem, sorted(members))
+    if space.size + own.intercept >= problem.n:
+        raise reduced.rows.account.shortage("Too few rows are left to test these terms.", "")
+    moves = _single_moves(space, union, units, *space.after_adding(units))
+    return moves.with_columns(n=pl.lit(problem.n, pl.Int64))
+
+
+def _single_moves(
+    space: Workspace, terms: Terms, units: Ints, rss: Floats, size: Ints
+) -> pl.DataFrame:
+    n, labels = space.problem.n, terms.labels
+    df = np.abs(size - space.size)
+    sum_sq = np.abs(rss - space.rss) * (df > 0)
+    df_residual = n - terms.intercept - np.maximum(size, space.size)
+    f, p = f_test(sum_sq, df, np.minimum(rss, space.rss), df_residual)
+    all_rss, rank = np.append(space.rss, rss), np.append(space.size, size) + terms.intercept
+    return table(
+        {
+            "term": ["<none>", *(labels[unit] for unit in units)],
+            "df": pl.Series([None, *df.tolist()], dtype=pl.Int64),
+            "sum_sq": np.append(np.nan, sum_sq),
+            "rss": all_rss,
+            "extract_aic": n * np.log(all_rss / n) + 2 * rank,
+            "f": np.append(np.nan, f),
+            "p": np.append(np.nan, p),
+        }
+    )
+
+
+def blockwise(model: Model, blocks: Blocks | None) -> pl.DataFrame:
+    """The null model, then one row a block. Each F test is against its own row's residuals."""
+    design, terms, factor = model.design, model.design.model, model.factor
+    named = _named_blocks(terms, blocks)
+    space = Workspace(problem_of(factor, terms.intercept, design.spans), [])
+    total, formulas, fits = space.rss, [], []
+    for members in [[], *(members for _, members in named)]:
+        for unit in members:
+            space.add(unit)
+        formulas.append(design.with_terms(space.members).model.text)
+        fits.append(
+            stats_of(
+                factor.n,
+                space.size,
+                terms.intercept,
+                space.rss,
+                total - space.rss,
+                factor.log_weight,
+            )
+        )
+    shown = ["rank", "df_residual", "rss", "sigma", "r_squared", "adj_r_squared", "aic", "bic"]
+    columns = {name: np.array([getattr(fit, name) for fit in fits]) for name in shown}
+    df, sum_sq = np.diff(columns["rank"]), -np.diff(columns["rss"])
+    f, p = f_test(sum_sq, df, columns["rss"][1:], columns["df_residual"][1:])
+    return table(
+        {
+            "block": ["<none>", *(name for name, _ in named)],
+            "formula": formulas,
+            **columns,
+            "r_squared_change": np.append(np.nan, sum_sq / total),
+            "df": pl.Series([None, *df.tolist()], dtype=pl.Int64),
+            "f": np.append(np.nan, f),
+            "p": np.append(np.nan, p),
+        }
+    )
+
+
+def _named_blocks(terms: Terms, blocks: Blocks | None) -> list[tuple[str, Sequence[int]]]:
+    labels = terms.labels
+    if blocks is None:
+        return [(label, [index]) for index, label in enumerate(labels)]
+    given = [blocks] if isinstance(blocks, str) else blocks
+    pairs = given.items() if isinstance(given, Mapping) else [("", block) for block in given]
+    named: list[tuple[str, Sequence[int]]] = []
+    entered: set[int] = set()
+    needs = margins(terms.terms)
+    for name, block in pairs:
+        members = find_terms(terms, block, "blocks")
+        for index in members:
+            if index in entered:
+                raise OptionError(f"{labels[index]} is in two blocks.")
+            if late := needs[index] - entered - set(members):
+                raise OptionError(
+                    f"{labels[index]} cannot enter before its margin {labels[min(late)]}."
+                )
+        entered.update(members)
+        named.append((name or " + ".join(labels[index] for index in members), members))
+    return named

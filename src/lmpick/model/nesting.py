@@ -1,0 +1,97 @@
+"""Whether two models share their rows, and whether one lies within the other."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from lmpick.arrays import Floats
+from lmpick.errors import DataError
+from lmpick.formula.syntax import spell
+from lmpick.linalg.factor import Factor
+from lmpick.model.estimate import Model
+from lmpick.search.setup import problem_of
+
+STEP_CELLS = 2**20
+
+
+def nested(one: Model, other: Model) -> bool:
+    """True if the span of one holds the span of the other, as `factor(x)` holds `x`.
+
+    Refuses models of different rows or responses. Saved models cannot be shown to nest.
+    """
+    responses = [spell(model.design.model.response) for model in (one, other)]
+    if responses[0] != responses[1]:
+        raise DataError(
+            f"Models of different responses cannot be compared: {' and '.join(responses)}."
+        )
+    if one.factor.n != other.factor.n:
+        gaps = (one.account.missing - other.account.missing) | (
+            other.account.missing - one.account.missing
+        )
+        blame = f" The gaps in {', '.join(gaps)} make the difference." if gaps else ""
+        raise DataError(
+            f"Models are compared on the same rows, but these use {one.factor.n:,} and "
+            f"{other.factor.n:,} rows.{blame} Fit both to the rows that are complete for both."
+        )
+    different = DataError(
+        "Models are compared on the same rows, but these differ in their rows, their weights "
+        "or the values of the response."
+    )
+    if one.origin is None or other.origin is None:
+        if not np.allclose(_moments(one), _moments(other), rtol=1e-9, atol=0):
+            raise different
+        return False
+
+    small, large = sorted([one, other], key=lambda model: model.stats.rank)
+    widths = [model.design.width + model.solution.intercept for model in (large, small)]
+    factor, step = Factor.empty(sum(widths) + 2), max(STEP_CELLS // (sum(widths) + 2), 2048)
+    for first, second in zip(
+        _even(_columns(large), step), _even(_columns(small), step), strict=True
+    ):
+        scale = np.abs(first[:, -3]) + np.abs(second[:, -3])  # the offsets' rounding
+        if np.any(
+            np.abs(first[:, -2:] - second[:, -2:])
+            > 1e-12 * (np.abs(first[:, -2:]) + scale[:, None])
+        ):
+            raise different
+        shift = second[:, -3] - first[:, -3]
+        factor = factor.extended(
+            np.column_stack([first[:, :-3], second[:, :-3], shift, first[:, -2]])
+        )
+    units = [range(widths[0]), range(widths[0], sum(widths) + 1)]
+    problem = problem_of(factor, large.solution.intercept, units)
+    return problem.measure([0, 1])[1] == problem.measure([0])[1]
+
+
+def _moments(model: Model) -> Floats:
+    """The total weight, and the response's weighted sum of squares."""
+    return np.array(
+        [model.factor.triangle[0, 0] ** 2, np.sum(model.factor.system(False)[:, -1] ** 2)]
+    )
+
+
+def _columns(model: Model) -> Iterator[Floats]:
+    """Blocks of the design with its intercept, then the offset, the response and the weight."""
+    for block in model.data("compare").rows.blocks(model.design):
+        ones = np.ones(len(block.rows))
+        yield np.column_stack(
+            [
+                *[ones] * model.solution.intercept,
+                block.matrix[:, :-1],
+                block.offset * ones,
+                block.matrix[:, -1] + block.offset,
+                ones if block.weights is None else block.weights,
+            ]
+        )
+
+
+def _even(matrices: Iterable[Floats], step: int) -> Iterator[Floats]:
+    """The same rows in pieces of `step`, so that two passes can be read side by side."""
+    held: Floats | None = None
+    for matrix in matrices:
+        held = matrix if held is None else np.vstack([held, matrix])
+        while len(held) >= step:
+            yield held[:step]
+            held = held[step:]
+    if held is not None and len(held):
+        yield held

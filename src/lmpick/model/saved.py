@@ -1,0 +1,136 @@
+"""The saved-model format: versioned JSON that holds no rows and no code."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from lmpick.arrays import Floats
+from lmpick.design import codec
+from lmpick.design.account import Account
+from lmpick.design.survey import DTYPES, checked_width
+from lmpick.errors import DataError, LmpickError
+from lmpick.files import PathLike, replacing
+from lmpick.linalg.factor import Factor
+from lmpick.linalg.solve import Solution
+from lmpick.model.estimate import Model
+
+FORMAT = "lmpick model"
+VERSION = 1
+SOLUTION_VECTORS = ("origin", "effects", "shifted", "estimates")
+
+
+def save(model: Model, quantiles: Floats, path: PathLike, inputs: Iterable[Path]) -> None:
+    solution, factor, account = model.solution, model.factor, model.account
+    content = {
+        "design": codec.to_json(model.design.trimmed()),
+        "factor": {
+            "n": factor.n,
+            "log_weight": factor.log_weight,
+            "origin": factor.origin.tolist(),
+            "triangle": _packed(factor.triangle),
+        },
+        # The solution is stored, not solved again, so that no later release can change it.
+        "solution": {
+            "kept": solution.kept.tolist(),
+            "triangle": _packed(solution.triangle),
+            **{name: getattr(solution, name).tolist() for name in SOLUTION_VECTORS},
+            "rss": solution.rss,
+            "exact_rss": solution.exact_rss,
+        },
+        "rows": {
+            "read": account.read,
+            "zero_weight": account.zero_weight,
+            "missing": dict(account.missing),
+            "only": dict(account.only),
+        },
+        "residual_quantiles": quantiles.tolist(),
+        "notes": model.notes,
+    }
+    document = {
+        "format": FORMAT,
+        "version": VERSION,
+        "formula": model.design.model.text,
+        "model": content,
+    }
+    with replacing(path, inputs) as stream:
+        stream.write(json.dumps(document | {"sha256": _digest(document)}).encode() + b"\n")
+
+
+def load(path: PathLike) -> tuple[Model, Floats]:
+    try:
+        document = json.loads(Path(path).expanduser().read_bytes())
+    except OSError as error:
+        raise DataError(f"Cannot read {path}: {error.strerror}.") from error
+    except (ValueError, RecursionError) as error:
+        raise DataError(f"{path} is damaged or is not a saved model: it is not JSON.") from error
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise DataError(f"{path} is not a saved lmpick model.")
+    version = document.get("version")
+    if isinstance(version, int) and version > VERSION:
+        raise DataError(
+            f"{path} was saved by a newer lmpick, in format version {version}; "
+            f"this one reads up to version {VERSION}. Upgrade lmpick."
+        )
+    if document.pop("sha256", None) != _digest(document):
+        raise DataError(f"{path} is damaged: its contents do not match its checksum.")
+    try:
+        return _restore(document["model"])
+    except (LmpickError, LookupError, TypeError, ValueError, AttributeError) as error:
+        raise DataError(f"{path} is damaged: its parts do not fit together.") from error
+
+
+def _restore(content: dict[str, Any]) -> tuple[Model, Floats]:
+    design = checked_width(codec.from_json(content["design"]))
+    schema = {name: DTYPES[column.kind] for name, column in design.schema.columns.items()}
+    design.encode(pl.DataFrame(schema=schema))  # every expression must evaluate
+    saved, width = content["factor"], design.width
+    factor = Factor(
+        _unpacked(saved["triangle"], width + 2),
+        _vector(saved["origin"], width + 1),
+        int(saved["n"]),
+        float(saved["log_weight"]),
+    )
+    saved, intercept = content["solution"], design.model.intercept
+    kept = np.arange(width)[np.array(saved["kept"], dtype=np.int64)]
+    rank = len(kept) + intercept
+    if not len(saved["triangle"]) == rank < factor.n:
+        raise ValueError("the rank is wrong")
+    solution = Solution(
+        intercept=intercept,
+        kept=kept,
+        triangle=_unpacked(saved["triangle"], rank),
+        rss=float(saved["rss"]),
+        exact_rss=float(saved["exact_rss"]),
+        **{
+            n: _vector(saved[n], len(kept) + 1 if n == "origin" else rank) for n in SOLUTION_VECTORS
+        },
+    )
+    rows = content["rows"]
+    account = Account(
+        rows["read"], factor.n, rows["zero_weight"], Counter(rows["missing"]), Counter(rows["only"])
+    )
+    model = Model(design, factor, solution, account, tuple(content["notes"]), None)
+    return model, _vector(content["residual_quantiles"], 5)
+
+
+def _digest(document: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(document, sort_keys=True).encode()).hexdigest()
+
+
+def _packed(triangle: Floats) -> list[list[float]]:
+    return [row[index:].tolist() for index, row in enumerate(triangle)]
+
+
+def _unpacked(rows: list[list[float]], width: int) -> Floats:
+    padded = [np.pad(_vector(row, width - index), (index, 0)) for index, row in enumerate(rows)]
+    return np.array(padded).reshape(len(rows), width)
+
+
+def _vector(values: list[float], length: int) -> Floats:
+    return np.asarray_chkfinite(values, dtype=np.float64).reshape(length)

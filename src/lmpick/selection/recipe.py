@@ -1,0 +1,103 @@
+"""The options of a search, checked once."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from numbers import Integral, Real
+
+from lmpick.errors import OptionError, listing
+
+METHODS = ("best", "forward", "backward", "stepwise", "ranked")
+CRITERIA = ("bic", "aic", "aicc", "cp", "adj_r2", "press", "r2", "p")
+DEFAULT_TOP = 5
+DEFAULT_P = 0.05
+
+Names = str | Iterable[str]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that is needed to repeat a search on other rows."""
+
+    method: str = "best"
+    criterion: str | float = "bic"
+    include: tuple[str, ...] = ()
+    groups: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    start: str | None = None
+    max_size: int | None = None
+    top: int | None = None
+    each_size: bool = False
+    missing: str = "complete"
+    time_limit: float | None = 60
+    p_enter: float | None = None
+    p_remove: float | None = None
+
+    def __post_init__(self) -> None:
+        _one_of("method", self.method, METHODS)
+        _one_of("missing", self.missing, ("complete", "regain"))
+        if not _within(self.criterion, 0, 1e300):
+            _one_of("criterion", self.criterion, (*CRITERIA, "a penalty per coefficient, from 0"))
+        for name, least in [("max_size", 0), ("top", 1)]:
+            value = getattr(self, name)
+            if value is not None and not (
+                isinstance(value, Integral) and _within(value, least, math.inf)
+            ):
+                raise OptionError(f"{name} is a whole number from {least}, not {value!r}.")
+        if self.time_limit is not None and not _within(self.time_limit, 0, math.inf):
+            raise OptionError(f"time_limit is a number of seconds, not {self.time_limit!r}.")
+        for name in ("p_enter", "p_remove"):
+            value = getattr(self, name)
+            if value is not None and not _within(value, 0, 1):
+                raise OptionError(f"{name} is a probability from 0 to 1, not {value!r}.")
+            if value is not None and self.criterion != "p":
+                raise OptionError(f"{name} applies only to the criterion 'p'.")
+        if not isinstance(self.each_size, bool):
+            raise OptionError("each_size is True or False; top says how many to keep of each size.")
+        if self.criterion == "p" and self.method == "best":
+            raise OptionError(
+                "The criterion 'p' tests single moves, so it cannot rank all subsets. "
+                "Choose the method forward, backward, stepwise or ranked."
+            )
+        if self.start is not None and self.method in ("best", "ranked"):
+            raise OptionError(
+                f"start applies to stepwise, forward and backward, not {self.method}."
+            )
+        if self.missing == "regain" and (self.method, self.criterion) != ("backward", "p"):
+            raise OptionError(
+                "Rows can be regained only by the method 'backward' with the criterion 'p': "
+                "other criteria would compare models fitted to different rows."
+            )
+
+    @property
+    def kept(self) -> int:
+        """How many models the exact search keeps, in all or of each size."""
+        return self.top or (1 if self.each_size else DEFAULT_TOP)
+
+    @property
+    def thresholds(self) -> tuple[float, float]:
+        """To enter and to remove. Either one alone moves the other as far as it must."""
+        enter = min(DEFAULT_P, self.p_remove or 1) if self.p_enter is None else self.p_enter
+        return enter, max(DEFAULT_P, enter) if self.p_remove is None else self.p_remove
+
+
+def names(given: Names | None, option: str) -> tuple[str, ...]:
+    listed = [] if given is None else [given] if isinstance(given, str) else given
+    found = tuple(listed) if isinstance(listed, Iterable) else (listed,)
+    if all(isinstance(name, str) for name in found):
+        return found
+    raise OptionError(f"{option} takes names of terms, not {given!r}.")
+
+
+def named_groups(groups: Mapping[str, Names] | None) -> dict[str, tuple[str, ...]]:
+    if groups is not None and not isinstance(groups, Mapping):
+        raise OptionError('groups maps a name to terms, as in {"road": ["fai", "pa", "ma"]}.')
+    return {str(name): names(terms, "groups") for name, terms in (groups or {}).items()}
+
+
+def _one_of(option: str, value: object, choices: tuple[str, ...]) -> None:
+    if value not in choices or " " in str(value):
+        raise OptionError(f"{option} cannot be {value!r}. The choices are {listing(choices, 20)}.")
+
+
+def _within(value: object, low: float, high: float) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and low <= float(value) <= high

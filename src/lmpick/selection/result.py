@@ -1,0 +1,169 @@
+"""`Selection`: the public face of a finished search."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from numbers import Integral, Real
+
+import polars as pl
+
+from lmpick.accumulate.dataset import Dataset, Reduced
+from lmpick.errors import OptionError, listing
+from lmpick.fitted import Fit
+from lmpick.formula.terms import Terms
+from lmpick.model.estimate import check_response, estimate, restricted
+from lmpick.search.problem import Problem
+from lmpick.search.setup import problem_of
+from lmpick.selection import tables
+from lmpick.selection.plan import Outcome, Plan
+from lmpick.selection.recipe import Recipe
+from lmpick.selection.units import units_of
+from lmpick.shown import Shown
+from lmpick.tables import Frame, deliver
+
+SEARCHED = "A search chose these terms, so the p-values and intervals above are too optimistic."
+UNPROVEN = "The search for this size met its time limit; a better model may exist."
+
+
+class Selection(Shown):
+    """The result of `lp.select`: the chosen model, its rivals, and the recipe that found it."""
+
+    def __init__(self, dataset: Dataset, reduced: Reduced, plan: Plan, outcome: Outcome) -> None:
+        self._dataset = dataset
+        self._reduced = reduced  # the largest model
+        self._plan = plan
+        self._outcome = outcome
+
+    @property
+    def method(self) -> str:
+        return self._plan.recipe.method
+
+    @property
+    def criterion(self) -> str | float:
+        return self._plan.recipe.criterion
+
+    @property
+    def terms(self) -> list[str]:
+        return self._plan.design_of(self._outcome.chosen.units).model.labels
+
+    @property
+    def formula(self) -> str:
+        return self._plan.design_of(self._outcome.chosen.units).model.text
+
+    @cached_property
+    def fit(self) -> Fit:
+        """The chosen model, on the rows of the search."""
+        return self._fit_of(self._outcome.chosen.units, SEARCHED)
+
+    @cached_property
+    def full(self) -> Fit:
+        """The largest model. An error if it has as many coefficients as rows."""
+        design = replace(self._reduced.design, for_search=False)
+        return Fit(estimate(self._dataset, restricted(self._reduced, design)))
+
+    @property
+    def optimal(self) -> bool:
+        """Whether the exact search ran to its proof. A greedy search proves nothing."""
+        return self._outcome.optimal
+
+    @property
+    def gap(self) -> float | None:
+        """How much better any model could be, in the criterion's units; None if greedy."""
+        return self._outcome.gap
+
+    @property
+    def models(self) -> Frame:
+        """The models kept, best first, or by size with `each_size`. `score` is the criterion."""
+        return self._deliver(tables.models(self._plan, self._outcome))
+
+    @property
+    def path(self) -> Frame:
+        """A greedy search's start (step 0) and moves. The exact search has none."""
+        return self._deliver(tables.path(self._plan, self._outcome))
+
+    def candidates(self, step: int) -> Frame:
+        """Every rival for move `step`, from 1. One past the last move gives those turned down."""
+        path = self._outcome.path
+        if not path:
+            raise OptionError("The exact search makes no moves; its rivals are in .models.")
+        if not isinstance(step, Integral) or not 1 <= step <= len(path):
+            raise OptionError(f"step is a move from 1 to {len(path)}, not {step!r}.")
+        return self._deliver(tables.candidates(self._plan, self._outcome, path[step - 1]))
+
+    def at(self, size: int) -> Fit:
+        """The model of this size: the best one, or the one that the greedy search passes."""
+        if not isinstance(size, Integral) or size < 0:
+            raise OptionError(f"size is a whole number from 0, not {size!r}.")
+        outcome = self._outcome
+        known = [outcome.chosen, *(step.model for step in reversed(outcome.path))]
+        if self._plan.recipe.each_size or outcome.optimal:
+            known[1:1] = outcome.models
+        if all(model.size != size for model in known):
+            smallest = outcome.problem.measure(outcome.problem.forced)[1]
+            outcome = self._plan.by_size(outcome, max(size, smallest))
+            known = list(outcome.models)
+        for model in known:
+            if model.size == size:
+                return self._fit_of(model.units, *self._caveats(outcome))
+        sizes = [model.size for model in known]
+        raise OptionError(
+            f"This search has no model of size {size}, but has sizes {listing(sizes[-3:])}. "
+            "Size counts coefficients without the intercept, so a factor takes several."
+        )
+
+    def smallest(self, within: float = 0.05) -> Fit:
+        """The smallest model that loses at most this share of the full model's R²."""
+        if not isinstance(within, Real) or not 0 <= within <= 1:
+            raise OptionError(f"within is a share from 0 to 1, not {within!r}.")
+        wanted = (1 - within) * self.full.stats.r_squared - 1e-12
+        problem = self._outcome.problem
+        total = problem.measure([])[0]
+        # No model larger than a known good one need be searched for.
+        enough = [m.size for m in self._outcome.models if 1 - m.rss / total >= wanted]
+        ladder = self._plan.by_size(self._outcome, min(enough, default=None))
+        for model in ladder.models:
+            if 1 - model.rss / total >= wanted:
+                return self._fit_of(model.units, *self._caveats(ladder))
+        raise OptionError(f"No model that max_size allows is within {within:.3g} of the full R².")
+
+    @property
+    def _has_full(self) -> bool:
+        return self._outcome.full_df > 0
+
+    def _caveats(self, outcome: Outcome) -> list[str]:
+        return [SEARCHED] + [UNPROVEN] * (self.method == "best" and not outcome.optimal)
+
+    def _fit_of(self, units: Sequence[int], *notes: str) -> Fit:
+        design = self._plan.design_of(units)
+        if self._plan.recipe.missing == "regain":
+            reduced = self._dataset.reduce(design.trimmed().model)
+        else:
+            reduced = restricted(self._reduced, design)
+        return Fit(estimate(self._dataset, reduced, notes))
+
+    def _deliver(self, frame: pl.DataFrame) -> Frame:
+        return deliver(frame, self._dataset.pandas)
+
+
+def search(dataset: Dataset, model: Terms, recipe: Recipe) -> Selection:
+    units = units_of(model, recipe)
+    reduced = dataset.reduce(model, for_search=True)
+    design, factor, rows = reduced.design, reduced.factor, reduced.rows
+    plan = Plan(recipe, design, units, rows.account, dataset.workers.threads)
+    alone = problem_of(factor.take([]), model.intercept, [])
+    if factor.n > 1:
+        check_response(design, alone.measure([])[0], alone.exact_rss)
+    block = rows.whole(design, "The criterion 'press'") if recipe.criterion == "press" else None
+
+    def regained(members: Sequence[int]) -> Problem:
+        """The problem on every row that is complete for these units; the others are empty."""
+        positions = sorted(units.positions(members))
+        smaller = dataset.reduce(design.with_terms(positions).trimmed().model, for_search=True)
+        spans = dict(zip(positions, smaller.design.spans, strict=True))
+        columns = ([c for term in terms for c in spans.get(term, ())] for terms in units.terms)
+        return problem_of(
+            smaller.factor, model.intercept, columns, units.needs, units.forced, recipe.max_size
+        )
+
+    refresh = regained if recipe.missing == "regain" and rows.account.incomplete else None
+    return Selection(dataset, reduced, plan, plan.run(factor, block, refresh))

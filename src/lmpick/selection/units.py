@@ -1,0 +1,76 @@
+"""The constraints of a search: which terms move together, need one another, or must stay."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from lmpick.errors import OptionError
+from lmpick.formula.terms import Terms, find_terms, margins
+from lmpick.selection.recipe import Recipe
+
+
+@dataclass(frozen=True)
+class Units:
+    """What moves in a search: a term, or a group of them, in the order written."""
+
+    names: tuple[str, ...]
+    terms: tuple[tuple[int, ...], ...]  # positions in the formula
+    needs: tuple[frozenset[int], ...]
+    forced: frozenset[int]
+    start: tuple[int, ...]
+
+    def positions(self, units: Iterable[int]) -> list[int]:
+        return [term for unit in units for term in self.terms[unit]]
+
+
+def units_of(model: Terms, recipe: Recipe) -> Units:
+    labels, contained = model.labels, margins(model.terms)
+    groups = _groups(model, recipe)
+    # A term brings along its margins and its group, and whatever those bring.
+    brings = [inner | {term} for term, inner in enumerate(contained)]
+    for members in groups.values():
+        for term in members:
+            brings[term].update(members)
+    for term, brought in enumerate(brings if groups else []):
+        while extra := set().union(*(brings[other] for other in brought)) - brought:
+            brings[term] |= extra
+    # Terms that bring each other cannot move apart, even if they are in different groups.
+    together = [tuple(sorted(o for o in found if t in brings[o])) for t, found in enumerate(brings)]
+    terms = tuple(dict.fromkeys(together))
+    unit_of = {term: unit for unit, members in enumerate(terms) for term in members}
+    group_of = {term: name for name, members in groups.items() for term in members}
+
+    def closure(positions: Iterable[int]) -> frozenset[int]:
+        return frozenset(unit_of[other] for term in positions for other in brings[term])
+
+    forced = closure(
+        [
+            *(term for name in recipe.include for term in groups.get(name, [])),
+            *find_terms(model, [name for name in recipe.include if name not in groups], "include"),
+        ]
+    )
+    if recipe.start == "full" or (recipe.start is None and recipe.method in ("backward", "ranked")):
+        start = frozenset(range(len(terms)))
+    else:
+        start = forced | closure(find_terms(model, recipe.start or [], "start"))
+    return Units(
+        tuple(" + ".join(dict.fromkeys(group_of.get(t, labels[t]) for t in own)) for own in terms),
+        terms,
+        tuple(closure(members) - {unit} for unit, members in enumerate(terms)),
+        forced,
+        tuple(sorted(start)),
+    )
+
+
+def _groups(model: Terms, recipe: Recipe) -> dict[str, list[int]]:
+    labels, groups = model.labels, {}
+    owner: dict[int, str] = {}
+    for name, given in recipe.groups.items():
+        groups[name] = find_terms(model, given, f"The group {name}")
+        if not groups[name]:
+            raise OptionError(f"The group {name} has no terms.")
+        if name in labels and labels.index(name) not in groups[name]:
+            raise OptionError(f"The group {name} has the name of a term outside it. Rename it.")
+        for term in groups[name]:
+            if owner.setdefault(term, name) != name:
+                raise OptionError(f"{labels[term]} is in two groups, {owner[term]} and {name}.")
+    return groups

@@ -1,0 +1,95 @@
+"""What a result shows, apart from whether it goes to a terminal or a page."""
+
+import math
+from dataclasses import dataclass
+
+import polars as pl
+
+DIGITS = 4
+WIDEST_FIXED = 11  # characters; a wider column is written number by number instead
+P_COLUMNS = {"p", "f_p"}
+DECIMALS = {
+    **dict.fromkeys(["r", "r_squared", "adj_r_squared", "r_squared_change"], 4),
+    **dict.fromkeys(["cp", "t", "leverage"], 3),
+    **dict.fromkeys(["aic", "bic", "extract_aic", "f", "gvif", "gvif_scaled"], 2),
+}
+TITLES = {"r_squared": "R²", "adj_r_squared": "adj_R²", "r_squared_change": "R²_change"}
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    """Sentences, each starting on its own line."""
+
+    lines: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Code:
+    """A formula or an equation."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Table:
+    frame: pl.DataFrame
+    caption: str = ""
+    null: str = ""  # what stands for an undefined value
+
+
+Element = Heading | Paragraph | Code | Table
+
+
+def paragraph(*lines: str) -> Paragraph:
+    return Paragraph(tuple(line for line in lines if line))
+
+
+def number(value: float | None, digits: int = DIGITS) -> str:
+    """At least `digits` significant digits, and no exponent unless the number is extreme."""
+    if value is None or math.isnan(value):
+        return "NA"
+    if value == 0 or math.isinf(value):
+        return f"{abs(value) if value == 0 else value:g}"
+    if not 1e-4 <= abs(value) < 1e10:
+        return f"{value:.{digits - 1}e}"
+    return f"{value:.{_decimals(value, digits)}f}"
+
+
+def p_value(p: float | None) -> str:
+    if p is None:
+        return "NA"
+    return "<2e-16" if p < 2e-16 else f"{p:.1e}" if p < 1e-4 else f"{p:.4f}"
+
+
+def title(name: str) -> str:
+    return TITLES.get(name, name)
+
+
+def cells(column: pl.Series, null: str) -> list[str]:
+    """A column as text. Numbers share their decimals where that is not too wide."""
+    values = column.to_list()
+    if column.dtype == pl.List:
+        return [" + ".join(items or ["(none)"]) for items in values]
+    if column.dtype == pl.Boolean:
+        return ["*" if value else "" for value in values]
+    if not column.dtype.is_float():
+        return [null if value is None else str(value) for value in values]
+    if column.name in P_COLUMNS:
+        return [null if value is None else p_value(value) for value in values]
+    sized = [value for value in values if value and math.isfinite(value)]
+    whole = all(value.is_integer() for value in sized)
+    needed = 0 if whole else max(_decimals(value, DIGITS) for value in sized)
+    decimals = DECIMALS.get(column.name, needed)
+    fixed = [null if value is None else f"{value:.{decimals}f}" for value in values]
+    if max(map(len, fixed), default=0) <= WIDEST_FIXED:
+        return fixed
+    return [null if value is None else number(value) for value in values]
+
+
+def _decimals(value: float, digits: int) -> int:
+    return max(0, digits - 1 - math.floor(math.log10(abs(value))))

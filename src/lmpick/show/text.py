@@ -1,0 +1,94 @@
+"""Plain text, with no markup for a user's names to trip over."""
+
+import shutil
+import textwrap
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import zip_longest
+
+from rich.cells import cell_len
+
+from lmpick.show.document import Code, Element, Heading, Paragraph, Table, cells, title
+
+NARROWEST, WIDEST = 60, 110
+GUTTER = 2
+SQUEEZED = 24  # text columns wrap down to this width before a table is split
+
+
+def render_text(elements: Iterable[Element]) -> str:
+    width = min(max(shutil.get_terminal_size().columns, NARROWEST), WIDEST)
+    pieces = ("\n".join(_lines(element, width)) for element in elements)
+    return "\n\n".join(piece for piece in pieces if piece)
+
+
+def printable(text: str) -> str:
+    """Control characters spelt out, so that data cannot steer the terminal."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def _lines(element: Element, width: int) -> Iterator[str]:
+    match element:
+        case Heading():
+            yield from _wrapped(element.text, width)
+            yield "-" * min(width, cell_len(element.text))
+        case Code():
+            yield from _wrapped(element.text, width, "    ")
+        case Paragraph():
+            for line in element.lines:
+                yield from _wrapped(line, width, "  " if line.startswith("- ") else "")
+        case Table():
+            if element.caption:
+                yield from _wrapped(element.caption, width)
+            yield from _table(element, width)
+
+
+def _wrapped(text: str, width: int, indent: str = "") -> list[str]:
+    lines = textwrap.wrap(printable(text), width, subsequent_indent=indent, break_on_hyphens=False)
+    return lines or [""]
+
+
+@dataclass
+class _Column:
+    texts: list[str]  # the title, then the cells
+    numeric: bool
+    width: int
+
+
+def _table(table: Table, width: int) -> Iterator[str]:
+    columns = []
+    for series in table.frame:
+        texts = [printable(text) for text in [title(series.name), *cells(series, table.null)]]
+        columns.append(_Column(texts, series.dtype.is_numeric(), max(1, *map(cell_len, texts))))
+    if not columns:
+        return
+    # As R does, continue a table that is too wide underneath, repeating its first column.
+    panels = [[columns[0]]]
+    for column in columns[1:]:
+        if len(panels[-1]) > 1 and _span([*panels[-1], column], SQUEEZED) > width:
+            panels.append([columns[0]])
+        panels[-1].append(column)
+    for number, panel in enumerate(panels):
+        cap = next((c for c in range(width, SQUEEZED, -1) if _span(panel, c) <= width), SQUEEZED)
+        if number:
+            yield ""
+        for row in range(len(table.frame) + 1):
+            stacks = [_cell(column, row, min(column.width, cap)) for column in panel]
+            for parts in zip_longest(*stacks, fillvalue=""):
+                padded = (
+                    _padded(p, c, min(c.width, cap)) for p, c in zip(parts, panel, strict=True)
+                )
+                yield (" " * GUTTER).join(padded).rstrip()
+
+
+def _span(panel: list[_Column], cap: int) -> int:
+    return sum(min(column.width, cap) for column in panel) + GUTTER * (len(panel) - 1)
+
+
+def _cell(column: _Column, row: int, width: int) -> list[str]:
+    text = column.texts[row]
+    return [text] if cell_len(text) <= width else _wrapped(text, width, "  ")
+
+
+def _padded(text: str, column: _Column, width: int) -> str:
+    space = " " * (width - cell_len(text))
+    return space + text if column.numeric else text + space
