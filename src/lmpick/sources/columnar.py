@@ -12,6 +12,8 @@ from lmpick.sources.paths import PARQUET_SUFFIXES, File
 from lmpick.sources.stores import Piece, cut
 
 ARROW_SUFFIXES = (".arrow", ".feather", ".ipc")
+_READS_PER_PART = 4
+_FEWEST_COLUMNS = 5
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,10 @@ class ColumnarPiece:
         with failing_as(f"{self.file.name} cannot be read"):
             columns = [pl.nth(place).alias(name) for name, place in self.places.items()]
             rows = _scan(self.file).slice(self.rows.start, len(self.rows))
-            table = rows.select(columns).collect()
+            # polars holds whole row groups of the columns it reads, so it gets a few at a time.
+            step = max(len(columns) // _READS_PER_PART, _FEWEST_COLUMNS)
+            reads = (rows.select(columns[at : at + step]) for at in range(0, len(columns), step))
+            table = pl.DataFrame([cells for read in reads for cells in read.collect()])
         self.file.check_unchanged()
         for batch in table.iter_slices(self.batch_rows):
             yield batch.get_columns()

@@ -13,6 +13,7 @@ _MONTHS = {
 }
 _MONTH = "|".join(_MONTHS)
 _PATTERN = rf"""(?x)^
+    (?: (?:mon|tue|wed|thu|fri|sat|sun) [a-z]* ,?\ )?
     (?<first>[0-9]{{4}}|[0-9]{{1,2}}|{_MONTH}) (?:st|nd|rd|th)? [-/.\ ]\ ?
     (?<second>[0-9]{{1,2}}|{_MONTH}) (?:st|nd|rd|th)? [-/.,\ ]\ ?
     (?<third>[0-9]{{4}}|[0-9]{{1,2}})

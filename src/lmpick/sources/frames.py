@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from lmpick.errors import DataError
+from lmpick.errors import DataError, counted
 from lmpick.sources.failures import failing_as
 from lmpick.sources.names import distinct_names
 from lmpick.sources.stores import Cells, MemoryStore
@@ -26,7 +26,9 @@ def store_of(data: Any) -> MemoryStore:
     if isinstance(data, pl.DataFrame):
         return _store(data.columns, data.get_columns().__getitem__)
     if isinstance(data, pl.LazyFrame):
-        return _lazy_store(data)
+        # Once and whole: a query may give its rows in another order each time that it runs.
+        with failing_as("The lazy frame cannot be computed"):
+            return store_of(data.collect())
     if is_pandas(data, "DataFrame"):
         return _pandas_store(data.copy(deep=False))
     if isinstance(data, Mapping):
@@ -52,23 +54,7 @@ def _store(
             cells = column(places[name])
         return cells.alias(name) if isinstance(cells, pl.Series) and cells.name != name else cells
 
-    return MemoryStore(tuple(places), lambda names: [load(name) for name in names], owner=owner)
-
-
-def _lazy_store(lazy: pl.LazyFrame) -> MemoryStore:
-    with failing_as("The lazy frame cannot be computed"):
-        written = lazy.collect_schema().names()
-    places = {name: place for place, name in enumerate(distinct_names(written))}
-
-    def load(names: list[str]) -> list[pl.Series]:
-        with failing_as("The lazy frame cannot be computed"):
-            return (
-                lazy.select(pl.nth(places[name]).alias(name) for name in names)
-                .collect()
-                .get_columns()
-            )
-
-    return MemoryStore(tuple(places), load, reloads=True)
+    return MemoryStore(tuple(places), load, owner=owner)
 
 
 def _pandas_store(frame: Any) -> MemoryStore:
@@ -90,7 +76,7 @@ def _dict_store(columns: Mapping[Any, Any]) -> MemoryStore:
             raise DataError(f"Column '{name}' must be a list or a one-dimensional array.")
         if len(array) != len(arrays[0]):
             raise DataError(
-                f"Column '{name}' has {len(array):,} values, and '{names[0]}' has "
+                f"Column '{name}' has {counted(len(array), 'value')}, and '{names[0]}' has "
                 f"{len(arrays[0]):,}."
             )
     return _store(names, lambda place: _from_array(arrays[place]))
@@ -142,10 +128,13 @@ def _from_pandas(column: Any) -> Cells:
 
 
 def _from_arrow(array: Any) -> pl.Series:
-    if getattr(getattr(array, "type", None), "ordered", False):
-        array = array.combine_chunks() if hasattr(array, "chunks") else array
-        return declared(pl.Series(array.dictionary), pl.Series(array.indices))
-    return pl.Series(array)
+    ordered = getattr(getattr(array, "type", None), "ordered", None)
+    if ordered is None:
+        return pl.Series(array)
+    array = array.combine_chunks() if hasattr(array, "chunks") else array
+    levels = declared(pl.Series(array.dictionary), pl.Series(array.indices))
+    # An unordered dictionary lists its values as they were met, which is nobody's choice.
+    return levels if ordered else levels.cast(pl.String).cast(pl.Categorical)
 
 
 def declared(labels: pl.Series, codes: pl.Series) -> pl.Series:
@@ -169,7 +158,7 @@ def _from_objects(items: list[Any]) -> pl.Series:
     if types and all_are(bool, np.bool_):
         return column(bool, pl.Boolean)
     if types and types <= {int, np.int64}:
-        return column(int, pl.Int128)
+        return column(int, pl.Int64 if max(abs(item or 0) for item in items) < 2**63 else pl.Int128)
     if all_are(dt.timedelta, np.timedelta64) and types:
         return pl.Series(np.array(items, dtype="timedelta64[us]"))
     if all_are(numbers.Real, Decimal):
@@ -177,7 +166,10 @@ def _from_objects(items: list[Any]) -> pl.Series:
     if any(issubclass(each, list | tuple | dict | set | np.ndarray) for each in types):
         raise ValueError("it holds collections, not single values")
     # Dates and mixtures are judged as a file's cells are, so a stray word is refused alike.
-    return column(str, pl.String)
+    cells = column(str, pl.String)
+    floats = cells.cast(pl.Float64, strict=False)
+    has_numbers = any(issubclass(each, numbers.Real) for each in types)
+    return floats if has_numbers and floats.count() == cells.count() else cells
 
 
 def _is_gap(item: object) -> bool:

@@ -8,13 +8,19 @@ import polars as pl
 
 from lmpick.errors import listing
 from lmpick.sources.base import Kind
+from lmpick.sources.dates import date_fields
 from lmpick.sources.numbers import GAP_WORDS, MINUS
 from lmpick.sources.options import DATE_ORDERS, ReadOptions, option
 from lmpick.sources.survey import Survey
 
-_DRESSED_NUMBER = re.compile(rf"([^0-9]*?)[+\-{MINUS}]?([0-9](?:[0-9.,]*[0-9])?)([^0-9]*)")
+_DRESSED_NUMBER = re.compile(
+    rf"([^0-9]*?)[+\-{MINUS}]?([0-9](?:[0-9.,]*[0-9])?)([^0-9]*(?:[a-z][23])?)"
+)
+_NEARLY_A_NUMBER = re.compile(r"[(<>≤≥~≈±\u2013]?=? ?[+-]?\d[\d.,]* ?[)*+-]?")
+_CLOCK = re.compile(r"(?i)\d+:\d\d(?::\d\d)?(?:\.\d+)?(?: ?[ap]m)?")
 _SIGN_OF_QUANTITY = re.compile(r"[$¢£¥\u20a0-\u20bf%‰°]")
 _FEW_LEVELS = 8
+_WORDS_JUDGED = 999  # fewer than the distinct numbers that a survey keeps
 
 
 @dataclass(frozen=True)
@@ -24,6 +30,7 @@ class Origin:
     typed: bool = False  # the format has number types, so text was somebody's choice
     decimal: str = ""  # the decimal mark that the table's other cells show
     semicolons: bool = False  # as written where the comma is the decimal mark
+    numeric_in_part: frozenset[str] = frozenset()  # columns that some files store as numbers
 
 
 @dataclass(frozen=True)
@@ -34,7 +41,8 @@ class Reading:
     levels: tuple[str, ...] | None = None
     decimal: str | None = None  # None: plain numbers, which a cast reads
     order: str = "ymd"
-    whole: bool = False
+    whole: pl.DataType | None = None  # the integer type that holds every value exactly
+    tidy: bool = False  # no cell needs trimming, and every gap is already null
     exact: bool = False  # whole numbers are levels, so rounding would merge them
 
 
@@ -53,25 +61,27 @@ TEXT = Reading("text")
 def decide(
     seen: Survey, origin: Origin, options: ReadOptions, *, factor: bool = False
 ) -> Reading | Trouble:
+    text = Reading("text", tidy=not seen.counts["untidy"])
     if factor:
         if seen.counts["filled"] and seen.every("logical"):
             return Reading("logical")
         if seen.numbers and seen.every("number") and not seen.counts["huge"]:
             numbers = _numbers(seen, origin, options)
-            return numbers if isinstance(numbers, Reading) else TEXT
-        return TEXT
+            return numbers if isinstance(numbers, Reading) else text
+        return text
     if not seen.counts["filled"]:
         return Reading("number", decimal=".")
     if seen.every("logical"):
         return Reading("logical")
     if origin.typed and seen.every("digits") and not seen.words:
-        return TEXT
+        return text
     if seen.every("number"):
         return _numbers(seen, origin, options)
-    if seen.counts["date"] * 2 > seen.counts["filled"]:
+    words = [word for word in seen.words[:_WORDS_JUDGED] if word.lower() not in GAP_WORDS]
+    if _mostly_dates(seen, words):
         return _dates(seen, options)
-    words = [word for word in seen.words if word.lower() not in GAP_WORDS]
-    return _dressed(seen, words) or _stray(seen, words) or _case_clash(seen) or TEXT
+    trouble = _dressed(seen, words) or _stray(seen, words) or _clock_times(seen, words)
+    return trouble or _case_clash(seen) or text
 
 
 def _numbers(seen: Survey, origin: Origin, options: ReadOptions) -> Reading | Trouble:
@@ -86,7 +96,8 @@ def _numbers(seen: Survey, origin: Origin, options: ReadOptions) -> Reading | Tr
             "Write all of its numbers the same way.",
         )
     plain = seen.every("plain") and (mark == "." or not seen.counts["has_point"])
-    whole = seen.every("digits") and not seen.counts["huge"]
+    integer = pl.Int128() if seen.counts["huge"] else pl.Int64()
+    whole = integer if seen.every("digits") else None
     return Reading("number", decimal=None if plain else mark, whole=whole)
 
 
@@ -108,6 +119,16 @@ def _two_ways(mark: str, trait: str) -> Trouble:
         f"can be read two ways, as '{mark}' may mark thousands or decimals:",
         pl.col(trait),
         f"Pass {option('thousands', mark)} or {option('decimal', mark)}.",
+    )
+
+
+def _mostly_dates(seen: Survey, words: list[str]) -> bool:
+    if seen.counts["date"] * 2 > seen.counts["filled"]:
+        return True
+    if seen.counts["date"] < 2:
+        return False
+    return date_fields(pl.Series(words, dtype=pl.String))["first"].count() * 2 > len(words) + len(
+        seen.numbers
     )
 
 
@@ -147,18 +168,19 @@ def _dates(seen: Survey, options: ReadOptions) -> Reading | Trouble:
 
 def _dressed(seen: Survey, words: list[str]) -> Trouble | None:
     """Quantities such as `$12` or `3.5 kg`, as opposed to labels such as `A12` or `2Story`."""
-    matches = [match for word in words[:1000] if (match := _DRESSED_NUMBER.fullmatch(word))]
+    matches = [match for word in words if (match := _DRESSED_NUMBER.fullmatch(word))]
     dresses = Counter((match[1].strip(), match[3].strip()) for match in matches)
     if not dresses:
         return None
     (before, after), distinct = dresses.most_common(1)[0]
-    if len(matches) * 2 <= len(words[:1000]) or not (before or after):
+    if len(matches) * 2 <= len(words) or not (before or after):
         return None
-    varied = distinct > _FEW_LEVELS or (distinct > 2 and distinct * 2 > seen.counts["filled"])
     decimals = any("." in match[2] or "," in match[2] for match in matches)
     signed = _SIGN_OF_QUANTITY.search(before + after)
-    measured = varied and (not before or (decimals and re.fullmatch("[A-Z]{3}", before)))
-    if not (signed or measured) or after in ("-", "th"):
+    measured = _varied(distinct, seen) and (
+        not before or (decimals and re.fullmatch("[A-Z]{3}", before))
+    )
+    if not (signed or measured) or after in ("-", ")", "th"):
         return None
     return Trouble(
         "has a currency sign or a unit on its numbers:",
@@ -169,11 +191,28 @@ def _dressed(seen: Survey, words: list[str]) -> Trouble | None:
 
 def _stray(seen: Survey, words: list[str]) -> Trouble | None:
     """Mostly numbers, by rows or by distinct values. One number among levels is just a level."""
-    mostly = seen.counts["number"] * 2 > seen.counts["filled"] or len(seen.numbers) > len(words)
-    if len(seen.numbers) < 2 or not mostly:
+    numbers, near = len(seen.numbers), len(list(filter(_NEARLY_A_NUMBER.fullmatch, words)))
+    by_rows = seen.counts["number"] * 2 > seen.counts["filled"]
+    mostly = numbers >= 2 and (by_rows or numbers > len(words))
+    nearly = near > 0 and numbers + 2 * near > len(words) and _varied(numbers + near, seen)
+    if not (mostly or nearly):
         return None
     remedy = f"Correct it, or pass {option('na', words[0])} if it marks a gap."
     return Trouble("is numeric except for the text", pl.col("filled") & ~pl.col("number"), remedy)
+
+
+def _clock_times(seen: Survey, words: list[str]) -> Trouble | None:
+    times = len(list(filter(_CLOCK.fullmatch, words)))
+    if times * 2 <= len(words) or not _varied(times, seen):
+        return None
+    return Trouble(
+        "holds times of day or durations:", pl.col("filled"), "Write them as numbers, in one unit."
+    )
+
+
+def _varied(distinct: int, seen: Survey) -> bool:
+    """Whether values change from row to row as measurements do, and levels do not."""
+    return distinct > _FEW_LEVELS or (distinct > 2 and distinct * 2 > seen.counts["filled"])
 
 
 def _case_clash(seen: Survey) -> Trouble | None:

@@ -28,6 +28,7 @@ class Layout:
     places: dict[str, int]  # each column's place in the grid
     fields: int  # cells in a row of data
     named_fields: int  # cells that the header covers
+    has_rows: bool
 
 
 def without_empty_rows(grid: pl.DataFrame) -> pl.DataFrame:
@@ -51,10 +52,8 @@ def find_layout(
         raise DataError(f"{source} is empty{' below the skipped lines' if options.skip else ''}.")
     at = 0 if options.skip is not None else _header_row(rows, source)
     header, data = [cell for cell in rows[at] if cell is not None], rows[at + 1 :]
-    if not data:
-        raise DataError(f"{source} has column names but no rows of data.")
     lengths = Counter(sum(cell is not None for cell in row) for row in data)
-    fields = max(lengths, key=lambda length: (lengths[length], length == len(header)))
+    fields = max([len(header), *lengths], key=lambda length: lengths[length])
     if any(header[fields:]):
         fields = len(header)
     elif short_header and fields == len(header) + 1 and _has_row_names(data, fields):
@@ -66,7 +65,7 @@ def find_layout(
     ]
     written = [unicodedata.normalize("NFC", header[place]) for place in used]
     names = distinct_names(written, rename_repeats=options.rename_repeats)
-    return Layout(at + 1, dict(zip(names, used, strict=True)), fields, len(header))
+    return Layout(at + 1, dict(zip(names, used, strict=True)), fields, len(header), bool(data))
 
 
 def data_rows(

@@ -5,14 +5,15 @@ from collections.abc import Collection, Sequence
 
 from lmpick.errors import DataError
 
-ROW_NAMES = "row.names"  # what R's read.table calls the column
+_ROW_NAMES = "row.names"  # what R's read.table calls the column
+_PANDAS_INDEX = "__index_level_0__"
 _REPEAT = "_duplicated_"  # polars' own spelling, so that its frames are understood too
 
 
 def distinct_names(written: Sequence[str], *, rename_repeats: bool = False) -> list[str]:
     """Names fit for a frame. A repeat stays recognisable unless `rename_repeats` settles it."""
     names = [
-        name or (f"column_{place + 1}" if place else ROW_NAMES)
+        name or (f"column_{place + 1}" if place else _ROW_NAMES)
         for place, name in enumerate(written)
     ]
     taken = set(names)
@@ -29,6 +30,13 @@ def distinct_names(written: Sequence[str], *, rename_repeats: bool = False) -> l
             taken.add(names[place])
         seen.add(name)
     return names
+
+
+def row_name_column(names: Sequence[str]) -> str | None:
+    """R's unnamed column, also as pandas reads it, or an index that pandas wrote to Parquet."""
+    if names[0] in (_ROW_NAMES, "Unnamed: 0"):
+        return names[0]
+    return _PANDAS_INDEX if _PANDAS_INDEX in names else None
 
 
 def check_not_repeated(name: str, names: Collection[str], source: str) -> None:

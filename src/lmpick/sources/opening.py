@@ -15,7 +15,6 @@ from lmpick.sources.delimited import DelimitedStore, open_delimited
 from lmpick.sources.failures import failing_as
 from lmpick.sources.frames import is_pandas, store_of
 from lmpick.sources.kinds import TEXT, Origin, Trouble, decide
-from lmpick.sources.names import ROW_NAMES
 from lmpick.sources.options import ReadKeywords, ReadOptions, check_count, read_options
 from lmpick.sources.paths import PARQUET_SUFFIXES, File, find_files
 from lmpick.sources.several import several
@@ -32,6 +31,7 @@ PathLike = str | os.PathLike[str]
 LARGEST_IN_MEMORY = 128_000_000  # bytes, as estimated from a file's size or shape
 _TEXT_GROWTH = 2
 _COMPRESSION = 5
+_ARROW_STREAM = ".arrows"
 _TYPED = Origin(typed=True)
 
 
@@ -82,18 +82,16 @@ def read(path: PathLike, **options: Unpack[ReadKeywords]) -> pl.DataFrame:
 def _column(source: TypedSource, name: str) -> pl.Series:
     """A column that, in a frame, is understood or refused just as it is in its file."""
     options = source.options
-    assert isinstance(source.store, MemoryStore)
-    stored = pl.Series(source.store.load([name])[0])
+    batches = [cells for piece in source.store.pieces([name], None) for (cells,) in piece.batches()]
+    stored = pl.concat([pl.Series(name, dtype=source.store.dtypes([name])[0]), *batches])
     if stored.dtype != pl.String:
         return without_gap_codes(stored, options)
-    decision = TEXT if name == ROW_NAMES else source.decisions([name])[name]
+    decision = TEXT if name == source.row_names else source.decisions([name])[name]
     if not isinstance(decision, Trouble):
+        if decision.whole:
+            return values(stored, TEXT, options).cast(decision.whole, strict=False)
         typed = values(stored, decision, options)
-        if decision.kind != "number":
-            return typed
-        if source.survey_of(name).every("digits") and source.survey_of(name).counts["huge"]:
-            return values(stored, TEXT, options).cast(pl.Int128, strict=False).fill_null(typed)
-        return typed.fill_nan(None).cast(pl.Int64 if decision.whole else pl.Float64)
+        return typed.fill_nan(None) if decision.kind == "number" else typed
     text = values(stored, TEXT, options)
     if not isinstance(decide(survey(text, ReadOptions()), _TYPED, ReadOptions()), Trouble):
         raise source.refusal(name, decision)  # the doubt comes from the file, and would be lost
@@ -110,13 +108,12 @@ def _open_path(path: PathLike, options: ReadOptions, largest: float) -> TypedSou
     if not files[0].path.is_file():
         return _piped(files[0].path, name, options)
     stores = [_open_file(file, options) for file in files]
-    store = stores[0]
-    is_folder = Path(name).expanduser().is_dir()
-    if len(files) > 1 or is_folder:
-        root = len(Path(name).expanduser().absolute().parts) if is_folder else sys.maxsize
-        store = several(files, stores, root)
-    in_memory = isinstance(store, MemoryStore) or sum(map(_size, stores)) < largest
-    store = _loaded(store, name) if in_memory else store
+    if all(isinstance(store, DelimitedStore) and not store.layout.has_rows for store in stores):
+        raise DataError(f"{name} has column names but no rows of data.")
+    loaded = all(isinstance(store, MemoryStore) for store in stores)
+    if in_memory := loaded or sum(map(_size, stores)) < largest:
+        stores = [_loaded(store) for store in stores]
+    store = several(files, stores) if len(files) > 1 or files[0].folders else stores[0]
     return TypedSource(name, store, options, tuple(file.path for file in files), in_memory)
 
 
@@ -124,7 +121,10 @@ def _piped(path: Path | None, name: str, options: ReadOptions) -> TypedSource:
     """A pipe can be read only once, so its rows are kept."""
     with failing_as(f"{name} cannot be read"):
         content = path.read_bytes() if path else sys.stdin.buffer.read()
-    return TypedSource(name, _loaded(open_delimited(content, name, options), name), options)
+    store = open_delimited(content, name, options)
+    if not store.layout.has_rows:
+        raise DataError(f"{name} has column names but no rows of data.")
+    return TypedSource(name, _loaded(store), options)
 
 
 def _open_file(file: File, options: ReadOptions) -> Store:
@@ -135,12 +135,15 @@ def _open_file(file: File, options: ReadOptions) -> Store:
         return frame_store(read_workbook(file, options), Origin())
     if options.sheet is not None:
         raise OptionError(f"{file.name} is not a workbook, so sheet does not apply.")
-    if suffix not in (*PARQUET_SUFFIXES, *ARROW_SUFFIXES, *STATS_READERS):
+    if suffix not in (*PARQUET_SUFFIXES, *ARROW_SUFFIXES, _ARROW_STREAM, *STATS_READERS):
         return open_delimited(file, file.name, options)
     if unused := [name for name in ("skip", "skip_footer", "drop_rows") if getattr(options, name)]:
         raise OptionError(f"{listing(unused)} applies to text and workbooks, not to {file.name}.")
     if suffix in STATS_READERS:
         return frame_store(read_stats_file(file, options), _TYPED)
+    if suffix == _ARROW_STREAM:
+        with failing_as(f"{file.name} is damaged or cut short"):
+            return store_of(pl.read_ipc_stream(file.path.read_bytes()))
     return open_columnar(file)
 
 
@@ -153,13 +156,10 @@ def _size(store: Store) -> int:
     return 0
 
 
-def _loaded(store: Store, name: str) -> Store:
-    if isinstance(store, MemoryStore):
-        return store
+def _loaded(store: Store) -> Store:
     if isinstance(store, ColumnarStore):
         return frame_store(store.table(), store.origin)
-    pieces = store.pieces(store.names, None)
-    tables = [pl.DataFrame(batch) for piece in pieces for batch in piece.batches()]
-    if not tables:
-        raise DataError(f"{name} has no rows of data.")
-    return frame_store(pl.concat(tables, rechunk=True), store.origin)
+    if isinstance(store, DelimitedStore):
+        no_rows = pl.DataFrame(schema=dict.fromkeys(store.names, pl.String))
+        return frame_store(pl.concat([no_rows, *store.tables()], rechunk=True), store.origin)
+    return store

@@ -3,6 +3,7 @@
 import glob
 import re
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 from lmpick.errors import DataError, suggestion
@@ -19,6 +20,7 @@ class File:
     path: Path
     size: int
     modified: int
+    folders: tuple[str, ...]  # those between what the user named and the file
 
     def check_unchanged(self) -> None:
         with failing_as(f"{self.name} can no longer be read"):
@@ -36,11 +38,12 @@ def find_files(given: str) -> list[File]:
     with failing_as(f"{given[:200]} cannot be opened"):
         path = Path(given) if Path(given).exists() else Path(given).expanduser()
         if path.is_dir():
-            return [_file(str(found), found) for found in _parquet_files(path)]
+            return [_file(str(found), found, len(path.parts)) for found in _parquet_files(path)]
         if path.exists():
-            return [_file(given, path)]
-        matches = sorted(glob.glob(str(path), recursive=True))  # noqa: PTH207
-        if files := [_file(match, Path(match)) for match in matches if Path(match).is_file()]:
+            return [_file(given, path, len(path.parts))]
+        matches = map(Path, sorted(glob.glob(str(path), recursive=True)))  # noqa: PTH207
+        named = len(list(takewhile(lambda part: not glob.has_magic(part), path.parts)))
+        if files := [_file(str(match), match, named) for match in matches if match.is_file()]:
             return files
         if glob.has_magic(given):
             raise DataError(f"No file matches {given}.")
@@ -48,9 +51,11 @@ def find_files(given: str) -> list[File]:
     raise DataError(f"There is no file {given}.{' ' + near if near.startswith('Did') else ''}")
 
 
-def _file(name: str, path: Path) -> File:
+def _file(name: str, path: Path, named_parts: int) -> File:
     status = path.stat()
-    return File(name, path.absolute(), status.st_size, status.st_mtime_ns)
+    return File(
+        name, path.absolute(), status.st_size, status.st_mtime_ns, path.parts[named_parts:-1]
+    )
 
 
 def _parquet_files(folder: Path) -> list[Path]:

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from urllib.parse import unquote
 
 import polars as pl
 
 from lmpick.errors import DataError, listing
+from lmpick.sources.failures import failing_as
 from lmpick.sources.kinds import Origin
 from lmpick.sources.paths import File
 from lmpick.sources.stores import Piece, Store
@@ -37,7 +39,9 @@ class MemberPiece:
             for name in self.keys.keys() & self.dtypes.keys():
                 key = pl.repeat(self.keys[name], len(batch[0]), dtype=pl.String, eager=True)
                 columns[name] = key.alias(name)
-            yield [_cast(columns[name], dtype) for name, dtype in self.dtypes.items()]
+            with failing_as("The files hold a column in types that do not mix"):
+                shared = [_cast(columns[name], dtype) for name, dtype in self.dtypes.items()]
+            yield shared
 
 
 @dataclass(frozen=True)
@@ -47,7 +51,7 @@ class SeveralStore:
     def __post_init__(self) -> None:
         first, expected = self.members[0], set(self.names)
         for member in self.members[1:]:
-            names = (*member.store.names, *member.keys)
+            names = dict.fromkeys((*member.store.names, *member.keys))
             lacks = [repr(name) for name in self.names if name not in names]
             adds = [repr(name) for name in names if name not in expected]
             if lacks or adds:
@@ -63,7 +67,7 @@ class SeveralStore:
     def names(self) -> tuple[str, ...]:
         return (*self.members[0].store.names, *self.members[0].keys)
 
-    @property
+    @cached_property
     def origin(self) -> Origin:
         origins = [member.store.origin for member in self.members]
         marks = {origin.decimal for origin in origins} - {""}
@@ -71,6 +75,12 @@ class SeveralStore:
             typed=all(origin.typed for origin in origins),
             decimal=marks.pop() if len(marks) == 1 else "",
             semicolons=any(origin.semicolons for origin in origins),
+            numeric_in_part=frozenset(
+                name
+                for store in (member.store for member in self.members)
+                for name, dtype in zip(store.names, store.dtypes(store.names), strict=True)
+                if dtype.is_numeric()
+            ),
         )
 
     def dtypes(self, names: Sequence[str]) -> list[pl.DataType]:
@@ -99,7 +109,7 @@ class SeveralStore:
         if len(dtypes) == 1:
             return dtypes[0]
         if all(dtype.is_numeric() for dtype in dtypes):
-            return pl.Int128() if all(dtype.is_integer() for dtype in dtypes) else pl.Float64()
+            return pl.Int64() if all(dtype.is_integer() for dtype in dtypes) else pl.Float64()
         if all(dtype in (pl.Date, pl.Datetime) for dtype in dtypes):
             return pl.Datetime("us")
         if all(dtype in (pl.Enum, pl.Categorical) for dtype in dtypes):
@@ -110,11 +120,10 @@ class SeveralStore:
         raise DataError(f"Column '{name}' differs between files: it holds {holdings}.")
 
 
-def several(files: Sequence[File], stores: Sequence[Store], root: int) -> SeveralStore:
-    """The first `root` parts of each path were typed by the user, and name no columns."""
+def several(files: Sequence[File], stores: Sequence[Store]) -> SeveralStore:
     members = []
     for file, store in zip(files, stores, strict=True):
-        folders = (folder.partition("=") for folder in file.path.parent.parts[root:])
+        folders = (folder.partition("=") for folder in file.folders)
         keys = {
             unquote(key): None if value == _NO_KEY else unquote(value)
             for key, equals, value in folders

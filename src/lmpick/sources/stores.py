@@ -62,13 +62,12 @@ class MemoryPiece:
 
 @dataclass(frozen=True, eq=False)
 class MemoryStore:
-    """Columns in memory. `load` gives those that are asked for, and they are kept."""
+    """Columns in memory. `load` is called once for each column that is needed."""
 
     names: tuple[str, ...]
-    load: Callable[[list[str]], Sequence[Cells]]
+    load: Callable[[str], Cells]
     origin: Origin = field(default_factory=lambda: Origin(typed=True))
     owner: Any = None
-    reloads: bool = False  # a query may order its rows anew each time, so no two loads are mixed
     _loaded: dict[str, Cells] = field(default_factory=dict)
 
     def dtypes(self, names: Sequence[str]) -> list[pl.DataType]:
@@ -79,9 +78,7 @@ class MemoryStore:
         return memory_pieces(self._columns(names), batch_rows, self.owner)
 
     def _columns(self, names: Sequence[str]) -> dict[str, Cells]:
-        if new := [name for name in names if name not in self._loaded]:
-            new = [*self._loaded, *new] if self.reloads else new
-            self._loaded.update(zip(new, self.load(new), strict=True))
+        self._loaded.update((name, self.load(name)) for name in names if name not in self._loaded)
         return {name: self._loaded[name] for name in names}
 
 
@@ -99,7 +96,7 @@ def memory_pieces(
 
 def frame_store(frame: pl.DataFrame, origin: Origin) -> MemoryStore:
     columns = dict(zip(frame.columns, frame.get_columns(), strict=True))
-    return MemoryStore(tuple(columns), lambda names: [columns[name] for name in names], origin)
+    return MemoryStore(tuple(columns), columns.__getitem__, origin)
 
 
 def _slice(cells: Cells, rows: range) -> Cells:

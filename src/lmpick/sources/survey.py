@@ -12,6 +12,8 @@ from lmpick.sources.options import DATE_ORDERS, ReadOptions
 EXACT_WHOLE = 2**53
 _MOST_WORDS = 20_000
 _MOST_NUMBERS = 1_000
+_LIKE_A_NUMBER = r"^[^a-zA-Z]*(?:[0-9][.,]?(?:[eE].*)?|[iI][nN][fF].*)$"
+_LIKE_A_DATE = r"[0-9].*[-/., ][0-9]{1,4}(?:$|[tT ,])"
 
 
 @dataclass(frozen=True)
@@ -35,11 +37,13 @@ class Survey:
 
 def tidy(cells: pl.Series, options: ReadOptions) -> pl.Series:
     """Text without its padding, in one Unicode form, and null for the gaps of any column."""
-    text = pl.first().str.strip_chars().str.strip_chars("\0").str.normalize("NFC")
+    text = cells.str.strip_chars().str.strip_chars("\0")
+    if text.str.contains(r"[^\x00-\x7f]").any():
+        text = text.str.normalize("NFC")
     gap = text.is_in(["", "NA", *options.na])
     if numbers := gap_numbers(options):
-        gap = gap | text.cast(pl.Float64, strict=False).is_in(numbers).fill_null(False)
-    return cells.to_frame().select(pl.when(~gap).then(text)).to_series().alias(cells.name)
+        gap |= text.cast(pl.Float64, strict=False).is_in(numbers)
+    return text.set(gap.fill_null(False), None) if gap.any() else text
 
 
 def gap_numbers(options: ReadOptions) -> list[float]:
@@ -55,47 +59,67 @@ def survey(cells: pl.Series, options: ReadOptions) -> Survey:
 
 
 def traits(cells: pl.Series, options: ReadOptions) -> pl.DataFrame:
-    """For each tidy cell, one Boolean per trait. A gap has none."""
+    """For each tidy cell, one Boolean per trait. Traits that no cell can have may be left out."""
     cell = pl.col("cell")
-    bare = without_units(cell, options)
-    filled = ~is_gap_word(cell)
+    found = {
+        "filled": ~is_gap_word(cell),
+        "logical": cell.str.to_lowercase().is_in(["true", "false"]),
+        "number": pl.lit(False),
+    }
+    # Compiling the patterns takes longer than reading a small column, and most levels need none.
+    could_be_numbers = without_units(cell, options).str.contains(_LIKE_A_NUMBER).any()
+    frame = pl.DataFrame({"cell": cells})
+    if frame.select(could_be_numbers).item():
+        found |= _number_traits(cell, options)
+    table = frame.select(**found)
+    if cells.str.contains(_LIKE_A_DATE).any():
+        table = table.hstack(_date_traits(cells))
+    return table.fill_null(False)
+
+
+def _number_traits(cell: pl.Expr, options: ReadOptions) -> dict[str, pl.Expr]:
+    bare, value = without_units(cell, options), cell.cast(pl.Float64, strict=False)
     point, comma = is_number(cell, ".", options), is_number(cell, ",", options)
-    value = cell.cast(pl.Float64, strict=False)
-    found = pl.DataFrame({"cell": cells}).select(
-        filled=filled,
-        number=point | comma,
-        point=point,
-        comma=comma,
-        plain=filled & value.is_not_null(),
-        digits=cell.str.contains(r"^[+-]?[0-9]+$"),
-        huge=value.abs() >= EXACT_WHOLE,
-        two_way_point=bare.str.contains(TWO_WAYS["."]),
-        has_point=bare.str.contains(".", literal=True) & filled,
-        has_comma=bare.str.contains(",", literal=True),
-        logical=cell.str.to_lowercase().is_in(["true", "false"]),
+    return {
+        "number": point | comma,
+        "point": point,
+        "comma": comma,
+        "plain": value.is_not_nan(),
+        "digits": cell.str.contains(r"^[+-]?[0-9]{1,38}$"),
+        "huge": value.is_finite() & (value.abs() >= EXACT_WHOLE),
+        "has_point": point & bare.str.contains(".", literal=True),
+        "has_comma": comma & bare.str.contains(",", literal=True),
+    }
+
+
+def _date_traits(cells: pl.Series) -> pl.DataFrame:
+    fields = date_fields(cells)
+    # A year that comes first rules out the other orders, which saves most of the work.
+    orders = ("ymd",) if fields["first"].str.contains("^[0-9]{4}").all() else DATE_ORDERS
+    read = fields.with_columns(moment(order).alias(order) for order in orders)
+    return read.select(
+        pl.col(orders).is_not_null(),
+        date=pl.any_horizontal(pl.col(orders).is_not_null()),
+        timed=pl.col("hour").is_not_null(),
+        short_year=has_short_year(),
+        day_is_not_month=pl.col("dmy") != pl.col("mdy") if len(orders) > 1 else pl.lit(False),
     )
-    written = date_fields(cells)
-    if written["first"].null_count() < len(cells):
-        dated = written.select(
-            *(moment(order).is_not_null().alias(order) for order in DATE_ORDERS),
-            timed=pl.col("hour").is_not_null(),
-            short_year=has_short_year(),
-            day_is_not_month=moment("dmy") != moment("mdy"),
-        )
-        found = found.hstack(dated).with_columns(date=pl.any_horizontal(DATE_ORDERS))
-    return found.fill_null(False)
 
 
 def _survey_of_anything(cells: pl.Series, options: ReadOptions) -> Survey:
-    cells = tidy(cells, options).drop_nulls()
-    distinct = cells.unique(maintain_order=True)
+    written = cells.unique(maintain_order=True)
+    tidied = tidy(written, options)
+    present = tidied.is_not_null()
+    distinct, times = tidied.filter(present), cells.unique_counts().filter(present)
     found = traits(distinct, options)
-    totals = cells.unique_counts().to_numpy() @ found.to_numpy().astype("int64")
-    return Survey(
-        Counter(dict(zip(found.columns, totals.tolist(), strict=True))),
-        tuple(distinct.filter(found["number"]).head(_MOST_NUMBERS)),
-        tuple(distinct.filter(~found["number"]).head(_MOST_WORDS)),
+    totals = times.to_numpy() @ found.to_numpy().astype("int64")
+    counts = Counter(dict(zip(found.columns, totals.tolist(), strict=True)))
+    counts["untidy"] = int(tidied.ne_missing(written).any())
+    numbers, words = (
+        distinct.filter(chosen).unique(maintain_order=True)
+        for chosen in (found["number"], ~found["number"])
     )
+    return Survey(counts, tuple(numbers[:_MOST_NUMBERS]), tuple(words[:_MOST_WORDS]))
 
 
 def _survey_of_plain_numbers(cells: pl.Series, options: ReadOptions) -> Survey | None:
@@ -103,21 +127,24 @@ def _survey_of_plain_numbers(cells: pl.Series, options: ReadOptions) -> Survey |
     if options.na or options.units or options.thousands or options.decimal == ",":
         return None
     values = cells.cast(pl.Float64, strict=False)
-    if values.has_nulls():
+    gaps = values.null_count()
+    if gaps:
         if not cells.filter(values.is_null()).is_in(["", "NA"]).all():
             return None
         cells, values = cells.filter(values.is_not_null()), values.drop_nulls()
     if not (abs(values.to_numpy()) < EXACT_WHOLE).all():
         return None
     size = len(cells)
-    pointed = int(cells.str.contains(".", literal=True).sum())
-    two_way = int(cells.str.contains(TWO_WAYS["."]).sum()) if pointed else 0
+    has_point = cells.str.contains(".", literal=True)
+    pointed = int(has_point.sum())
+    short = cells.filter(has_point & (cells.str.len_bytes() <= len("-999.999")))
+    two_way = int(short.str.contains(TWO_WAYS["."]).sum())
     counts = Counter(dict.fromkeys(("filled", "number", "point", "plain"), size))
     counts.update(
         comma=size - pointed + two_way,
-        digits=size - cells.cast(pl.Int64, strict=False).null_count(),
-        two_way_point=two_way,
+        digits=cells.filter(~has_point).cast(pl.Int64, strict=False).count(),
         has_point=pointed,
+        untidy=gaps,
     )
     first = cells.head(2 * _MOST_NUMBERS).unique(maintain_order=True)
     if len(first) < _MOST_NUMBERS and size > 2 * _MOST_NUMBERS:

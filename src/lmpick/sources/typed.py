@@ -1,7 +1,7 @@
 """A store whose columns get their kinds on demand: the one implementation of `Source`."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ import polars as pl
 from lmpick.errors import DataError, listing, rows_named, suggestion
 from lmpick.sources.base import Column, Table
 from lmpick.sources.kinds import Reading, Trouble, decide
-from lmpick.sources.names import ROW_NAMES, check_not_repeated
+from lmpick.sources.names import check_not_repeated, row_name_column
 from lmpick.sources.options import ReadOptions, option
 from lmpick.sources.stores import Piece, Store
 from lmpick.sources.survey import Survey, survey, tidy, traits
@@ -50,7 +50,7 @@ class TypedSource:
 
     @property
     def row_names(self) -> str | None:
-        return ROW_NAMES if ROW_NAMES in self.names else None
+        return row_name_column(self.names)
 
     def __repr__(self) -> str:
         return f"<lmpick source: {self.name}; columns {listing(self.names, 8)}>"
@@ -100,6 +100,8 @@ class TypedSource:
         for (stored,) in self._batches([name]):
             cells = tidy(stored, self.options).alias("cell")
             marked = traits(cells, self.options).with_columns(cells)
+            absent = set(trouble.where.meta.root_names()) - set(marked.columns)
+            marked = marked.with_columns(pl.lit(False).alias(trait) for trait in absent)
             hits = marked.with_row_index("row", offset + 1).filter(trouble.where)
             found.update(hits.select("row", "cell").head(_ROWS_SHOWN + 1).iter_rows())
             offset += len(cells)
@@ -121,12 +123,9 @@ class TypedSource:
     def _decision(self, name: str, factor: bool) -> Reading | Trouble:
         if (name, factor) not in self._decisions:
             seen, origin = self._surveys[name], self.store.origin
+            origin = replace(origin, typed=False) if name in origin.numeric_in_part else origin
             self._decisions[name, factor] = decide(seen, origin, self.options, factor=factor)
         return self._decisions[name, factor]
-
-    def survey_of(self, name: str) -> Survey:
-        self._survey([] if name in self._surveys else [name])
-        return self._surveys[name]
 
     def _survey(self, names: list[str]) -> None:
         if not names:

@@ -20,7 +20,7 @@ def stored_reading(name: str, dtype: pl.DataType, *, factor: bool, text: bool) -
         return Reading("text", levels=tuple(dtype.categories))
     if dtype.is_nested() or dtype in (pl.Binary, pl.Object):
         raise DataError(f"Column '{name}' holds {dtype} values, which a model cannot use.")
-    if text or dtype == pl.Categorical:
+    if text or dtype == pl.Categorical or (factor and dtype == pl.Int128):
         return TEXT
     if dtype == pl.String:
         return None
@@ -91,7 +91,7 @@ def _from_text(cells: pl.Series, reading: Reading, options: ReadOptions) -> pl.S
         numbers = cells.cast(pl.Float64, strict=False)
         if not numbers.has_nulls():
             return numbers
-    cells = tidy(cells, options)
+    cells = cells if reading.tidy else tidy(cells, options)
     if reading.kind == "text":
         return cells
     if reading.kind == "logical":

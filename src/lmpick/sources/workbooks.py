@@ -34,7 +34,7 @@ def read_workbook(file: File, options: ReadOptions) -> pl.DataFrame:
     name = f"Sheet '{sheet}' of {file.name}"
     tables = list(data_rows([grid], find_layout(grid, name, options), name, options))
     if not tables:
-        raise DataError(f"{name} has no rows of data left.")
+        raise DataError(f"{name} has no rows of data.")
     return pl.concat(tables)
 
 

@@ -1,0 +1,160 @@
+"""Workbooks, Parquet, Arrow and the files of other statistics packages."""
+
+import datetime as dt
+import sys
+from itertools import zip_longest
+
+import openpyxl
+import pandas as pd
+import polars as pl
+import pyreadstat
+import pytest
+import xlwt
+
+import lmpick as lp
+
+NOTES = [["About this file"], ["Source", "land registry"], ["Rows", 24]]
+
+
+@pytest.fixture
+def cells(houses):
+    return [houses.columns, *map(list, houses.rows())]
+
+
+@pytest.fixture
+def book(tmp_path):
+    def book(suffix, **sheets):
+        path = tmp_path / f"book.{suffix}"
+        if suffix == "xls":
+            workbook, day = xlwt.Workbook(), xlwt.easyxf(num_format_str="yyyy-mm-dd")
+            for name, rows in sheets.items():
+                sheet = workbook.add_sheet(name)
+                for at, row in enumerate(rows):
+                    for place, cell in enumerate(row):
+                        if cell == "#DIV/0!":
+                            sheet.row(at).set_cell_error(place, cell)
+                        elif cell is not None:
+                            sheet.write(at, place, cell, *[day] * isinstance(cell, dt.date))
+            workbook.save(path)
+            return path
+        with pd.ExcelWriter(path, engine="odf" if suffix == "ods" else "openpyxl") as writer:
+            for name, rows in sheets.items():
+                frame = pd.DataFrame(list(zip_longest(*rows)), dtype=object).T
+                frame.to_excel(writer, sheet_name=name, header=False, index=False)
+        return path
+
+    return book
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "xls", "ods"])
+def test_a_workbook_with_the_usual_habits(cells, book, same_fit, suffix):
+    cells[0] = [f" {name} " for name in cells[0]]
+    cells[4][1], cells[2][0] = "N/A", str(cells[2][0])
+    cells[9:9] = [[]]
+    table = [[], ["House prices"], [], *([None, *row] for row in cells)]
+    same_fit(book(suffix, notes=NOTES, blank=[], data=table), "price ~ .")
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "xls", "ods"])
+def test_a_workbook_keeps_every_digit(book, suffix):
+    numbers = [1.234567890123e-12, 0.123456789012345, 1e21, 3]
+    path = book(suffix, data=[["x", "code"], *([x, f"a{at}"] for at, x in enumerate(numbers))])
+    assert list(lp.read(path)["x"]) == numbers
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "xls"])
+def test_error_cells_are_not_gaps(cells, book, refusal, same_fit, suffix):
+    cells[4][1] = cells[12][1] = "#DIV/0!"
+    path = book(suffix, notes=NOTES, data=[[], *([None, *row] for row in cells)])
+    assert "'area' is numeric except for the text '#DIV/0!' in rows 4 and 12" in refusal(path)
+    same_fit(lp.read(path, na="#DIV/0!"))
+
+
+def test_several_sheets_with_data(cells, book, refusal, same_fit):
+    path = book("xlsx", old=cells[:9], new=cells)
+    assert "several sheets with data: 'old' and 'new'" in refusal(path)
+    assert "Did you mean 'new'" in refusal(path, sheet="news")
+    for sheet in ("new", 2, "2"):
+        same_fit(lp.read(path, sheet=sheet))
+
+
+def test_a_totals_row_in_a_workbook(cells, book, refusal, same_fit):
+    path = book("xlsx", data=[*cells, [1e5, 2e3, 70, "Total"]])
+    assert "totals row" in refusal(path)
+    same_fit(lp.read(path, skip_footer=1))
+
+
+def test_a_decimal_option_leaves_true_numbers_alone(book):
+    path = book("xlsx", data=[["x", "k"], [1.234, 1], ["1.234", 1], ["2,5", 1]])
+    assert list(lp.read(path, decimal=",")["x"]) == [1.234, 1234, 2.5]
+
+
+def test_times_in_a_workbook(tmp_path):
+    workbook = openpyxl.Workbook()
+    moments = [dt.datetime(2024, 1, 2), dt.datetime(2024, 1, 2, 3, 4, 5)]
+    for row in [["at", "x"], *([moment, 1] for moment in moments)]:
+        workbook.active.append(row)
+    workbook.save(path := tmp_path / "book.xlsx")
+    assert list(lp.read(path)["at"]) == moments
+
+
+def test_an_empty_workbook(book, refusal):
+    assert "is empty" in refusal(book("xlsx", one=[], two=[]))
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "ods", "parquet", "arrow", "sav", "dta", "csv.gz"])
+def test_a_damaged_file(write, refusal, suffix):
+    assert f"data.{suffix}" in refusal(write("y,x\n1,2\n" * 9, f"data.{suffix}"))
+
+
+@pytest.mark.parametrize(
+    ("suffix", "writer"),
+    [("parquet", "write_parquet"), ("feather", "write_ipc"), ("arrows", "write_ipc_stream")],
+)
+def test_columnar_files(houses, tmp_path, same_fit, suffix, writer):
+    getattr(houses, writer)(path := tmp_path / f"data.{suffix}")
+    same_fit(path)
+    same_fit(lp.scan(path, batch_rows=5))
+
+
+def test_an_index_that_pandas_wrote_is_no_predictor(houses, tmp_path, same_fit):
+    frame = houses.to_pandas().set_axis([row**2 for row in range(24)])
+    frame.assign(sold=frame["sold"].dt.date).to_parquet(path := tmp_path / "data.parquet")
+    same_fit(path, "price ~ .")
+
+
+def test_na_applies_to_typed_columns(tmp_path):
+    pl.DataFrame({"x": [1, -99]}).write_parquet(path := tmp_path / "data.parquet")
+    assert list(lp.read(path, na=-99)["x"]) == [1, None]
+
+
+@pytest.mark.parametrize("suffix", ["sav", "dta"])
+def test_value_labels_are_levels_in_the_order_of_their_codes(tmp_path, suffix):
+    frame = pd.DataFrame({"y": [1.0, 2, 4, 3, 7, 5], "dose": [1, 2, 3, 1, 2, 3]})
+    labels = {"dose": {1: "low", 2: "mid", 3: "high"}}
+    path = tmp_path / f"data.{suffix}"
+    getattr(pyreadstat, f"write_{suffix}")(frame, str(path), variable_value_labels=labels)
+    assert lp.read(path)["dose"].dtype == pl.Enum(["low", "mid", "high"])
+    terms = lp.fit("y ~ dose", path).coefficients()["term"]
+    assert list(terms) == ["(Intercept)", "dosemid", "dosehigh"]
+
+
+def test_a_label_on_a_measurement_makes_no_factor(tmp_path):
+    pyreadstat.write_sav(
+        pd.DataFrame({"age": [*range(20, 40), 89, 99]}),
+        str(path := tmp_path / "data.sav"),
+        variable_value_labels={"age": {89: "89 or older", 99: "refused"}},
+        missing_ranges={"age": [99]},
+    )
+    assert list(lp.read(path)["age"]) == [*range(20, 40), 89, None]
+
+
+def test_a_sas_transport_file(houses, tmp_path, same_fit):
+    frame = houses.select("price", "area", "rooms").to_pandas()
+    pyreadstat.write_xport(frame, str(path := tmp_path / "data.xpt"))
+    same_fit(path, "price ~ area + rooms")
+
+
+def test_the_extra_is_named_when_it_is_missing(write, refusal, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pyreadstat", None)
+    assert "lmpick[stats-files]" in refusal(write("x", "data.sav"))

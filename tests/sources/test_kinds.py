@@ -1,0 +1,223 @@
+"""How a column of text becomes numbers, logicals, dates or levels."""
+
+import datetime as dt
+
+import numpy as np
+import polars as pl
+import pytest
+
+import lmpick as lp
+from lmpick.sources import open_source
+
+
+@pytest.fixture
+def column(write):
+    """A file with these cells in its column `x`."""
+    return lambda cells, **how: write([("x", "k"), *((cell, 1) for cell in cells)], **how)
+
+
+@pytest.mark.parametrize("gap", ["NA", "N/A", "n/a", "NaN", "NULL", "#N/A", "."])
+def test_gaps_among_numbers(rows, write, same_fit, gap):
+    same_fit(write([[cell or gap for cell in row] for row in rows]))
+
+
+def test_in_text_only_nothing_and_na_are_gaps(column, typed):
+    found = typed(column(["None", "null", "N/A", ".", "NaN", "NA", "", "a"]))
+    assert list(found["x"]) == ["None", "null", "N/A", ".", "NaN", None, None, "a"]
+
+
+def test_na_adds_codes(column):
+    frame = lp.read(column(["1.5", "?", "-99.0", "2"]), na=["?", -99])
+    assert list(frame["x"]) == [1.5, None, None, 2]
+
+
+@pytest.mark.parametrize("last", ["2.6", "?"])
+def test_row_300_000_counts_as_much_as_the_first(write, typed, last):
+    path = write("x,k\n" + "1,1\n2,1\n" * 149_999 + f"3,1\n{last},1\n")
+    for data in (path, lp.scan(path)):
+        if last == "2.6":
+            assert typed(data)["x"][-1] == 2.6
+        else:
+            with pytest.raises(lp.LmpickError, match=r"'\?' in row 300000"):
+                typed(data)
+
+
+@pytest.mark.parametrize("mark", ".,")
+def test_decimals_are_correctly_rounded(column, typed, mark):
+    random = np.random.default_rng(0)
+    cells = [
+        f"{value:.24e}" for value in random.normal(size=300) * 10.0 ** random.integers(-30, 30)
+    ]
+    cells += [".11019", "-.5", "5.", "+1e-320", "9007199254740993", "0.1"]
+    found = typed(column([cell.replace(".", mark) for cell in cells]))
+    assert list(found["x"]) == [float(cell) for cell in cells]
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["1,234.5", "12", "1,234"], [1234.5, 12, 1234]),
+        (["1,234,567", "1,234"], [1234567, 1234]),
+        (["1.234,5", "1.234"], [1234.5, 1234]),
+        (["1\u00a0234,5", "0,125"], [1234.5, 0.125]),
+        (["1'234.5", "\u22123"], [1234.5, -3]),
+        (["1.234", "12"], [1.234, 12]),
+        (["Inf", "-inf", "1E3"], [np.inf, -np.inf, 1000]),
+    ],
+)
+def test_numbers_that_can_be_read_one_way(column, typed, cells, expected):
+    assert list(typed(column(cells))["x"]) == expected
+
+
+def test_a_comma_that_can_be_read_two_ways(column, refusal):
+    path = column(["950", "1,234"])
+    message = refusal(path)
+    assert "'1,234' in row 2" in message
+    assert "thousands=',' (--thousands ',') or decimal=','" in message
+    assert list(lp.read(path, thousands=",")["x"]) == [950, 1234]
+    assert list(lp.read(path, decimal=",")["x"]) == [950, 1.234]
+
+
+def test_other_columns_settle_a_comma_among_semicolons(write):
+    assert lp.read(write("x;y\n1,234;0,5\n2,500;7\n")).rows() == [(1.234, 0.5), (2.5, 7)]
+
+
+@pytest.mark.parametrize("text", ["x;y\n1.234;0,5\n2.500;7\n", "x;y\n1.234;5\n980;7\n"])
+def test_a_point_that_may_mark_thousands(write, refusal, text):
+    path = write(text)
+    assert "two ways" in refusal(path)
+    assert lp.read(path, thousands=".")["x"][0] == 1234
+
+
+def test_mixed_decimal_marks(column, refusal):
+    assert "'3,5' in row 3" in refusal(column(["1.5", "2.5", "3,5"]))
+
+
+@pytest.mark.parametrize("stray", ["?", "#DIV/0!", "<0.1", "None", "about 3", "(3.5)"])
+def test_stray_text(rows, write, refusal, same_fit, stray):
+    rows[4][1] = rows[12][1] = stray
+    path = write(rows)
+    assert f"'area' is numeric except for the text {stray!r} in rows 4 and 12" in refusal(path)
+    same_fit(path, "price ~ rooms + town")
+    same_fit(lp.read(path, na=stray))
+
+
+def test_a_marker_may_outnumber_the_numbers(column, refusal):
+    assert "numeric except" in refusal(column(["-"] * 9 + ["1.5", "2.5", "4"]))
+
+
+def test_a_row_of_units(rows, write, refusal, same_fit):
+    path = write([rows[0], ["EUR", "m2", "", "", "", ""], *rows[1:]])
+    assert "drop_rows=1" in refusal(path)
+    same_fit(lp.read(path, drop_rows=1))
+
+
+@pytest.mark.parametrize(
+    ("form", "unit"),
+    [("${}", "$"), ("{} €", "€"), ("{}%", "%"), ("{} kg", "kg"), ("USD {}", "USD")],
+)
+def test_currency_signs_and_units(rows, write, refusal, same_fit, form, unit):
+    path = write([rows[0], *([form.format(row[0]), *row[1:]] for row in rows[1:])])
+    message = refusal(path)
+    assert "'price'" in message
+    assert f"rows 1, 2, 3, 4, 5 and more. Pass units={unit!r}" in message
+    same_fit(lp.read(path, units=unit))
+
+
+def test_numbers_that_all_have_some_dress_are_no_factor(column, refusal):
+    assert "unit" in refusal(column([f"{size}.5 m2" for size in range(12)]))
+    assert "(1.5)" in refusal(column(["0.5", *(f"({size}.5)" for size in range(1, 12))]))
+    assert "times of day" in refusal(column([f"{hour}:30" for hour in range(12)]))
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["4", "4", "4", "f", "r"],
+        ["F", "F", "T"],
+        ["1Story", "2Story", "1.5Fin", "1Story", "2Story"],
+        ["10mg", "20mg"] * 3,
+        [f"id{number}" for number in range(20)],
+        ["a4", "tt", "100", "200", "a6"],
+        ["<b>", "=1+1", "$x$", "[red]"],
+    ],
+)
+def test_levels_that_resemble_something_else(column, typed, cells):
+    assert list(typed(column(cells))["x"]) == cells
+
+
+def test_levels_that_differ_only_in_case(column, refusal, typed):
+    path = column(["Oslo", "Bern", "oslo"])
+    assert "differ only in case, 'Oslo' and 'oslo'" in refusal(path)
+    assert "row 3" in refusal(path)
+    assert list(typed(path, factors=["x"])["x"]) == ["Oslo", "Bern", "oslo"]
+
+
+def test_factors_and_text_are_taken_without_complaint(column, typed):
+    assert list(typed(column(["10", "9", "N/A"]), factors=["x"])["x"]) == [10, 9, None]
+    assert list(typed(column(["1", "2", "3+"]), factors=["x"])["x"]) == ["1", "2", "3+"]
+    assert list(typed(column(["007", "1.50"]), text=["x"])["x"]) == ["007", "1.50"]
+
+
+def test_long_identifiers_stay_apart(column, typed):
+    path = column(cells := ["9007199254740992", "9007199254740993"])
+    for data in (path, lp.read(path)):
+        assert list(typed(data, factors=["x"])["x"]) == cells
+
+
+@pytest.mark.parametrize("spell", [str.upper, str.title])
+def test_logicals(rows, write, same_fit, spell):
+    same_fit(write([rows[0], rows[1], *([*row[:5], spell(row[5])] for row in rows[2:])]))
+
+
+@pytest.mark.parametrize(
+    "form", ["%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%Y/%m/%d", "%d %b %Y", "%B %d, %Y", "%d-%b-%Y"]
+)
+def test_dates_that_can_be_read_one_way(rows, write, same_fit, form):
+    for row in rows[1:]:
+        row[4] = dt.date.fromisoformat(row[4]).strftime(form)
+    same_fit(write(rows))
+
+
+def test_times_are_in_utc(column, typed):
+    cells = ["2024-03-01 14:30", "2024-03-01T14:30:00Z", "2024-03-01T20:00:00+05:30"]
+    cells += ["2024-03-01 09:30:00-05", "2024-03-01 2:30 PM", "2024-03-01 12:00:00.25 AM"]
+    expected = [dt.datetime(2024, 3, 1, 14, 30)] * 5 + [dt.datetime(2024, 3, 1, 0, 0, 0, 250_000)]
+    assert list(typed(column(cells))["x"]) == expected
+
+
+@pytest.mark.parametrize("year", ["2024", "24"])
+def test_dates_that_can_be_read_two_ways(column, refusal, year):
+    path = column([f"03/04/{year}", f"05/06/{year}"])
+    assert f"'03/04/{year}'" in refusal(path)
+    assert "dates='dmy'" in refusal(path)
+    assert lp.read(path, dates="dmy")["x"][0] == dt.date(2024, 4, 3)
+    assert lp.read(path, dates="mdy")["x"][0] == dt.date(2024, 3, 4)
+
+
+@pytest.mark.parametrize("odd", ["soon", "2024-02-30", "01/31/2024", "45000"])
+def test_a_stray_among_dates(column, refusal, odd):
+    assert f"{odd!r} in row 3" in refusal(column(["30/01/2024", "31/01/2024", odd]))
+
+
+def test_a_marker_may_outnumber_the_dates(column, refusal):
+    assert "holds dates except" in refusal(column(["open"] * 9 + ["2024-01-02", "2024-01-03"]))
+
+
+def test_the_real_files_agree_with_python(shared, typed):
+    paths = sorted([*shared.glob("data/**/*.csv"), *shared.glob("cases/*.csv")])
+    assert len(paths) > 40
+    for path in paths:
+        if path.stem == "stray_text_in_numbers":
+            with pytest.raises(lp.LmpickError, match=r"'power'.*'\?' in rows 7 and 18"):
+                typed(path)
+            continue
+        written = pl.read_csv(path, infer_schema=False, null_values="NA")
+        source = open_source(path)
+        assert list(source.names) == written.columns
+        for found, cells in zip(typed(source), written, strict=True):
+            if found.dtype == pl.Float64:
+                assert list(found) == [cell and float(cell) for cell in cells]
+            else:
+                assert list(found.cast(pl.String)) == list(cells.str.strip_chars())
+                assert cells.cast(pl.Float64, strict=False).count() * 2 < cells.count()
