@@ -3,6 +3,7 @@
 from lmpick.api import fit, load, select
 from lmpick.comparison import compare
 from lmpick.errors import DataError, FormulaError, LmpickError, LmpickWarning, OptionError
+from lmpick.explore import Correlations, Description, correlations, describe
 from lmpick.fitted import Fit
 from lmpick.selection.result import Selection
 from lmpick.sources import read, scan
@@ -10,7 +11,9 @@ from lmpick.sources import read, scan
 __version__ = "0.1.0"
 
 __all__ = [
+    "Correlations",
     "DataError",
+    "Description",
     "Fit",
     "FormulaError",
     "LmpickError",
@@ -18,6 +21,8 @@ __all__ = [
     "OptionError",
     "Selection",
     "compare",
+    "correlations",
+    "describe",
     "fit",
     "load",
     "read",

@@ -2,11 +2,11 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, reduce
 from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -77,3 +77,13 @@ def _controller() -> ThreadpoolController:
     import scipy.linalg  # noqa: F401  # its BLAS must be loaded before it can be found
 
     return ThreadpoolController()
+
+
+def merged(items: Iterable[Result]) -> Result | None:
+    """The sum in order, None if there are no items. It is paired off, so errors grow slowly."""
+    sums: list[Any] = []
+    for count, item in enumerate(items, 1):
+        sums.append(item)
+        for _ in range((count & -count).bit_length() - 1):
+            sums[-2:] = [sums[-2] + sums[-1]]
+    return reduce(lambda later, earlier: earlier + later, reversed(sums)) if sums else None

@@ -9,11 +9,11 @@ DIGITS = 4
 WIDEST_FIXED = 11  # characters; a wider column is written number by number instead
 P_COLUMNS = {"p", "f_p"}
 DECIMALS = {
-    **dict.fromkeys(["r", "r_squared", "adj_r_squared", "r_squared_change"], 4),
+    **dict.fromkeys(["r", "r_squared", "adj_r_squared", "delta_r_squared"], 4),
     **dict.fromkeys(["cp", "t", "leverage"], 3),
     **dict.fromkeys(["aic", "bic", "extract_aic", "f", "gvif", "gvif_scaled"], 2),
 }
-TITLES = {"r_squared": "R²", "adj_r_squared": "adj_R²", "r_squared_change": "R²_change"}
+TITLES = {"r_squared": "R²", "adj_r_squared": "adj_R²", "delta_r_squared": "R²_change"}
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,10 @@ class Table:
     frame: pl.DataFrame
     caption: str = ""
     null: str = ""  # what stands for an undefined value
+    figures: tuple[str, ...] = ()  # text columns that hold numbers, already written out
+
+    def is_numeric(self, column: pl.Series) -> bool:
+        return column.dtype.is_numeric() or column.name in self.figures
 
 
 Element = Heading | Paragraph | Code | Table

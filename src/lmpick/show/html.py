@@ -25,7 +25,7 @@ def _element(element: Element) -> str:
 
 
 def _table(table: Table) -> str:
-    sides = ["right" if series.dtype.is_numeric() else "left" for series in table.frame]
+    sides = ["right" if table.is_numeric(series) else "left" for series in table.frame]
 
     def row(tag: str, texts: Iterable[str]) -> str:
         pairs = zip(texts, sides, strict=True)

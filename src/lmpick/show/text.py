@@ -58,7 +58,7 @@ def _table(table: Table, width: int) -> Iterator[str]:
     columns = []
     for series in table.frame:
         texts = [printable(text) for text in [title(series.name), *cells(series, table.null)]]
-        columns.append(_Column(texts, series.dtype.is_numeric(), max(1, *map(cell_len, texts))))
+        columns.append(_Column(texts, table.is_numeric(series), max(1, *map(cell_len, texts))))
     if not columns:
         return
     # As R does, continue a table that is too wide underneath, repeating its first column.

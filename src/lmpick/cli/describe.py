@@ -1,0 +1,89 @@
+"""`lmpick describe`."""
+
+from dataclasses import replace
+from typing import Annotated, Any
+
+from typer import Argument
+
+import lmpick as lp
+from lmpick.accumulate.dataset import Dataset, made_factors
+from lmpick.cli.fit import flag
+from lmpick.cli.options import Columns, File, Json, Level, Reading, text
+from lmpick.cli.output import Section, emit
+from lmpick.explore import Correlations, Description
+from lmpick.explore.correlation import correlate
+from lmpick.formula.syntax import Name, names_in
+from lmpick.show.document import paragraph
+from lmpick.show.views import view
+from lmpick.sources import Source
+
+EXAMPLES = """\b
+Examples:
+  lmpick describe cars.csv
+  lmpick describe cars.csv --target mpg
+  lmpick describe cars.csv --correlations --factor cyl
+  lmpick describe "trips/*.parquet" "fare ~ distance + factor(zone)" --json
+"""
+
+
+def command(
+    file: File,
+    formula: Annotated[
+        str | None, Argument(help="Describe only its columns; its response is the target.")
+    ] = None,
+    *,
+    target: Annotated[str | None, text("COLUMN", "Test each column's correlation with it.")] = None,
+    correlations: Annotated[bool, flag("correlations", "Correlate every pair of columns.")] = False,
+    level: Level = 0.95,
+    as_json: Json = False,
+    columns: Columns,
+    reading: Reading,
+) -> None:
+    """Summarise each column, count the gaps, and find correlations."""
+    source = reading.open(file)
+    keywords, names, response, notes = columns.keywords(source), None, None, list[str]()
+    if formula is not None:
+        keywords, names, response, notes = _of_formula(formula, source, keywords)
+    description = lp.describe(source, columns=names, **keywords)
+    dataset = description._dataset
+    sections = [Section(_summary(description), view(description))]
+    # A response is a target only by default, so it must not fail where there is nothing to test.
+    measured = {*description._numeric["name"], *description._dates["name"]}
+    if target is None and response in measured and len(measured - {dataset.weights}) > 1:
+        target = response
+    if target is not None:
+        found = correlate(dataset, target, level, names)
+        sections.append(
+            Section({"target": target, "tests": found.table}, _view(found, description))
+        )
+    if correlations:
+        found = correlate(dataset, None, level, names)
+        matrix = {"columns": found.matrix.columns, "values": found.matrix.rows()}
+        data = {"pairs": found.table, "collinear": found.collinear, "matrix": matrix}
+        sections.append(Section(data, _view(found, description)))
+    emit([*sections, Section({"notes": notes}, [paragraph(*notes)])], as_json)
+
+
+def _summary(description: Description) -> dict[str, Any]:
+    names = ("n_rows", "n_complete", "numeric", "dates", "categorical", "gaps", "troubles")
+    return {name: getattr(description, name) for name in names}
+
+
+def _view(found: Correlations, description: Description) -> list[Any]:
+    """Without the troubles that the description has already named."""
+    causes = tuple(description.troubles.values())
+    return view(replace(found, notes=tuple(n for n in found.notes if not n.endswith(causes))))
+
+
+def _of_formula(
+    formula: str, source: Source, keywords: dict[str, Any]
+) -> tuple[dict[str, Any], list[str], str | None, list[str]]:
+    """The options, columns, target and notes that a formula stands for."""
+    dataset, model = Dataset.of(source, **keywords).expand(formula)
+    names = [name for node in model.nodes for name in names_in(node) if name in source.names]
+    factors = dict.fromkeys(made_factors(model.nodes) & set(names), ()) | keywords["factors"]
+    inputs = names_in(model.response)
+    computed = any(not (isinstance(node, Name) or made_factors([node])) for node in model.nodes)
+    notes = ["Columns are described as stored, before the formula's arithmetic."] * computed
+    response = next(iter(inputs)) if len(inputs) == 1 else None
+    return keywords | {"factors": factors}, names, response, [*dataset.notes, *notes]

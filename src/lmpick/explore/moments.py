@@ -1,0 +1,58 @@
+"""Weighted means and sums of squares that merge without losing digits to a large offset."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lmpick.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Of many sets of values at once: the arrays broadcast against each other."""
+
+    weight: Floats
+    origin: Floats  # near the mean; exactly the value, if there is only one
+    offset: Floats  # the mean less the origin
+    squares: Floats  # about the mean
+
+    @staticmethod
+    def of(values: Floats, weights: Floats) -> tuple["Moments", Floats]:
+        """Of each column, and the deviations from its mean. A gap has weight 0."""
+        present = weights > 0
+        total = weights.sum(axis=0)
+        shares = ratio(weights, total)
+        values = np.where(present, values, 0.0)
+        low = values.min(axis=0, where=present, initial=np.inf)
+        high = values.max(axis=0, where=present, initial=-np.inf)
+        origin = np.where(total > 0, np.clip((shares * values).sum(axis=0), low, high), 0.0)
+        deviations = np.where(present, values - origin, 0.0)
+        offset = (shares * deviations).sum(axis=0)
+        deviations -= offset
+        return Moments(total, origin, offset, (weights * deviations**2).sum(axis=0)), deviations
+
+    @property
+    def mean(self) -> Floats:
+        return self.origin + self.offset
+
+    def step_to(self, other: "Moments") -> Floats:
+        """The other's mean less this one."""
+        return (other.origin - self.origin) + (other.offset - self.offset)
+
+    def joint_weight(self, other: "Moments") -> Floats:
+        """What the product of two steps between means adds to a merged sum of products."""
+        return self.weight * ratio(other.weight, self.weight + other.weight)
+
+    def __add__(self, other: "Moments") -> "Moments":
+        weight, step, empty = self.weight + other.weight, self.step_to(other), self.weight == 0
+        return Moments(
+            weight,
+            np.where(empty, other.origin, self.origin),
+            np.where(empty, other.offset, self.offset + step * ratio(other.weight, weight)),
+            self.squares + other.squares + self.joint_weight(other) * step * step,
+        )
+
+
+def ratio(part: Floats, whole: Floats) -> Floats:
+    """Zero where the whole is."""
+    return part / np.where(whole > 0, whole, np.inf)

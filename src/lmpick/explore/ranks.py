@@ -1,0 +1,104 @@
+"""Exact order statistics of more values than fit in memory.
+
+A pass thins the sorted values to a sketch that knows its own error. That confines each wanted
+rank to a narrow window, and the next pass looks inside the windows alone.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from lmpick.arrays import Floats, Ints
+
+SKETCH_POINTS = 2**18  # shared by all the windows of a pass
+FEWEST_POINTS = 512
+KEPT_VALUES = 2**22  # shared likewise, by windows that are small enough to keep whole
+
+
+@dataclass(frozen=True)
+class Window:
+    """Bounds on the values that have these ranks, which count from 0."""
+
+    low: float = -math.inf
+    high: float = math.inf
+    ranks: tuple[int, ...] = ()
+    most_inside: float = math.inf
+
+    def points(self, windows: int) -> int:
+        """How large this window's sketch may be, in a pass that looks into so many."""
+        if self.most_inside * windows <= KEPT_VALUES:
+            return int(self.most_inside) + 1
+        return max(SKETCH_POINTS // windows, FEWEST_POINTS)
+
+
+@dataclass(frozen=True)
+class Sketch:
+    """The values strictly inside a window. Thinning moves some up to the next that is kept."""
+
+    before: int  # how many values are at or below the window's lower bound
+    values: Floats  # sorted and distinct
+    reached: Ints  # how many values are at or below each; too few by at most `slack`
+    slack: int
+    points: int
+
+    @staticmethod
+    def of(values: Floats, window: Window, points: int) -> "Sketch":
+        """NaN is a gap."""
+        early = values <= window.low
+        inside = np.sort(values[(values < window.high) & ~early])
+        return _thinned(int(np.count_nonzero(early)), inside, np.arange(len(inside)) + 1, 0, points)
+
+    def __add__(self, other: "Sketch") -> "Sketch":
+        values = np.concatenate([self.values, other.values])
+        counts = np.concatenate([np.diff(sketch.reached, prepend=0) for sketch in (self, other)])
+        order = np.argsort(values, kind="stable")  # merges the two sorted runs in linear time
+        before, slack = self.before + other.before, self.slack + other.slack
+        return _thinned(before, values[order], counts[order].cumsum(), slack, self.points)
+
+    def narrowed(self, window: Window) -> Iterator[Window]:
+        """Where the window's ranks can still be. Bounds that meet are the value itself."""
+        runs: list[Window] = []
+        for rank in window.ranks:
+            low, high = self._bounds(rank - self.before, window)
+            if runs and runs[-1].ranks == (rank - 1,) and low < high and runs[-1].low < high:
+                runs[-1] = Window(runs[-1].low, high, (rank - 1, rank), 2 * self.slack)
+            else:
+                runs.append(Window(low, high, (rank,), 2 * self.slack))
+        yield from runs
+
+    def _bounds(self, rank: int, window: Window) -> tuple[float, float]:
+        if rank < 0:
+            return window.low, window.low
+        if not len(self.reached) or rank >= self.reached[-1]:
+            return window.high, window.high
+        low, high = self.values[np.searchsorted(self.reached, [rank - self.slack, rank], "right")]
+        return (window.low if rank < self.slack else float(low)), float(high)
+
+
+def _thinned(before: int, values: Floats, reached: Ints, slack: int, points: int) -> Sketch:
+    last = np.append(values[1:] != values[:-1], True)[: len(values)]
+    if not last.all():
+        values, reached = values[last], reached[last]
+    if len(values) > points:
+        total = int(reached[-1])
+        step = -(-total // points)
+        kept = np.searchsorted(reached, np.append(np.arange(step, total, step), total))
+        kept = kept[np.diff(kept, prepend=-1) > 0]
+        values, reached, slack = values[kept], reached[kept], slack + step - 1
+    return Sketch(before, values, reached, slack, points)
+
+
+def ranks_for(shares: Sequence[float], n: int) -> tuple[int, ...]:
+    """The ranks that R's quantiles of type 7 lie between."""
+    places = [share * (n - 1) for share in shares] if n else []
+    return tuple(sorted({side(place) for place in places for side in (math.floor, math.ceil)}))
+
+
+def quantile(share: float, n: int, by_rank: dict[int, float]) -> float:
+    if not n:
+        return math.nan
+    place = share * (n - 1)
+    low, high, part = by_rank[math.floor(place)], by_rank[math.ceil(place)], place % 1
+    return low if low == high else (1 - part) * low + part * high

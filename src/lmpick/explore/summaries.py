@@ -1,0 +1,168 @@
+"""The passes behind a description: mergeable summaries of each column, then exact quartiles."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+import polars as pl
+
+from lmpick.accumulate.workers import Workers, merged
+from lmpick.arrays import Floats
+from lmpick.design.account import Account
+from lmpick.explore.columns import numbers, weights_in
+from lmpick.explore.levels import Levels
+from lmpick.explore.moments import Moments
+from lmpick.explore.ranks import Sketch, Window, quantile, ranks_for
+from lmpick.sources.base import Part
+
+Result = TypeVar("Result")
+
+QUARTILES = (0.25, 0.5, 0.75)
+
+
+@dataclass(frozen=True)
+class Spread:
+    """One numeric column."""
+
+    n: int
+    low: float
+    high: float
+    moments: Moments
+    squared_weight: float
+    sketch: Sketch
+
+    @staticmethod
+    def of(values: Floats, weights: Floats | None, points: int) -> "Spread":
+        present = ~np.isnan(values)
+        if not present.all():
+            values, weights = values[present], None if weights is None else weights[present]
+        weights = np.ones(len(values)) if weights is None else weights
+        return Spread(
+            len(values),
+            float(values.min(initial=np.inf)),
+            float(values.max(initial=-np.inf)),
+            Moments.of(values, weights)[0],
+            float(weights @ weights),
+            Sketch.of(values, Window(), points),
+        )
+
+    def __add__(self, other: "Spread") -> "Spread":
+        return Spread(
+            self.n + other.n,
+            min(self.low, other.low),
+            max(self.high, other.high),
+            self.moments + other.moments,
+            self.squared_weight + other.squared_weight,
+            self.sketch + other.sketch,
+        )
+
+    @property
+    def mean(self) -> float:
+        return float(self.moments.mean) if self.moments.weight else np.nan
+
+    @property
+    def sd(self) -> float:
+        """As R's `cov.wt` has it, so that the scale of the weights is immaterial."""
+        weight = float(self.moments.weight)
+        df = weight - self.squared_weight / weight if weight else 0.0
+        return float(np.sqrt(self.moments.squares / df)) if df > 1e-14 * weight else np.nan
+
+
+@dataclass(frozen=True)
+class ByKey:
+    """Summaries that merge key by key."""
+
+    items: dict[Any, Any]
+
+    def __add__(self, other: "ByKey") -> "ByKey":
+        with np.errstate(all="ignore"):  # an infinite value leaves its mean undefined
+            return ByKey({key: item + other.items[key] for key, item in self.items.items()})
+
+
+@dataclass(frozen=True)
+class Summariser:
+    """The first pass's question to every batch. The account of gaps goes by the key None."""
+
+    numeric: tuple[str, ...]
+    categorical: tuple[str, ...]
+    weights: str | None
+
+    def __call__(self, batch: pl.DataFrame) -> ByKey:
+        weights = weights_in(batch, self.weights)
+        points = Window().points(len(self.numeric) or 1)
+        found: dict[str | None, Any] = {name: Levels.of(batch[name]) for name in self.categorical}
+        with np.errstate(all="ignore"):
+            for name in self.numeric:
+                own = None if name == self.weights else weights
+                found[name] = Spread.of(numbers(batch[name]), own, points)
+        return ByKey({**found, None: _account(batch)})
+
+
+def _account(batch: pl.DataFrame) -> Account:
+    gaps = {
+        column.name: np.isnan(column.to_numpy())
+        if column.dtype.is_float()
+        else column.is_null().to_numpy()
+        for column in batch
+    }
+    gaps = {name: rows for name, rows in gaps.items() if rows.any()}
+    in_row = sum(gaps.values(), np.zeros(len(batch), dtype=np.int32))
+    return Account(
+        read=len(batch),
+        used=int(np.count_nonzero(in_row == 0)),
+        missing=Counter({name: int(rows.sum()) for name, rows in gaps.items()}),
+        only=Counter({name: int(np.sum(in_row[rows] == 1)) for name, rows in gaps.items()}),
+    )
+
+
+def quartiles(
+    spreads: dict[str, Spread], parts: Callable[[list[str]], tuple[Part, ...]], workers: Workers
+) -> dict[str, list[float]]:
+    """R's type 7. A further pass reads only the columns whose quartiles are still in doubt."""
+    by_rank: dict[str, dict[int, float]] = {name: {} for name in spreads}
+    sketches = {
+        (name, replace(Window(), ranks=ranks_for(QUARTILES, spread.n))): spread.sketch
+        for name, spread in spreads.items()
+    }
+    while sketches:
+        in_doubt = []
+        for (name, outer), sketch in sketches.items():
+            for window in sketch.narrowed(outer):
+                if window.low < window.high:
+                    in_doubt.append((name, window))
+                else:
+                    by_rank[name] |= dict.fromkeys(window.ranks, window.low)
+        if not in_doubt:
+            break
+        doubted = parts(list(dict.fromkeys(name for name, _ in in_doubt)))
+        found = over_batches(partial(_look, in_doubt), doubted, workers, "Finding quartiles, parts")
+        sketches = found.items if found else {}
+    return {
+        name: [quantile(share, spread.n, by_rank[name]) for share in QUARTILES]
+        for name, spread in spreads.items()
+    }
+
+
+def _look(windows: list[tuple[str, Window]], batch: pl.DataFrame) -> ByKey:
+    columns = {column.name: numbers(column) for column in batch}
+    return ByKey(
+        {
+            (name, window): Sketch.of(columns[name], window, window.points(len(windows)))
+            for name, window in windows
+        }
+    )
+
+
+def over_batches(
+    work: Callable[[pl.DataFrame], Result], parts: tuple[Part, ...], workers: Workers, doing: str
+) -> Result | None:
+    """The sum of every batch's result; None if there are no rows."""
+    results: Iterable[Result | None] = workers.map(partial(_over_part, work), parts, doing)
+    return merged(result for result in results if result is not None)
+
+
+def _over_part(work: Callable[[pl.DataFrame], Result], part: Part) -> Result | None:
+    return merged(work(batch) for batch in part.batches() if len(batch))
