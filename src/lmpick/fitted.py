@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -156,6 +157,10 @@ class Fit(Shown):
     def check(self) -> Findings:
         """What to worry about, in plain words."""
         return check(self._model)
+
+    def plot(self, kind: str | None = None, **options: Any) -> Any:
+        """A figure: diagnostics, cooks, coefficients, effects, added_variable or plane."""
+        return import_module("lmpick.show.plots").plot(self, kind, **options)
 
     def save(self, path: PathLike) -> None:
         """Write the model as JSON, without its rows. `lp.load` reads it back."""

@@ -60,9 +60,9 @@ class Correlations(Shown):
         strength = [pl.col("conf_low").is_not_null(), pl.col("r").abs()]
         return self.table.sort(strength, descending=True, nulls_last=True, maintain_order=True)
 
-    def plot(self, kind: str | None = None) -> Any:
+    def plot(self, kind: str | None = None, **options: Any) -> Any:
         """A matplotlib figure."""
-        return import_module("lmpick.show.plots").plot(self, kind)
+        return import_module("lmpick.show.plots").plot(self, kind, **options)
 
 
 def correlations(

@@ -71,9 +71,9 @@ class Description(Shown):
         """For each column with gaps: how many, and the complete rows `regained` without it."""
         return deliver(self._gaps, self._dataset.pandas)
 
-    def plot(self, kind: str | None = None) -> Any:
+    def plot(self, kind: str | None = None, **options: Any) -> Any:
         """A matplotlib figure."""
-        return import_module("lmpick.show.plots").plot(self, kind)
+        return import_module("lmpick.show.plots").plot(self, kind, **options)
 
 
 def describe(

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from importlib import import_module
 from numbers import Integral, Real
+from typing import Any
 
 import polars as pl
 
@@ -125,6 +127,10 @@ class Selection(Shown):
             if 1 - model.rss / total >= wanted:
                 return self._fit_of(model.units, *self._caveats(ladder))
         raise OptionError(f"No model that max_size allows is within {within:.3g} of the full R².")
+
+    def plot(self, kind: str | None = None, **options: Any) -> Any:
+        """A figure: path, candidates, models, validation, inclusion, or any kind of a `Fit`."""
+        return import_module("lmpick.show.plots").plot(self, kind, **options)
 
     @property
     def _has_full(self) -> bool:

@@ -1,0 +1,173 @@
+"""Pictures of single coefficients: their intervals, and the rows behind each."""
+
+from functools import partial
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+
+from lmpick.arrays import Floats, Ints
+from lmpick.diagnostics.robust import standard_errors
+from lmpick.errors import DataError, listing
+from lmpick.linalg.factor import lengths
+from lmpick.model.estimate import Model
+from lmpick.selection.recipe import Names
+from lmpick.selection.result import SEARCHED, Selection
+from lmpick.show.document import number
+from lmpick.show.plots import marks
+from lmpick.show.plots.chart import Chart, grid, list_size
+from lmpick.show.plots.names import picked, short, spoken
+from lmpick.show.plots.residuals import checked_labels
+from lmpick.show.plots.sample import Sample
+from lmpick.show.plots.style import GREY, RED
+from lmpick.show.views.selection import estimates
+
+MOST_PANELS = 12
+STRONGEST = "with the largest |t|"
+
+
+def searched_note(model: Model, what: str) -> str:
+    return f"A search chose these terms, so the {what} are too narrow." * (SEARCHED in model.notes)
+
+
+def strengths(model: Model) -> Floats:
+    """|t| of each design column, up to a common factor; NaN for an aliased one."""
+    solution = model.solution
+    ratios = np.abs(solution.estimates) / np.linalg.norm(solution.root, axis=1)
+    return solution.padded(ratios, model.design.width)[solution.intercept :]
+
+
+def spreads(model: Model) -> Floats:
+    """The standard deviation of each design column; 1 for a factor's, which counts as a switch."""
+    design, factor = model.design, model.factor
+    scale = np.sqrt(factor.n / (factor.n - 1)) / abs(factor.triangle[0, 0])
+    switch = [all(design.codings[v].levels is not None for v, _ in key) for key in design.keys]
+    return np.where(switch, 1.0, lengths(factor.system(intercept=True))[:-1] * scale)
+
+
+def effect_axis(model: Model, scaled: bool) -> str:
+    response = short(spoken(model.design.model.response), 20)
+    return f"Change in {response} per {'SD' if scaled else 'unit'}"
+
+
+def scale_note(scaled: bool) -> str:
+    return "Numeric columns are in standard deviations (SD); levels are as they are." * scaled
+
+
+def _columns(model: Model, terms: Names | None, most: int) -> tuple[Ints, str]:
+    """The design columns to draw, in the model's order, and a note on any left out."""
+    design, strength = model.design, strengths(model)
+    if np.isnan(strength).all():
+        raise DataError("The model has no predictors, so there is no coefficient to draw.")
+    if terms is not None:
+        owned = {name: [i] for i, name in enumerate(design.names[design.model.intercept :])}
+        owned |= zip(design.model.labels, map(list, design.spans), strict=True)
+        wanted = [column for name in picked(terms, list(owned), "terms") for column in owned[name]]
+        strength = np.where(np.isin(np.arange(design.width), wanted), strength, np.nan)
+        if np.isnan(strength).all():
+            raise DataError("Those terms are aliased, so they have no coefficient to draw.")
+    columns, total = np.sort(marks.largest(strength, most)), int(np.sum(~np.isnan(strength)))
+    notes = [marks.cut_note(len(columns), total, "coefficients", STRONGEST)]
+    notes += [f"Aliased, with no estimate: {listing(map(short, model.aliased))}."] * bool(
+        model.aliased
+    )
+    return columns, " ".join(filter(None, notes))
+
+
+def _lines(model: Model, table: pl.DataFrame, columns: Ints, scaled: bool) -> pl.DataFrame:
+    scale = pl.Series(spreads(model)[columns]) if scaled else 1.0
+    return table[columns + model.solution.intercept].with_columns(pl.col(pl.Float64) * scale)
+
+
+def coefficients(
+    sample: Sample,
+    *,
+    terms: Names | None = None,
+    level: float = 0.95,
+    robust: str | None = None,
+    scaled: bool = False,
+) -> Chart:
+    model = sample.model
+    columns, left_out = _columns(model, terms, marks.MOST_LINES)
+    table = model.coefficients(level, standard_errors(model, robust))
+    lines = _lines(model, table, columns, scaled)
+
+    def draw(axes: Axes) -> None:
+        heights = marks.name_lines(axes, lines["term"].to_list())
+        marks.rule(axes, x=0)
+        estimate_lines(axes, heights, lines, written=not scaled)
+        kind = f"{robust.upper()} " if robust else ""
+        axes.set_title(f"Estimates, {100 * level:g}% {kind}intervals")
+        axes.set_xlabel(effect_axis(model, scaled))
+
+    notes = [scale_note(scaled), left_out, searched_note(model, "intervals")]
+    return Chart([draw], model.design.model.text, notes, list_size(len(lines), 7.4))
+
+
+def estimate_lines(axes: Axes, heights: Ints, lines: pl.DataFrame, written: bool) -> None:
+    """In their own units, some intervals are too small to see, so they are also written out."""
+    values = lines["estimate", "conf_low", "conf_high"]
+    marks.intervals(axes, heights, values)
+    if written:
+        texts = ["{} ({} to {})".format(*(number(v, 3) for v in line)) for line in values.rows()]
+        marks.write_beside(axes, texts)
+
+
+def chosen_coefficients(
+    selection: Selection, *, terms: Names | None = None, scaled: bool = False
+) -> Chart:
+    """The chosen model's own intervals are spoilt by the search; the full model's are not."""
+    model = selection.fit._model
+    columns, left_out = _columns(model, terms, marks.MOST_LINES)
+    lines = _lines(model, estimates(selection).frame, columns, scaled)
+
+    def draw(axes: Axes) -> None:
+        heights = marks.name_lines(axes, lines["term"].to_list())
+        marks.rule(axes, x=0)
+        entries = [(axes.plot(lines["chosen"], heights, "D", color=RED, zorder=3)[0], "chosen")]
+        if "full" in lines.columns:
+            handle = marks.intervals(axes, heights, lines["full", "conf_low", "conf_high"], GREY)
+            entries.append((handle, "full model, 95%"))
+        marks.write_beside(axes, [number(value, 3) for value in lines["chosen"]])
+        axes.set(title="Estimates", xlabel=effect_axis(model, scaled))
+        marks.legend(axes, entries)
+
+    notes = ["For intervals of the chosen model that allow for the search, use infer()."]
+    size = list_size(len(lines) + 1)
+    return Chart([draw], selection.formula, [*notes, scale_note(scaled), left_out], size)
+
+
+def added_variable(sample: Sample, *, terms: Names | None = None, labels: int = 2) -> Chart:
+    model = sample.model
+    columns, left_out = _columns(model, terms, MOST_PANELS if terms is None else 4 * MOST_PANELS)
+    basis = model.solution.whitened(sample.matrix)
+    panels = [partial(_added, sample, basis, c, checked_labels(labels)) for c in columns.tolist()]
+    notes = [
+        "Each axis is what the other columns leave unexplained, so the slope is the coefficient.",
+        "Both are multiplied by √weight." * (model.design.weights is not None),
+        sample.note,
+        left_out,
+    ]
+    return grid(panels, model.design.model.text, notes)
+
+
+def _added(sample: Sample, basis: Floats, column: int, labels: int, axes: Axes) -> None:
+    model, solution = sample.model, sample.model.solution
+    place = int(np.searchsorted(solution.kept, column)) + solution.intercept
+    # A column of X(X'WX)⁻¹ is proportional to that predictor's residual on the others.
+    root, slope = solution.root[place], solution.estimates[place]
+    x = basis @ root / (root @ root) * np.sqrt(sample["weight"])
+    residuals = sample["residual"] * np.sqrt(sample["weight"])
+    y = slope * x + residuals
+    marks.cloud(axes, x, y, sample.random)
+    ends = np.array([x.min(), x.max()])
+    axes.plot(ends, slope * ends, color=RED)
+    axes.set(
+        title=f"Slope {number(slope, 3)}".replace(" -", " −"),
+        xlabel=f"{short(model.design.names[column + solution.intercept])} | others",
+        ylabel=f"{short(spoken(model.design.model.response), 22)} | others",
+    )
+    axes.locator_params(axis="x", nbins=5)
+    # The rows that pull hardest on this one slope.
+    named = marks.largest(np.abs(x * residuals) / np.maximum(1 - sample["leverage"], 1e-6), labels)
+    marks.label_points(axes, x[named], y[named], sample.labels(named))

@@ -1,0 +1,207 @@
+"""What several pictures draw alike: points, smooths, labels, lists and legends."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.lines import Line2D
+from matplotlib.patheffects import withStroke
+from matplotlib.ticker import MaxNLocator
+from matplotlib.transforms import Bbox
+
+from lmpick.arrays import Bools, Floats, Ints
+from lmpick.show.plots.names import short, shortened
+from lmpick.show.plots.smooth import smooth
+from lmpick.show.plots.style import BLUE, GREY, INK, MUTED, RED, SMALL
+
+MOST_LINES = 100  # of a list of names
+RASTER_FROM = 2000  # points; more would bloat an SVG or a PDF
+LETTER_WIDTH = 0.6  # of the font size
+DIRECTIONS = [(1, 0), (-1, 0), (1, 1), (-1, 1), (1, -1), (-1, -1), (0, 1), (0, -1)]
+
+
+def dots(axes: Axes, x: Any, y: Any, crowd: int, colour: str = BLUE, **options: Any) -> None:
+    """Points that get smaller and fainter as their `crowd` grows."""
+    size, alpha = (np.interp(np.log10(crowd), [1.5, 4], ends) for ends in ([22, 3], [0.75, 0.25]))
+    options = {"s": size, "alpha": alpha, "rasterized": len(x) > RASTER_FROM} | options
+    axes.scatter(x, y, color=colour, linewidths=0, **options)
+
+
+def cloud(axes: Axes, x: Any, y: Any, random: Bools, crowd: int = 0) -> None:
+    """Rows kept only for being extreme are grey, so that they do not pass for typical ones."""
+    dots(axes, x[random], y[random], crowd or len(x))
+    if not random.all():
+        dots(axes, x[~random], y[~random], crowd or len(x), MUTED, alpha=0.55)
+
+
+def smooth_line(axes: Axes, x: Floats, y: Floats) -> None:
+    axes.plot(*smooth(x, y), color=RED, gid="smooth")
+
+
+def rule(axes: Axes, *, x: float | None = None, y: float | None = None) -> None:
+    """A reference line, behind the data."""
+    look: dict[str, Any] = {"color": GREY, "linewidth": 1, "linestyle": (0, (4, 3)), "zorder": 0.8}
+    if x is not None:
+        axes.axvline(x, **look)
+    if y is not None:
+        axes.axhline(y, **look)
+
+
+def whole_ticks(axis: Axis, most: int | None = None) -> None:
+    axis.set_major_locator(
+        MaxNLocator(most or "auto", integer=True, steps=[1, 2, 5, 10], min_n_ticks=1)
+    )
+
+
+def name_lines(axes: Axes, names: Sequence[str]) -> Ints:
+    """List the names down the side, and give the height of each."""
+    heights = np.arange(len(names))
+    axes.set_yticks(heights, shortened(names))
+    axes.set_ylim(len(names) - 0.4, -0.6)
+    axes.tick_params(axis="y", length=0)
+    axes.spines["left"].set_visible(False)
+    axes.locator_params(axis="x", nbins=5)
+    return heights
+
+
+def write_beside(axes: Axes, texts: Sequence[str]) -> None:
+    """A column of figures to the right of a list."""
+    beside = axes.secondary_yaxis("right")
+    beside.set_yticks(range(len(texts)), [re.sub("(?<!e)-", "−", text) for text in texts])
+    beside.tick_params(length=0, labelcolor=MUTED)
+    beside.spines["right"].set_visible(False)
+
+
+def write_above(axes: Axes, places: Sequence[int], texts: Sequence[str], rotation: int) -> None:
+    above = axes.secondary_xaxis("top")
+    above.set_xticks(places, texts, rotation=rotation, fontsize=SMALL)
+    above.tick_params(length=0, labelcolor=MUTED)
+    above.spines["top"].set_visible(False)
+
+
+def intervals(axes: Axes, heights: Ints, table: pl.DataFrame, colour: str = BLUE) -> Line2D:
+    """From a table of three columns: the middle, and the two ends."""
+    middle, low, high = table.to_numpy().T
+    axes.hlines(heights, low, high, color=colour, linewidth=1.6)
+    return axes.plot(middle, heights, "o", color=colour)[0]
+
+
+def legend(axes: Axes, entries: Sequence[tuple[Any, str]], title: str = "") -> None:
+    """Above the panel, where it hides nothing. Given outright, a name such as `_x` still shows."""
+    handles, names = zip(*entries, strict=True)
+    texts = shortened(names, 44 if not title else 20)
+    room = axes.bbox.width / axes.figure.dpi * 72 * (1.0 if title else 0.95)
+    columns = max(1, int(room / (34 + LETTER_WIDTH * SMALL * max(map(len, texts)))))
+    columns = min(columns, len(texts))
+    axes.legend(
+        handles,
+        texts,
+        title=short(title) or None,
+        ncols=columns,
+        loc="lower left",
+        bbox_to_anchor=(0, 1),
+        alignment="left",
+        borderaxespad=0.1,
+        borderpad=0.1,
+        handlelength=1.6,
+        labelspacing=0.25,
+    )
+    if heading := axes.get_title("left"):
+        axes.set_title(heading, pad=8 + 11.5 * (-(-len(texts) // columns) + bool(title)))
+
+
+def largest(values: Floats, count: int) -> Ints:
+    """The positions of the largest known values, largest first."""
+    known = np.flatnonzero(~np.isnan(values))
+    if len(known) > count > 0:
+        known = np.sort(known[np.argpartition(-values[known], count - 1)[:count]])
+    order: Ints = known[np.argsort(-values[known], kind="stable")][:count]
+    return order
+
+
+def cut_note(shown: int, total: int, what: str, rule: str) -> str:
+    return f"Of {total:,} {what}, the {shown:,} {rule} are shown." * (shown < total)
+
+
+def sample_note(random: Bools, total: int) -> str:
+    return (
+        f"Drawn from a random {random.sum():,} of the {total:,} rows, plus "
+        f"{(~random).sum():,} extreme ones (grey)."
+    ) * (len(random) < total or not random.all())
+
+
+def label_points(axes: Axes, x: Any, y: Any, texts: Sequence[str], nearest: int = 4) -> None:
+    """Put each text by its point, where it covers the least. Call it once the limits are set."""
+    axes.autoscale_view()
+    to_points = 72 / axes.figure.dpi
+    frame = Bbox(axes.bbox.get_points() * to_points)
+    spots = axes.transData.transform(np.column_stack([x, y])) * to_points
+    drawn = [np.asarray(c.get_offsets()) for c in axes.collections]
+    drawn += [np.asarray(n.get_xydata()) for n in axes.lines if n.get_transform() == axes.transData]
+    others = axes.transData.transform(np.vstack([np.empty((0, 2)), *drawn])) * to_points
+    taken = [Bbox([spot - 2, spot + 2]) for spot in spots]
+
+    def cost(box: Bbox) -> float:
+        outside = not (frame.x0 <= box.x0 and box.x1 <= frame.x1)
+        outside |= not (frame.y0 <= box.y0 and box.y1 <= frame.y1 + 4)
+        covered = min(int(box.padded(1.5).count_contains(others)), 8)
+        return 100 * outside + 30 * int(box.count_overlaps(taken)) + covered
+
+    for spot, *point, text in zip(spots, x, y, shortened(texts, 22), strict=True):
+        size = np.array([LETTER_WIDTH * SMALL * len(text), SMALL + 2])
+        shifts = [
+            np.array(way) * gap
+            for gap in (nearest, nearest + 10, nearest + 21)
+            for way in DIRECTIONS
+        ]
+        centres = [spot + shift + np.sign(shift) * size / 2 for shift in shifts]
+        boxes = [Bbox([centre - size / 2, centre + size / 2]) for centre in centres]
+        best = int(np.argmin([cost(box) + index / 4 for index, box in enumerate(boxes)]))
+        taken.append(boxes[best])
+        across, up = np.sign(shifts[best])
+        leader = {"arrowstyle": "-", "color": GREY, "linewidth": 0.6, "shrinkA": 0, "shrinkB": 2}
+        axes.annotate(
+            text,
+            (point[0], point[1]),
+            xytext=tuple(shifts[best]),
+            textcoords="offset points",
+            ha=("center", "left", "right")[across],
+            va=("center", "bottom", "top")[up],
+            fontsize=SMALL,
+            color=INK,
+            path_effects=[withStroke(linewidth=2, foreground="white")],
+            arrowprops=leader if np.abs(shifts[best]).max() > 4 else None,
+            in_layout=False,
+        )
+
+
+def level_axis(axes: Axes, levels: list[str]) -> None:
+    texts = shortened(levels, 14)
+    room = axes.bbox.width / axes.figure.dpi * 72 / len(texts)
+    slanted = max(map(len, texts)) * 5.5 > room
+    axes.set_xticks(range(len(texts)), texts)
+    if slanted:
+        axes.tick_params(axis="x", labelrotation=45, labelrotation_mode="xtick")
+    axes.set_xlim(-0.6, len(texts) - 0.4)
+    axes.grid(False, axis="x")
+
+
+def value_axis(axis: Axis, temporal: bool, ticks: int = 5) -> None:
+    if temporal:
+        locator = AutoDateLocator(minticks=2, maxticks=ticks + 2)  # type: ignore[no-untyped-call]
+        axis.set_major_locator(locator)
+        axis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+    else:
+        axis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 2.5, 5, 10]))
+
+
+def say(axes: Axes, words: str) -> None:
+    """Words in place of a drawing."""
+    axes.text(0.5, 0.5, words, ha="center", va="center", color=MUTED, transform=axes.transAxes)
+    axes.set(xticks=[], yticks=[])
+    axes.spines[:].set_visible(False)

@@ -1,0 +1,54 @@
+"""Users' names, cut to fit a picture, and picked by an option."""
+
+from collections.abc import Iterable, Sequence
+
+from lmpick.errors import OptionError, suggestion
+from lmpick.formula.syntax import Name, Node, spell
+from lmpick.selection.recipe import Names, names
+from lmpick.show.text import printable
+
+LONGEST = 30
+
+
+def short(name: str, most: int = LONGEST) -> str:
+    """The middle goes, since names tend to differ at their ends."""
+    name = printable(name)
+    tail = (most - 1) // 2
+    return name if len(name) <= most else f"{name[: most - 1 - tail]}…{name[-tail:]}"
+
+
+def shortened(given: Iterable[str], most: int = LONGEST) -> list[str]:
+    """Short names that still differ: those that would not keep the place where they part."""
+    whole = [printable(name) for name in given]
+    alike: dict[str, set[str]] = {}
+    for name in whole:
+        alike.setdefault(short(name, most), set()).add(name)
+
+    def distinct(name: str) -> str:
+        twins = alike[short(name, most)]
+        if len(twins) == 1:
+            return short(name, most)
+        head = most // 4
+        letters = enumerate(zip(*twins, strict=False))
+        parting = next((i for i, seen in letters if len(set(seen)) > 1), min(map(len, twins)))
+        start = max(head, parting - head)
+        return f"{name[:head]}…{short(name[start:], most - head - 1)}"
+
+    return list(map(distinct, whole))
+
+
+def spoken(node: Node) -> str:
+    """An expression as an axis shows it: a lone column needs no back-ticks."""
+    return node.name if isinstance(node, Name) else spell(node)
+
+
+def picked(given: Names, known: Sequence[str], option: str) -> list[str]:
+    """The known names that an option asks for, with or without their back-ticks."""
+    spellings = {name.replace("`", ""): name for name in known} | {name: name for name in known}
+    asked = [n if n in spellings else n.replace("`", "") for n in names(given, option)]
+    for name in asked:
+        if name not in spellings:
+            raise OptionError(f"{option} cannot be '{name}' here. {suggestion(name, known)}")
+    if not asked:
+        raise OptionError(f"{option} is empty, so there is nothing to draw.")
+    return list(dict.fromkeys(spellings[name] for name in asked))

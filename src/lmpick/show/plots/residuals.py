@@ -1,0 +1,168 @@
+"""Pictures of residuals and influence."""
+
+from functools import partial
+
+import numpy as np
+from matplotlib.axes import Axes
+from scipy import special
+
+from lmpick.arrays import Floats, Ints
+from lmpick.errors import DataError, OptionError, counted
+from lmpick.show.plots import marks
+from lmpick.show.plots.chart import WIDE, Chart
+from lmpick.show.plots.sample import LEADING, TAIL, Sample
+from lmpick.show.plots.style import BLUE, MUTED, RED, SMALL
+
+CONTOURS = (0.5, 1.0)  # of Cook's distance
+MOST_STEMS = 600
+
+
+def diagnostics(sample: Sample, *, labels: int = 3) -> Chart:
+    _check(sample, labels)
+    panels = [_against_fitted, _normal_quantiles, _scale_location, _against_leverage]
+    notes = [
+        "Solid orange: a smooth, level if the model is right. Labelled: the most extreme rows.",
+        sample.note,
+        _leverage_note(sample),
+    ]
+    title = sample.model.design.model.text
+    return Chart([partial(panel, sample, labels) for panel in panels], title, notes)
+
+
+def cooks(sample: Sample, *, labels: int = 3) -> Chart:
+    _check(sample, labels)
+    distances, numbers = sample["cooks_distance"], sample.rows + 1
+
+    def draw(axes: Axes) -> None:
+        # Stems are for the rows that stand out; thousands would merge into a block.
+        tall = marks.largest(distances, len(distances) if len(distances) <= MOST_STEMS else LEADING)
+        axes.vlines(numbers[tall], 0, distances[tall], color=BLUE, linewidth=0.8, alpha=0.7)
+        marks.cloud(axes, numbers, distances, sample.random)
+        top = np.nanmax(distances, initial=0)
+        for height in (height for height in CONTOURS if height < 1.5 * top):
+            marks.rule(axes, y=height)
+        axes.set(title="Cook's distance", xlabel="Row number", ylabel="Cook's distance")
+        axes.margins(y=0.08)
+        axes.set_ylim(bottom=0)
+        marks.whole_ticks(axes.xaxis)
+        _label(axes, sample, numbers, distances, marks.largest(distances, labels))
+
+    notes = ["How far the fit moves without each row. Above 0.5 is worth a look."]
+    notes += [sample.note, _leverage_note(sample)]
+    return Chart([draw], sample.model.design.model.text, notes, (WIDE, 3.4))
+
+
+def _check(sample: Sample, labels: int) -> None:
+    checked_labels(labels)
+    if sample.model.exact:
+        raise DataError("The fit is exact, so its residuals are rounding error and show nothing.")
+
+
+def checked_labels(labels: int) -> int:
+    if not isinstance(labels, int) or not 0 <= labels <= LEADING:
+        raise OptionError(f"labels is a number of rows from 0 to {LEADING}, not {labels!r}.")
+    return labels
+
+
+def _leverage_note(sample: Sample) -> str:
+    count = int(np.sum(sample["leverage"] == 1))
+    return (
+        f"Leverage is one for {'' if sample.whole else 'at least '}{counted(count, 'row')}; such "
+        "a row has no standardised residual or Cook's distance."
+    ) * bool(count)
+
+
+def _label(axes: Axes, sample: Sample, x: Floats | Ints, y: Floats, positions: Ints) -> None:
+    if len(positions):
+        marks.label_points(axes, x[positions], y[positions], sample.labels(positions))
+
+
+def _over_fitted(sample: Sample, labels: int, axes: Axes, heights: Floats) -> None:
+    fitted = sample["fitted"]
+    marks.cloud(axes, fitted, heights, sample.random)
+    marks.smooth_line(axes, fitted[sample.random], heights[sample.random])
+    axes.set_xlabel("Fitted value")
+    axes.locator_params(axis="x", nbins=6)
+    _label(axes, sample, fitted, heights, marks.largest(np.abs(heights), labels))
+
+
+def _against_fitted(sample: Sample, labels: int, axes: Axes) -> None:
+    name = "Residual" if sample.model.design.weights is None else "Residual × √weight"
+    axes.set(title="Residuals against fitted", ylabel=name)
+    marks.rule(axes, y=0)
+    _over_fitted(sample, labels, axes, sample["residual"] * np.sqrt(sample["weight"]))
+
+
+def _scale_location(sample: Sample, labels: int, axes: Axes) -> None:
+    axes.set(title="Scale and location", ylabel="√|standardised residual|")
+    axes.update_datalim([(0, 0)], updatex=False)
+    _over_fitted(sample, labels, axes, np.sqrt(np.abs(sample["std_residual"])))
+
+
+def _ranks(sample: Sample) -> tuple[Ints, Floats, int]:
+    """Rows in the order of their residuals, and their ranks among all rows of the data.
+
+    Both tails were kept whole. Between them, the random rows stand for equal shares of the rest.
+    """
+    order = marks.largest(-sample["std_residual"], len(sample.rows))
+    n = sample.model.stats.n - (len(sample.rows) - len(order))
+    if len(order) == n:
+        return order, np.arange(1.0, n + 1), n
+    inner = order[TAIL:-TAIL][sample.random[order[TAIL:-TAIL]]]
+    spaced = np.linspace(TAIL, n - TAIL + 1, len(inner) + 2)[1:-1]
+    ranks = np.r_[1 : TAIL + 1, spaced, n - TAIL + 1 : n + 1]
+    return np.r_[order[:TAIL], inner, order[-TAIL:]], ranks, n
+
+
+def _normal_quantiles(sample: Sample, labels: int, axes: Axes) -> None:
+    residuals, (order, ranks, n) = sample["std_residual"], _ranks(sample)
+    shift = 3 / 8 if n <= 10 else 1 / 2  # as in R's ppoints
+    expected = np.full(len(residuals), np.nan)
+    expected[order] = special.ndtri((ranks - shift) / (n + 1 - 2 * shift))
+    marks.cloud(axes, expected[order], residuals[order], sample.random[order])
+    low, high = np.nanquantile(residuals[sample.random], [0.25, 0.75])
+    ends = expected[order[[0, -1]]]
+    line = (low + high) / 2 + ends * (high - low) / (2 * special.ndtri(0.75))
+    axes.plot(ends, line, color=MUTED, linewidth=1, linestyle=(0, (4, 3)), zorder=0.8)
+    axes.set(title="Normal Q-Q", xlabel="Normal quantile", ylabel="Standardised residual")
+    _label(axes, sample, expected, residuals, marks.largest(np.abs(residuals), labels))
+
+
+def _against_leverage(sample: Sample, labels: int, axes: Axes) -> None:
+    leverage, residuals = sample["leverage"], sample["std_residual"]
+    alone = leverage == 1
+    marks.cloud(axes, leverage, residuals, sample.random)
+    marks.rule(axes, y=0)
+    right = 1.08 * leverage[~alone].max() or 1.0
+    # A row of leverage one sits at the edge, or it would squeeze all the others to the left.
+    edge = np.full(alone.sum(), 0.985 * right)
+    axes.plot(edge, 0 * edge, ">", color=RED)
+    reach = 1.12 * np.nanmax(np.abs(residuals))
+    axes.set(xlim=(0, right), ylim=(-reach, reach), xlabel="Leverage")
+    axes.set(title="Residuals against leverage", ylabel="Standardised residual")
+    axes.locator_params(axis="x", nbins=5)
+    if rank := sample.model.stats.rank:
+        _cook_contours(axes, rank, min(right, 0.999), reach)
+    named = marks.largest(sample["cooks_distance"], labels)
+    x, y, texts = leverage[named], residuals[named], sample.labels(named)
+    if labels and alone.any():
+        first = sample.labels(np.flatnonzero(alone)[:1])[0]
+        texts.append(f"{first if len(edge) == 1 else counted(len(edge), 'row')} at 1")
+        x, y = np.append(x, edge[0]), np.append(y, 0)
+    marks.label_points(axes, x, y, texts)
+
+
+def _cook_contours(axes: Axes, rank: int, right: float, reach: float) -> None:
+    leverage = np.linspace(right / 200, right, 200)
+    entries = []
+    for distance, dashes in zip(CONTOURS, [(0, (1, 1.5)), (0, (5, 2))], strict=True):
+        height = np.sqrt(distance * rank * (1 - leverage) / leverage)
+        if height[-1] < 0.95 * reach:
+            both = np.column_stack([height, -height])
+            lines = axes.plot(leverage, both, color=RED, linewidth=1, linestyle=dashes, gid="cook")
+            entries.append((lines[0], f"Cook's distance {distance:g}"))
+    if entries:
+        axes.legend(*zip(*entries, strict=True), fontsize=SMALL, loc="best")
+    else:
+        words = f"Every Cook's distance is below {CONTOURS[0]:g}"
+        axes.text(0.99, 0.01, words, ha="right", transform=axes.transAxes, size=SMALL, color=MUTED)

@@ -1,0 +1,130 @@
+"""The rows that pictures of a fit draw: all of them, or a random sample and the extreme ones."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial, reduce
+
+import numpy as np
+import polars as pl
+
+from lmpick.accumulate.rows import Rows, Stretch
+from lmpick.accumulate.sampling import sampled
+from lmpick.arrays import Bools, Floats, Ints
+from lmpick.design.design import Block
+from lmpick.diagnostics.influence import influence_of
+from lmpick.linalg.solve import Solution
+from lmpick.model.estimate import Model
+from lmpick.show.plots.marks import largest, sample_note
+
+MOST_ROWS = 10_000
+MOST_CELLS = 10_000_000  # of the design matrix, which is kept for the sampled rows
+TAIL = 100  # the largest and the smallest residuals are all kept, so their ranks are exact
+LEADING = 25  # rows kept for each other way of being extreme
+RANGED_COLUMNS = 200  # design columns whose least and greatest rows are kept
+
+
+@dataclass(frozen=True)
+class _Kept:
+    measures: pl.DataFrame  # as `influence_of` gives them, with `weight`, `response` and `random`
+    matrix: Floats
+
+    def thinned(self) -> "_Kept":
+        keep = self.measures["random"].to_numpy(writable=True)
+        if keep.all():
+            return self
+        for name, count in [
+            ("std_residual", TAIL),
+            *((name, LEADING) for name in ("residual", "fitted")),
+        ]:
+            values = self.measures[name].to_numpy()
+            keep[largest(values, count)] = keep[largest(-values, count)] = True
+        for name in ("leverage", "cooks_distance"):
+            keep[largest(self.measures[name].to_numpy(), LEADING)] = True
+        ranged = self.matrix[:, :RANGED_COLUMNS]
+        keep[ranged.argmin(axis=0)] = keep[ranged.argmax(axis=0)] = True
+        return _Kept(self.measures.filter(keep), self.matrix[keep])
+
+    def __add__(self, other: "_Kept") -> "_Kept":
+        measures = pl.concat([self.measures, other.measures])
+        return _Kept(measures, np.vstack([self.matrix, other.matrix])).thinned()
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Reads the rows when they are first needed, and once for any number of pictures."""
+
+    model: Model
+
+    def __getitem__(self, measure: str) -> Floats:
+        return self._kept.measures[measure].to_numpy()
+
+    @property
+    def rows(self) -> Ints:
+        return self._kept.measures["row"].to_numpy()
+
+    @property
+    def random(self) -> Bools:
+        return self._kept.measures["random"].to_numpy()
+
+    @property
+    def matrix(self) -> Floats:
+        return self._kept.matrix
+
+    @property
+    def whole(self) -> bool:
+        return len(self.rows) == self.model.stats.n
+
+    @property
+    def note(self) -> str:
+        return sample_note(self.random, self.model.stats.n)
+
+    @cached_property
+    def columns(self) -> pl.DataFrame:
+        """These rows as the data have them, before any transformation."""
+        source = self._source
+        job = partial(_gathered, list(self.model.design.trimmed().schema.columns), self.rows)
+        stretches = [stretch for stretch in source.stretches if stretch.used]
+        return pl.concat(source.workers.map(job, stretches, "Fetching rows to draw"))
+
+    def labels(self, positions: Ints) -> list[str]:
+        return self._labels.gather(positions).to_list()
+
+    @cached_property
+    def _labels(self) -> pl.Series:
+        return self._source.labels(self.rows)
+
+    @property
+    def _source(self) -> Rows:
+        return self.model.data("This picture").rows
+
+    @cached_property
+    def _kept(self) -> _Kept:
+        model = self.model
+        size = min(MOST_ROWS, MOST_CELLS // (model.design.width + 1))
+        job = partial(_sampled_part, model.solution, model.stats.n, size)
+        return _merged(self._source.map(model.design, job, "Choosing rows to draw"))
+
+
+def _merged(pieces: Iterable[_Kept]) -> _Kept:
+    return reduce(_Kept.__add__, pieces)
+
+
+def _sampled_part(solution: Solution, n: int, size: int, blocks: Iterator[Block]) -> _Kept:
+    def kept(block: Block) -> _Kept:
+        measures = influence_of(solution, n, block).with_columns(
+            weight=pl.lit(1.0) if block.weights is None else pl.Series(block.weights),
+            response=pl.Series(block.matrix[:, -1] + block.offset),
+            random=pl.Series(sampled(block.rows, size, n)),
+        )
+        return _Kept(measures, block.matrix).thinned()
+
+    return _merged(map(kept, blocks))
+
+
+def _gathered(names: list[str], rows: Ints, stretch: Stretch) -> pl.DataFrame:
+    found, before = [], stretch.read_before
+    for batch in stretch.part.batches():
+        low, high = np.searchsorted(rows, [before, before + len(batch)])
+        found.append(batch[names][rows[low:high] - before])
+        before += len(batch)
+    return pl.concat(found)

@@ -1,0 +1,249 @@
+"""Pictures of a search: its path, the rivals at one move, and the best models."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+
+from lmpick.errors import OptionError, counted
+from lmpick.selection import tables
+from lmpick.selection.result import Selection
+from lmpick.show.document import cells
+from lmpick.show.plots import marks
+from lmpick.show.plots.chart import PANEL, Chart, list_size
+from lmpick.show.plots.names import short, shortened
+from lmpick.show.plots.style import BLUE, GREY, INK, RED
+from lmpick.show.views.selection import METHOD_NAMES, OWN_COLUMN, criterion_name
+
+LADDER_SECONDS = 5.0  # for the best model of each size, which a picture should not wait long for
+EVERY_SIZE_UP_TO, SIZES_BEYOND = 30, 8
+MOST_MOVES_NAMED, MOST_RIVALS, MOST_MODELS = 32, 30, 12
+SMALLEST_P = 1e-16
+
+
+def _title(selection: Selection) -> str:
+    return f"{METHOD_NAMES[selection.method]} by {criterion_name(selection.criterion)}"
+
+
+def _score(selection: Selection) -> tuple[str, str]:
+    """The criterion's column in the tables, and its name on an axis."""
+    if selection.criterion == "p":
+        return "p", "p-value of the move"
+    name = criterion_name(selection.criterion)
+    return OWN_COLUMN.get(str(selection.criterion), "score"), name[0].upper() + name[1:]
+
+
+def _better(selection: Selection) -> str:
+    return "higher" if selection.criterion in ("r2", "adj_r2") else "lower"
+
+
+def _ladder(selection: Selection) -> tuple[pl.DataFrame, str]:
+    """One model of each size, and words for what those models are."""
+    plan, outcome = selection._plan, selection._outcome
+    recipe, exact, proven = plan.recipe, selection.method == "best", outcome.optimal
+    known = [outcome.chosen, *outcome.models]
+    if not recipe.each_size:
+        reach = max(EVERY_SIZE_UP_TO, outcome.chosen.size + SIZES_BEYOND)
+        if exact and len(plan.units.names) > EVERY_SIZE_UP_TO:
+            reach = outcome.chosen.size + SIZES_BEYOND
+        seconds = min(LADDER_SECONDS, recipe.time_limit or LADDER_SECONDS)
+        brief = replace(plan, recipe=replace(recipe, time_limit=seconds))
+        ladder = brief.by_size(outcome, min(reach, outcome.problem.n - 3))
+        known, proven = [*known, *ladder.models], ladder.optimal
+    frame = tables.models(plan, outcome, known)
+    frame = frame.sort("size", "rss").unique("size", keep="first", maintain_order=True)
+    if not exact:
+        return frame, "the search carried on past its stop."
+    unproven = "" if proven else " that a short search found; not all are proven"
+    return frame, f"the best model of each size{unproven}."
+
+
+def _chosen(selection: Selection) -> pl.DataFrame:
+    return tables.models(selection._plan, selection._outcome, [selection._outcome.chosen])
+
+
+def _ring(axes: Axes, x: Any, y: Any) -> None:
+    look: dict[str, Any] = {"markersize": 12, "markerfacecolor": "none", "markeredgewidth": 1.8}
+    axes.plot(x, y, "o", color=RED, gid="chosen", zorder=4, **look)
+
+
+def _size_axis(axes: Axes) -> None:
+    axes.set_xlabel("Size (coefficients, without the intercept)")
+    axes.margins(0.06, 0.1)
+    marks.whole_ticks(axes.xaxis)
+
+
+def path(selection: Selection) -> Chart:
+    moves, (column, name) = tables.path(selection._plan, selection._outcome), _score(selection)
+    regained = moves["n"].n_unique() > 1
+    # Models beyond the path would be on the last model's rows, and so not comparable.
+    ladder, about = (moves.clear(), "") if regained else _ladder(selection)
+    chosen = _chosen(selection) if moves.is_empty() else moves.filter("chosen")
+
+    def curve(column: str, name: str, named: bool, axes: Axes) -> None:
+        line = ladder if moves.is_empty() else moves
+        if column == "p":
+            line = line.with_columns(pl.col("p").clip(SMALLEST_P))
+            _p_axis(axes, selection, "y")
+        elif len(moves):
+            axes.plot(ladder["size"], ladder[column], "o:", color=GREY, markersize=3, linewidth=1)
+        size = 5 if len(line) <= EVERY_SIZE_UP_TO else 3
+        axes.plot(line["size"], line[column], "o-", color=BLUE, markersize=size, gid="path")
+        _ring(axes, chosen["size"], (line.filter("chosen") if len(moves) else chosen)[column])
+        heading = f"{name} by size" if column != "p" else "The test of each move"
+        axes.set(title=heading, ylabel=name)
+        _size_axis(axes)
+        if named:
+            _name_moves(axes, moves[1:])
+
+    named = len(moves) > 1 and np.ptp(np.r_[moves["size"], ladder["size"]]) <= MOST_MOVES_NAMED
+    panels = [partial(curve, column, name, named), partial(curve, "r_squared", "R²", False)]
+    notes = [
+        "Blue: the moves made." * bool(len(moves)),
+        f"{'Grey' if len(moves) else 'Blue'}: {about}" * bool(about),
+        f"Ringed: the choice, of size {chosen['size'][0]}.",
+        f"Rows return as columns leave: from {moves['n'][0]:,} to {moves['n'][-1]:,}."
+        if regained
+        else "",
+    ]
+    size = (4.8, 4.4 if named else 3.5)
+    return Chart(panels[: 1 if column == "r_squared" else 2], _title(selection), notes, size)
+
+
+def _name_moves(axes: Axes, moves: pl.DataFrame) -> None:
+    """Above each size, the moves that led to it."""
+    by_size: dict[int, list[str]] = {}
+    for size, name in zip(moves["size"], shortened(_move_names(moves), 18), strict=True):
+        by_size.setdefault(size, []).append(name)
+    marks.write_above(axes, list(by_size), [short(", ".join(n), 24) for n in by_size.values()], 90)
+
+
+def _move_names(moves: pl.DataFrame) -> list[str]:
+    return [f"{'+' if a == 'add' else '−'} {term}" for a, term in moves["action", "term"].rows()]
+
+
+def _p_axis(axes: Axes, selection: Selection, direction: str) -> None:
+    axes.set(**{f"{direction}scale": "log"})
+    axis = axes.xaxis if direction == "x" else axes.yaxis
+    # The usual labels of a log axis are mathtext, which is switched off.
+    axis.set_major_formatter(lambda value, _: f"{value:g}" if value <= 1 else "")
+    axis.set_minor_formatter("")
+    enter, remove = selection._plan.recipe.thresholds
+    used = {"forward": {enter}, "stepwise": {enter, remove}}.get(selection.method, {remove})
+    for threshold in used - {0}:
+        marks.rule(axes, **{direction: threshold})
+    axes.update_datalim([(1, 1), (0.01, 0.01)], direction == "x", direction == "y")
+
+
+def candidates(selection: Selection, *, step: int = 1) -> Chart:
+    if selection.method == "best":
+        raise OptionError("The exact search makes no moves. The kind 'models' shows its rivals.")
+    selection.candidates(step)  # checks the step
+    plan, outcome, (column, name) = selection._plan, selection._outcome, _score(selection)
+    every = tables.candidates(plan, outcome, outcome.path[step - 1])
+    if every.is_empty():
+        raise OptionError(f"No move was open at step {step}, so it has no rivals to draw.")
+    rivals = every.filter((pl.int_range(pl.len()) < MOST_RIVALS) | pl.col("chosen"))
+    before = tables.path(plan, outcome)[column][step - 1]
+
+    def draw(axes: Axes) -> None:
+        heights = marks.name_lines(axes, _move_names(rivals))
+        scores, taken = rivals[column].to_numpy(), rivals["chosen"].to_numpy()
+        if column == "p":
+            scores = np.maximum(scores, SMALLEST_P)
+            _p_axis(axes, selection, "x")
+        elif before is not None:
+            marks.rule(axes, x=before)
+            axes.hlines(heights, before, scores, color=GREY, linewidth=1)
+        axes.plot(scores, heights, "o", color=BLUE, gid="rivals")
+        _ring(axes, scores[taken], heights[taken])
+        marks.write_beside(axes, cells(rivals[column], ""))
+        ending = "" if taken.any() else ", none taken"
+        axes.set_title(f"The rivals at move {step}{ending}")
+        axes.set_xlabel(name if column == "p" else f"{name} after the move")
+
+    notes = [
+        "Ringed: the move taken." * rivals["chosen"].any(),
+        "Dashed: the threshold."
+        if column == "p"
+        else f"Dashed: the model before it; {_better(selection)} is better.",
+        marks.cut_note(len(rivals), len(every), "moves", "best"),
+    ]
+    return Chart([draw], _title(selection), notes, list_size(len(rivals)))
+
+
+def models(selection: Selection) -> Chart:
+    plan, outcome = selection._plan, selection._outcome
+    every = tables.models(plan, outcome)
+    column, name = _score(selection) if selection.criterion != "p" else ("r_squared", "R²")
+    each_size = plan.recipe.each_size
+    kept = every.head(2 * MOST_MODELS if each_size else MOST_MODELS)
+    members = [set(terms) for terms in kept["terms"].to_list()]
+    shared = set.intersection(*members)
+    terms = [term for term in plan.design.model.labels if term in set.union(*members)]
+    folded = len(terms) > MOST_RIVALS and len(shared) > 1
+    terms = [term for term in terms if not (folded and term in shared)][: marks.MOST_LINES]
+    inside = np.array([[term in own for own in members] for term in terms], dtype=np.bool_)
+    inside = inside.reshape(len(terms), len(members))
+    if folded:
+        terms = [f"({counted(len(shared), 'term')} in all)", *terms]
+        inside = np.vstack([np.ones(len(members), dtype=np.bool_), inside])
+    is_choice = np.array([own == set(selection.terms) for own in members])
+
+    def membership(axes: Axes) -> None:
+        marks.name_lines(axes, terms or ["(no terms)"])
+        heights, places = np.nonzero(inside)
+        colours = np.where(is_choice[places], RED, BLUE)
+        side = min(10, 130 / len(members))
+        axes.scatter(places + 1, heights, s=side**2, c=colours, marker="s", linewidths=0)
+        ticks = np.arange(len(members)) + 1
+        axes.set_xticks(ticks, [str(size) for size in kept["size"]] if each_size else None)
+        order = "Size" if each_size else "Model, the choice first"
+        axes.set(title="Terms in the models kept", xlabel=order, xlim=(0.4, len(members) + 0.6))
+        axes.tick_params(axis="x", length=0, labelsize=7 if len(members) > MOST_MODELS else 8.5)
+        if len(members) <= MOST_MODELS:
+            digits = 3 if column in ("r_squared", "adj_r_squared") else 1
+            texts = ["" if value is None else f"{value:.{digits}f}" for value in kept[column]]
+            marks.write_above(axes, ticks.tolist(), texts, 90 * (len(members) > 5))
+
+    (ladder, about), chosen = _ladder(selection), _chosen(selection)
+    has_cp = ladder["cp"].is_not_null().any()
+    measure, called = ("cp", "Cp") if has_cp else (column, name)
+    # Cp of the smallest models is so large that it would flatten all the rest.
+    ceiling = 1.25 * max(kept["cp"].drop_nulls().head(5).to_list() or [0]) if has_cp else np.inf
+    ceiling = max(ceiling * (not each_size), 2.5 * ladder["size"].to_numpy().max() + 5)
+    ceiling = max(ceiling, 1.25 * (chosen["cp"][0] or 0)) if has_cp else np.inf
+    off_scale = int((ladder[measure] > ceiling).sum())
+
+    def against_size(axes: Axes) -> None:
+        axes.plot(ladder["size"], ladder[measure], "o-", color=GREY, markersize=3.5, linewidth=1)
+        axes.plot(kept["size"], kept[measure], "o", color=BLUE, gid="kept")
+        _ring(axes, chosen["size"], chosen[measure])
+        if has_cp:
+            sizes = ladder["size"].to_numpy()[[0, -1]]
+            axes.plot(sizes, sizes + plan.design.model.intercept, "--", color=INK, linewidth=1)
+        axes.set(title=f"{called} by size", ylabel=called)
+        _size_axis(axes)
+        if off_scale:
+            low = min(ladder["cp"].to_numpy().min(), ladder["size"][0])
+            axes.set_ylim(low - 0.06 * (ceiling - low), ceiling)
+        if not each_size:
+            named = kept.with_row_index(offset=1).filter(pl.col(measure) < ceiling)
+            numbers = list(map(str, named["index"]))
+            marks.label_points(axes, named["size"], named[measure], numbers, nearest=9)
+
+    notes = [
+        "Orange: the choice.",
+        f"Above each model: its {name}." * (len(members) <= MOST_MODELS),
+        f"Grey: {about}",
+        "A model with little bias has Cp on or below the dashed line."
+        if has_cp
+        else "Cp needs the full model's error variance, which these rows do not give.",
+        f"Off the scale: {counted(off_scale, 'size')}." * bool(off_scale),
+        marks.cut_note(len(kept), len(every), "models", "first"),
+    ]
+    size = (4.8, max(PANEL[1] + 0.3, list_size(len(terms) + 2)[1]))
+    return Chart([membership, against_size], _title(selection), notes, size)
