@@ -8,6 +8,7 @@ from lmpick.files import PathLike
 from lmpick.fitted import Fit
 from lmpick.model import saved
 from lmpick.model.estimate import estimate
+from lmpick.resampling import choose_by_cv
 from lmpick.selection.recipe import Names, Recipe, named_groups, names
 from lmpick.selection.result import Selection, search
 
@@ -56,6 +57,8 @@ def select(
     time_limit: float | None = 60,
     p_enter: float | None = None,
     p_remove: float | None = None,
+    folds: int | None = None,
+    seed: int | None = None,
     weights: str | None = None,
     factors: Factors = None,
     label: str | None = None,
@@ -67,7 +70,8 @@ def select(
     Args:
         method: "best" (exact), "forward", "backward", "stepwise" or "ranked".
         criterion: "bic", "aic", "aicc", "cp", "adj_r2", "press", "r2", "p" (partial F tests),
-            or a number, the penalty per coefficient.
+            "cv" (cross-validation, by the one-standard-error rule), or a number, the penalty
+            per coefficient.
         include: terms, or groups, that stay in every model.
         groups: named sets of terms that enter and leave together.
         start: where a greedy search begins: a formula, or "full".
@@ -78,6 +82,7 @@ def select(
             rows return as their columns leave.
         time_limit: seconds for the exact search; None runs to the proof.
         p_enter, p_remove: the thresholds of the criterion "p"; by default 0.05.
+        folds, seed: those of the criterion "cv"; by default 10 and 0.
 
     The other arguments are those of `fit`.
     """
@@ -94,11 +99,13 @@ def select(
         time_limit=time_limit,
         p_enter=p_enter,
         p_remove=p_remove,
+        folds=folds,
+        seed=seed,
     )
     dataset = Dataset.of(
         data, weights=weights, factors=factors, label=label, executor=executor, threads=threads
     )
-    return search(*dataset.expand(formula), recipe)
+    return search(*dataset.expand(formula), recipe, choose_by_cv if criterion == "cv" else None)
 
 
 def load(path: PathLike) -> Fit:

@@ -8,6 +8,7 @@ import lmpick as lp
 from lmpick.cli.fit import check_section, flag
 from lmpick.cli.options import Columns, File, Formula, Json, Reading, Save, Search, text
 from lmpick.cli.output import Section, emit
+from lmpick.cli.resampling import Resampling
 from lmpick.comparison import side_by_side
 from lmpick.errors import LmpickError, OptionError
 from lmpick.selection.recipe import METHODS
@@ -24,6 +25,7 @@ Examples:
   lmpick select cars.csv "mpg ~ (wt + hp + am)^2" --method stepwise
   lmpick select cars.csv "mpg ~ ." --method backward --criterion p
   lmpick select cars.csv "mpg ~ ." --method all
+  lmpick select cars.csv "mpg ~ ." --validate --stability --infer
 """
 
 
@@ -32,6 +34,7 @@ def command(
     formula: Formula,
     *,
     search: Search,
+    resampling: Resampling,
     candidates: Annotated[int | None, text("STEP", "Every rival at this greedy move.")] = None,
     check: Annotated[bool, flag("check", "What to worry about in the chosen model.")] = False,
     save: Save = None,
@@ -42,8 +45,9 @@ def command(
     """Choose among the terms of the formula, which is the largest model."""
     source = reading.open(file)
     keywords = search.keywords() | columns.keywords(source)
+    keywords |= resampling.for_search(keywords["criterion"])
     if search.method == "all":
-        if save or check or candidates is not None:
+        if save or check or candidates is not None or resampling.verbs(keywords["criterion"]):
             raise OptionError("--method all only compares the methods. Choose one to go further.")
         emit(_every_method(formula, source, keywords), as_json)
         return
@@ -52,6 +56,7 @@ def command(
     if candidates is not None:
         rivals = selection.candidates(candidates)
         sections.append(Section.of_table("candidates", rivals, f"The rivals at move {candidates}:"))
+    sections += resampling.sections(selection, reading)
     if check:
         sections.append(check_section(selection.fit))
     if save is not None:
@@ -69,6 +74,7 @@ def _summary(selection: lp.Selection) -> dict[str, Any]:
         "n_dropped": fit.n_dropped,
         "gaps": fit.gaps(),
         "estimates": estimates(selection).frame,
+        "curve": selection._outcome.curve,
         "notes": selection._dataset.notes,
     }
 

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
+import polars as pl
+
 from lmpick.design.account import Account
 from lmpick.design.design import Block, Design
 from lmpick.errors import DataError, OptionError, counted
@@ -30,6 +32,7 @@ class Outcome:
     gap: float | None = None
     nodes: int = 0
     full_df: int = 0  # the largest model's residual degrees of freedom
+    curve: pl.DataFrame | None = None  # the errors by size that the criterion "cv" chose from
 
 
 @dataclass(frozen=True)
@@ -41,11 +44,8 @@ class Plan:
     threads: int | None = None
 
     def design_of(self, units: Iterable[int]) -> Design:
-        """A greedy search's terms stay in their order of entry, as R's do."""
-        positions = self.units.positions(units)
-        return self.design.with_terms(
-            sorted(positions) if self.recipe.method == "best" else positions
-        )
+        """The terms keep the order of the formula, however they entered."""
+        return self.design.with_terms(sorted(self.units.positions(units)))
 
     def problem(self, factor: Factor) -> Problem:
         spans, units = self.design.spans, self.units

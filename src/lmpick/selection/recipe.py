@@ -8,7 +8,7 @@ from numbers import Integral, Real
 from lmpick.errors import OptionError, listing
 
 METHODS = ("best", "forward", "backward", "stepwise", "ranked")
-CRITERIA = ("bic", "aic", "aicc", "cp", "adj_r2", "press", "r2", "p")
+CRITERIA = ("bic", "aic", "aicc", "cp", "adj_r2", "press", "cv", "r2", "p")
 DEFAULT_TOP = 5
 DEFAULT_P = 0.05
 
@@ -31,18 +31,19 @@ class Recipe:
     time_limit: float | None = 60
     p_enter: float | None = None
     p_remove: float | None = None
+    folds: int | None = None
+    seed: int | None = None
 
     def __post_init__(self) -> None:
         _one_of("method", self.method, METHODS)
         _one_of("missing", self.missing, ("complete", "regain"))
         if not _within(self.criterion, 0, 1e300):
             _one_of("criterion", self.criterion, (*CRITERIA, "a penalty per coefficient, from 0"))
-        for name, least in [("max_size", 0), ("top", 1)]:
-            value = getattr(self, name)
-            if value is not None and not (
-                isinstance(value, Integral) and _within(value, least, math.inf)
-            ):
-                raise OptionError(f"{name} is a whole number from {least}, not {value!r}.")
+        for name, least in [("max_size", 0), ("top", 1), ("folds", 2), ("seed", 0)]:
+            if (value := getattr(self, name)) is not None:
+                check_whole(name, value, least)
+                if name in ("folds", "seed") and self.criterion != "cv":
+                    raise OptionError(f"In a search, {name} applies only to the criterion 'cv'.")
         if self.time_limit is not None and not _within(self.time_limit, 0, math.inf):
             raise OptionError(f"time_limit is a number of seconds, not {self.time_limit!r}.")
         for name in ("p_enter", "p_remove"):
@@ -92,6 +93,11 @@ def named_groups(groups: Mapping[str, Names] | None) -> dict[str, tuple[str, ...
     if groups is not None and not isinstance(groups, Mapping):
         raise OptionError('groups maps a name to terms, as in {"road": ["fai", "pa", "ma"]}.')
     return {str(name): names(terms, "groups") for name, terms in (groups or {}).items()}
+
+
+def check_whole(option: str, value: object, least: int) -> None:
+    if not (isinstance(value, Integral) and _within(value, least, math.inf)):
+        raise OptionError(f"{option} is a whole number from {least}, not {value!r}.")
 
 
 def _one_of(option: str, value: object, choices: tuple[str, ...]) -> None:

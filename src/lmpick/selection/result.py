@@ -1,11 +1,12 @@
 """`Selection`: the public face of a finished search."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from importlib import import_module
 from numbers import Integral, Real
-from typing import Any
+from types import EllipsisType
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
@@ -22,6 +23,9 @@ from lmpick.selection.recipe import Recipe
 from lmpick.selection.units import units_of
 from lmpick.shown import Shown
 from lmpick.tables import Frame, deliver
+
+if TYPE_CHECKING:
+    from lmpick.resampling import Average, Inference, Stability
 
 SEARCHED = "A search chose these terms, so the p-values and intervals above are too optimistic."
 UNPROVEN = "The search for this size met its time limit; a better model may exist."
@@ -83,6 +87,13 @@ class Selection(Shown):
         """A greedy search's start (step 0) and moves. The exact search has none."""
         return self._deliver(tables.path(self._plan, self._outcome))
 
+    @property
+    def curve(self) -> Frame:
+        """The cross-validated error of each size, from which the criterion "cv" chose."""
+        if self._outcome.curve is None:
+            raise OptionError("Only the criterion 'cv' has a curve. Use validate().by_size.")
+        return self._deliver(self._outcome.curve)
+
     def candidates(self, step: int) -> Frame:
         """Every rival for move `step`, from 1. One past the last move gives those turned down."""
         path = self._outcome.path
@@ -128,6 +139,70 @@ class Selection(Shown):
                 return self._fit_of(model.units, *self._caveats(ladder))
         raise OptionError(f"No model that max_size allows is within {within:.3g} of the full R².")
 
+    def validate(
+        self,
+        folds: int | None = None,
+        repeats: int = 1,
+        test: Any = None,
+        *,
+        by: str | None = None,
+        seed: int = 0,
+        time_limit: float | EllipsisType | None = ...,
+    ) -> Frame:
+        """The error on held-out rows, with the whole search repeated without them.
+
+        The table has a row each for the selected, the full and the null model. It also carries
+        `.by_size`, `.by_fold`, `.unseen_rows`, `.unproven` and `.plot()`.
+
+        Args:
+            folds: by default 10, or one for each row or cluster if there are fewer.
+            repeats: how many times to draw the folds, or a test share.
+            test: in place of folds, a share of the rows, a boolean mask, or other data.
+            by: a column of clusters, whose rows are held out together.
+            time_limit: seconds for all the searches together; by default the search's own.
+        """
+        return _resampling().validate(self, folds, repeats, test, by, seed, time_limit)
+
+    def stability(
+        self,
+        resamples: int = 1000,
+        *,
+        share: float = 0.5,
+        seed: int = 0,
+        time_limit: float | EllipsisType | None = ...,
+    ) -> "Stability":
+        """Repeat the search on subsamples of this `share` of the rows, and on bootstrap samples."""
+        result: Stability = _resampling().stability(self, resamples, share, seed, time_limit)
+        return result
+
+    def infer(
+        self,
+        method: str = "simultaneous",
+        level: float = 0.95,
+        *,
+        gamma: float | None = None,
+        max_models: int | None = None,
+        seed: int = 0,
+        time_limit: float | EllipsisType | None = ...,
+    ) -> "Inference":
+        """Intervals and tests that allow for the search.
+
+        Args:
+            method: "simultaneous" keeps this model. "randomise" is usually narrower, but searches
+                again on a noisier response, and may choose another.
+            gamma: the noise for that search, in residual standard errors; by default 1.
+            max_models: past this many admissible models, by default 65,536, Scheffé's bound
+                takes the place of the simulated constant.
+        """
+        options = method, level, gamma, max_models, seed, time_limit
+        result: Inference = _resampling().infer(self, *options)
+        return result
+
+    def average(self, criterion: str | None = None) -> "Average":
+        """The kept models averaged by their Akaike weights, or those of "aicc" or "bic"."""
+        result: Average = _resampling().average(self, criterion)
+        return result
+
     def plot(self, kind: str | None = None, **options: Any) -> Any:
         """A figure: path, candidates, models, validation, inclusion, or any kind of a `Fit`."""
         return import_module("lmpick.show.plots").plot(self, kind, **options)
@@ -151,7 +226,17 @@ class Selection(Shown):
         return deliver(frame, self._dataset.pandas)
 
 
-def search(dataset: Dataset, model: Terms, recipe: Recipe) -> Selection:
+def _resampling() -> Any:
+    return import_module("lmpick.resampling")
+
+
+def search(
+    dataset: Dataset,
+    model: Terms,
+    recipe: Recipe,
+    choose: Callable[[Reduced, Plan], Outcome] | None = None,
+) -> Selection:
+    """`choose` stands in for the plan where a criterion must repeat the search."""
     units = units_of(model, recipe)
     reduced = dataset.reduce(model, for_search=True)
     design, factor, rows = reduced.design, reduced.factor, reduced.rows
@@ -159,6 +244,8 @@ def search(dataset: Dataset, model: Terms, recipe: Recipe) -> Selection:
     alone = problem_of(factor.take([]), model.intercept, [])
     if factor.n > 1:
         check_response(design, alone.measure([])[0], alone.exact_rss)
+    if choose is not None:
+        return Selection(dataset, reduced, plan, choose(reduced, plan))
     block = rows.whole(design, "The criterion 'press'") if recipe.criterion == "press" else None
 
     def regained(members: Sequence[int]) -> Problem:

@@ -1,7 +1,6 @@
 """The tables of a search: its models, its path, and the rivals at one move."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -83,7 +82,8 @@ def _measures(
 ) -> dict[str, Any]:
     explained = float(np.sum(problem.matrix[:, -1] ** 2)) - rss
     stats = stats_of(problem.n, size, problem.intercept, rss, explained, problem.log_weight)
-    return asdict(stats) | {
+    shared = ("n", "df_residual", "rss", "r_squared", "adj_r_squared", "aic", "bic")
+    return {name: getattr(stats, name) for name in shared} | {
         "size": size,
         "cp": rss / outcome.variance - stats.n + 2 * stats.rank,
         "score": p if outcome.criterion is None else outcome.criterion.shown(score),

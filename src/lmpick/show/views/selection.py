@@ -16,6 +16,7 @@ CRITERION_NAMES = {
     "cp": "Cp",
     "adj_r2": "adjusted R²",
     "press": "PRESS",
+    "cv": "cross-validation",
     "r2": "R²",
     "p": "partial F tests",
 }
@@ -48,6 +49,14 @@ def verdict(selection: Selection) -> list[str]:
         uses = [f"enter below p = {enter:g}"] * (recipe.method in ("forward", "stepwise"))
         uses += [f"leave above p = {remove:g}"] * (recipe.method != "forward")
         how = f"{name} ({', '.join(uses)})."
+    elif outcome.curve is not None:
+        least = outcome.curve.sort("rmse").row(0, named=True)
+        how = (
+            f"{name}: held-out RMSE {number(value)}. This is the smallest size within one "
+            f"standard error of the least, {number(least['rmse'])} at size {least['size']}."
+        )
+        if recipe.method == "best" and not outcome.optimal:
+            how += " Not proven: the time limit cut some searches short."
     else:
         digits = {"cp": 3, "r2": 4, "adj_r2": 4}.get(str(recipe.criterion), 2)
         shown = number(value) if name == "PRESS" or value is None else f"{value:.{digits}f}"
@@ -105,6 +114,14 @@ def rivals(selection: Selection) -> Table:
     return Table(models.select(*_score_columns(selection), *further, terms), caption)
 
 
+def curve(selection: Selection) -> list[Table]:
+    errors = selection._outcome.curve
+    if errors is None:
+        return []
+    shown = errors.select("size", "rmse", "rmse_se", "apparent_rmse", "chosen")
+    return [Table(shown, "Held-out error by model size:")]
+
+
 def moves(selection: Selection) -> Table:
     path = tables.path(selection._plan, selection._outcome)
     varying = ["n"] * (path["n"].n_unique() > 1)
@@ -151,6 +168,7 @@ def _(selection: Selection) -> list[Element]:
         ),
         *([moves(selection)] if greedy else []),
         *([rivals(selection)] if listed else []),
+        *curve(selection),
         estimates(selection),
         paragraph(
             "The search makes this model's R² and p-values too good. validate() gives its honest "

@@ -1,0 +1,132 @@
+"""The errors of each fold's models on the rows that it held out, and their summary."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from lmpick.accumulate.rows import Rows
+from lmpick.arrays import Floats, Ints
+from lmpick.design.design import Block, Design
+from lmpick.resampling.lines import Lines, Unseen
+from lmpick.resampling.splits import Split, grouped
+
+MEASURES = ("rmse", "mae", "r_squared")
+# A tally has a column for each group of rows. Its lines are these, then every model's squared
+# error, then every model's absolute error, all weighted but the counts.
+ROWS, UNSEEN, WEIGHT, RESPONSE, SQUARED_RESPONSE, ERRORS = range(6)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Models, and the rows to try them on: one fold's, or with no fold all of them."""
+
+    design: Design
+    residuals: Lines
+    repeat: int = 0
+    fold: int | None = None
+    apparent: bool = False  # the models were fitted to these rows
+    unseen: Unseen | None = None
+
+
+@dataclass(frozen=True)
+class Tallies:
+    by_round: dict[tuple[bool, int], Floats]  # by whether it is apparent, and the repeat
+
+    def __add__(self, later: "Tallies") -> "Tallies":
+        mine, theirs = self.by_round, later.by_round
+        return Tallies(mine | theirs | {k: mine[k] + theirs[k] for k in mine if k in theirs})
+
+    def of(self, *, apparent: bool) -> list[Floats]:
+        return [tally for key, tally in sorted(self.by_round.items()) if key[0] == apparent]
+
+
+@dataclass(frozen=True)
+class _Task:
+    residuals: Lines
+    apparent: bool
+    unseen: Unseen | None
+
+
+def score(rows: Rows, split: Split, trials: Sequence[Trial], centre: float) -> Tallies:
+    """One pass for each design. `centre` is near the response's mean, or 0 with no intercept."""
+    total, pending = Tallies({}), list(trials)
+    while pending:
+        design = pending[0].design
+        tasks: dict[int, dict[int | None, _Task]] = {}
+        for trial in pending:
+            if trial.design.schema == design.schema:
+                task = _Task(trial.residuals, trial.apparent, trial.unseen)
+                tasks.setdefault(trial.repeat, {})[trial.fold] = task
+        pending = [trial for trial in pending if trial.design.schema != design.schema]
+        total += rows.total(design, partial(_tally, split, tasks, centre), "Scoring, parts")
+    return total
+
+
+def _tally(
+    split: Split, tasks: dict[int, dict[int | None, _Task]], centre: float, block: Block
+) -> Tallies:
+    found: dict[tuple[bool, int], Floats] = {}
+    for repeat, by_fold in tasks.items():
+        folds, groups = split.assign(block, repeat)
+        members: dict[int | None, Ints | slice] = {None: slice(None), **dict(grouped(folds))}
+        for fold, rows in members.items():
+            if (task := by_fold.get(fold)) is None:
+                continue
+            lines = _row_values(task, block, rows, centre)
+            tally = found.setdefault((task.apparent, repeat), np.zeros((len(lines), split.batches)))
+            if task.apparent or split.folds > 1:
+                tally[:, max(fold or 0, 0)] += lines.sum(axis=1)
+            else:
+                tally += [np.bincount(groups[rows], line, split.batches) for line in lines]
+    return Tallies(found)
+
+
+def _row_values(task: _Task, block: Block, rows: Ints | slice, centre: float) -> Floats:
+    matrix = block.matrix if isinstance(rows, slice) else block.matrix.T.take(rows, axis=1).T
+    ones, response, errors = np.ones(len(matrix)), matrix[:, -1] - centre, task.residuals(matrix)
+    unseen = 0 * ones if task.unseen is None else task.unseen(matrix)
+    values = [ones, unseen, ones, response, response**2, errors**2, np.abs(errors)]
+    lines = np.vstack(values, dtype=np.float64)
+    if block.weights is not None:
+        lines[WEIGHT:] *= block.weights[rows]
+    return lines
+
+
+def summary(tallies: Tallies, intercept: bool) -> dict[str, Floats]:
+    """For each model the held-out figures, their standard errors, and the apparent figures.
+
+    Repeats reuse the same rows, so they steady a standard error but do not shrink it.
+    """
+    with np.errstate(all="ignore"):
+        (mse, mae, lost), variances = _averaged(tallies.of(apparent=False), intercept)
+        apparent = _averaged(tallies.of(apparent=True), intercept)[0]
+        rmse, errors = np.sqrt(mse), np.sqrt(variances)
+        errors[0] /= 2 * np.where(rmse > 0, rmse, np.inf)
+    values = [rmse, mae, 1 - lost, *errors, np.sqrt(apparent[0]), apparent[1], 1 - apparent[2]]
+    names = [*MEASURES, *(f"{m}_se" for m in MEASURES), *(f"apparent_{m}" for m in MEASURES)]
+    return dict(zip(names, values, strict=True))
+
+
+def _averaged(tallies: list[Floats], intercept: bool) -> Floats:
+    return np.asarray(np.mean([_ratios(tally, intercept) for tally in tallies], axis=0))
+
+
+def _ratios(tally: Floats, intercept: bool) -> Floats:
+    """Mean squared error, mean absolute error and 1 - R², and below them their variances."""
+    tally = tally[:, tally[ROWS] > 0]
+    weight, (squared, absolute) = tally[WEIGHT], np.split(tally[ERRORS:], 2)
+    mean = tally[RESPONSE].sum() / weight.sum() * intercept
+    spread = tally[SQUARED_RESPONSE] - mean * (2 * tally[RESPONSE] - mean * weight)
+    if spread.sum() <= 1e-13 * tally[SQUARED_RESPONSE].sum():
+        spread = spread * np.nan
+    groups, found = np.float64(len(weight)), []
+    for top, bottom in [(squared, weight), (absolute, weight), (squared, spread)]:
+        ratio = top.sum(axis=1) / bottom.sum()
+        linear = (top - ratio[:, None] * bottom) / bottom.sum()  # the delta method
+        variance = (
+            np.sum(linear**2, axis=1) * groups / (groups - 1) if groups > 1 else np.nan * ratio
+        )
+        found.append([ratio, variance])
+    return np.swapaxes(np.array(found), 0, 1)

@@ -1,0 +1,226 @@
+"""Views of validation, stability, inference after a search, and model averages."""
+
+import polars as pl
+
+from lmpick.errors import counted, listing
+from lmpick.resampling import Average, Inference, Stability, Validation
+from lmpick.resampling.scoring import MEASURES
+from lmpick.show.document import Code, Element, Table, number, paragraph, title
+from lmpick.show.views.base import view
+from lmpick.show.views.selection import criterion_name
+
+MOST_TERMS = 25  # rows of a printed table of terms, beyond those chosen
+MOST_MODELS = 5
+
+
+def _unproven(count: int, searches: int) -> str:
+    return (
+        f"Not proven: the time limit cut {count:,} of {searches:,} exact searches short, and "
+        "their best models so far were used."
+    ) * bool(count)
+
+
+def _percent(*columns: str) -> list[pl.Expr]:
+    return [
+        pl.col(name).map_elements(lambda share: f"{share:.1%}", return_dtype=pl.String)
+        for name in columns
+    ]
+
+
+def _figure(value: float | None, measure: str) -> str:
+    return f"{value:z.4f}" if measure == "r_squared" and value is not None else number(value)
+
+
+def _scheme(validation: Validation) -> str:
+    times = f", {validation.repeats} times over" * (validation.repeats > 1)
+    by = f" The rows of each {validation.by} stayed together." * (validation.by is not None)
+    rows = counted(validation.tested_rows, "row")
+    if (test := validation._scheme.test) is not None:
+        skipped = test.plan.account.read - validation.tested_rows
+        left = f" {counted(skipped, 'row')} had a gap or weight 0." * bool(skipped)
+        return f"Validation on {rows} of separate test data.{left}"
+    if validation.folds == 1:
+        return f"Validation on {rows} held out{times}, with the search repeated on the rest.{by}"
+    return (
+        f"{validation.folds}-fold cross-validation of {rows}{times}, with the whole search "
+        f"repeated in each fold.{by}"
+    )
+
+
+@view.register
+def _(validation: Validation) -> list[Element]:
+    rows, fold_terms = validation.table.to_dicts(), validation._by_fold["terms"].to_list()
+    lines = [
+        {
+            "measure": title(measure) if row is rows[0] else "",
+            "model": row["model"],
+            "held out": _figure(row[measure], measure),
+            "std_error": _figure(row[f"{measure}_se"], measure),
+            "apparent": _figure(row[f"apparent_{measure}"], measure),
+        }
+        for measure in MEASURES
+        for row in rows
+    ]
+    if validation._scheme.test is not None:
+        choices = ""
+    elif len(fold_terms) == 1:
+        choices = f"The training rows chose {' + '.join(fold_terms[0]) or 'no term'}."
+    else:
+        same = fold_terms.count(validation._terms)
+        choices = f"{same:,} of {len(fold_terms):,} searches chose the same terms as all the rows."
+    return [
+        paragraph(_scheme(validation)),
+        Table(pl.DataFrame(lines), figures=("held out", "std_error", "apparent")),
+        paragraph(
+            choices,
+            "The full model has too few training rows to be fitted." * (rows[1]["rmse"] is None),
+            f"{counted(validation.unseen_rows, 'held-out row')} had a level of "
+            f"{listing(validation.unseen_terms)} that the training rows cannot estimate. Each is "
+            "scored, with a prediction that rests on the other terms."
+            * bool(validation.unseen_rows),
+            _unproven(validation.unproven, validation.searches),
+        ),
+    ]
+
+
+def by_size_view(validation: Validation) -> list[Element]:
+    columns = ("size", "rmse", "rmse_se", "r_squared", "apparent_rmse")
+    return [
+        Table(validation._curve.table.select(columns), "Held-out error by model size:"),
+        paragraph(_unproven(validation.unproven_by_size, validation.searches + 1)),
+    ]
+
+
+@view.register
+def _(stability: Stability) -> list[Element]:
+    inclusion = stability._inclusion.filter(
+        pl.col("chosen") | (pl.int_range(pl.len()) < MOST_TERMS)
+    )
+    hidden = len(stability._inclusion) - len(inclusion)
+    models, pairs = stability._models, stability._pairs
+    own = models.filter("chosen")["frequency"].sum()
+    coefficients = stability._coefficients.filter(
+        (pl.col("chosen") != 0) | (pl.col("frequency") >= 0.5)
+    )
+    shares = ("both", "expected", "either")
+    return [
+        paragraph(
+            f"Stability: the search repeated on {stability.resamples:,} subsamples of "
+            f"{counted(stability.subsample_rows, 'row')}, and on as many bootstrap samples.",
+            f"The time limit allowed no more of the {stability.requested:,} asked for."
+            * (stability.resamples < stability.requested),
+            _unproven(stability.unproven, 2 * stability.resamples),
+        ),
+        Table(
+            inclusion.select("term", *_percent("frequency"), "chosen"),
+            "How often the subsamples choose each term"
+            + f" ({hidden:,} rarer ones not shown)" * bool(hidden)
+            + ":",
+            figures=("frequency",),
+        ),
+        Table(
+            models.head(MOST_MODELS).select(*_percent("frequency"), "chosen", "terms"),
+            f"They chose {counted(len(models), 'different model')}, and this selection's in "
+            f"{own:.1%}. The most frequent:",
+            figures=("frequency",),
+        ),
+        Table(
+            pairs.head(MOST_MODELS).select("term", "other", *_percent(*shares)),
+            "Terms that stand in for each other, chosen together less often than expected:",
+            figures=shares,
+        )
+        if len(pairs)
+        else paragraph("No two terms stand in for each other."),
+        Table(
+            coefficients.select(
+                "term",
+                "chosen",
+                "median",
+                pl.col("lower").alias("2.5%"),
+                pl.col("upper").alias("97.5%"),
+                *(
+                    pl.Series(name, [text.format(v) if v is not None else "NA" for v in values])
+                    for name, text, values in [
+                        ("RMSD", "{:.2f}", coefficients["rmsd_ratio"]),
+                        ("bias", "{:+z.0%}", coefficients["relative_conditional_bias"]),
+                    ]
+                ),
+            ),
+            "Bootstrap coefficients, 0 when not chosen, of terms chosen here or in most samples:",
+            figures=("RMSD", "bias"),
+        ),
+        paragraph(
+            "RMSD is the distance from the full model's estimate, in its standard errors; above "
+            "1, selection adds uncertainty. Bias is relative to that estimate, when chosen.",
+            f"R² {stability.apparent_r_squared:.4f}, less optimism {stability.optimism:.4f}, "
+            f"leaves {stability.corrected_r_squared:.4f}.",
+        ),
+    ]
+
+
+def _how(inference: Inference) -> list[str]:
+    reach = f"Each reaches {inference.constant:.3f} standard errors"
+    if inference.method == "randomise":
+        changes = [f"adds {listing(inference.added, 10)}"] * bool(inference.added)
+        changes += [f"drops {listing(inference.dropped, 10)}"] * bool(inference.dropped)
+        return [
+            f"Randomised inference (γ = {inference.gamma:g}): the search was repeated on the "
+            "response plus noise, and the estimates use the response less that noise.",
+            f"This is not the first model: it {' and '.join(changes)}. The intervals are for "
+            "this one."
+            if changes
+            else "It chose the same terms as the first search.",
+            _unproven(inference.unproven, 1),
+        ]
+    if inference.models_covered is None:
+        source = "Scheffé's bound, as the admissible models are too many to simulate over"
+    else:
+        source = f"simulated over {counted(inference.models_covered, 'admissible model')}"
+    return [f"Simultaneous (PoSI) intervals, valid whatever the search. {reach}: {source}."]
+
+
+@view.register
+def _(inference: Inference) -> list[Element]:
+    tests = inference._tests()
+    return [
+        Code(inference.formula),
+        paragraph(*_how(inference)),
+        Table(
+            inference._coefficients(inference.level),
+            f"Coefficients, with p-values and {100 * inference.level:g}% intervals that allow "
+            "for the search:",
+            null="NA",
+        ),
+        *[Table(tests, "Joint tests of whole terms:")] * bool((tests["df"] > 1).any()),
+        paragraph(
+            f"The full model gives the residual standard error: {number(inference.sigma)} on "
+            f"{inference.df:,} degrees of freedom, from {counted(inference.n, 'complete row')}."
+        ),
+    ]
+
+
+@view.register
+def _(average: Average) -> list[Element]:
+    models, name = average._models, criterion_name(average.criterion)
+    last, shown = models["weight"][-1], models.head(2 * MOST_MODELS)
+    return [
+        Table(
+            shown.select(*_percent("weight"), pl.col("delta").round(2), "size", "terms"),
+            f"The average of {counted(len(models), 'kept model')}, weighted by {name}"
+            + f" (the first {len(shown)} shown)" * (len(shown) < len(models))
+            + ":",
+            figures=("weight",),
+        ),
+        Table(
+            average._coefficients.filter(pl.col("weight") > 0).with_columns(_percent("weight")),
+            "Averaged coefficients. An absent one counts as 0, except in the conditional mean:",
+            figures=("weight",),
+        ),
+        paragraph(
+            f"The last model still has weight {last:.1%}, so models that were not kept may "
+            "matter. Keep more with top, and search by the criterion that gives the weights."
+            * (last > 0.01 and len(models) == average._selection._plan.recipe.kept),
+            "The standard errors include the spread between these models, but not the search "
+            "that found them.",
+        ),
+    ]
