@@ -1,6 +1,7 @@
 import csv
 import datetime as dt
 import io
+from functools import cache
 
 import numpy as np
 import polars as pl
@@ -58,8 +59,10 @@ def write(tmp_path):
 def same_fit(houses):
     """Assert that some data give the fit of `houses`."""
 
+    clean_fit = cache(lambda formula: lp.fit(formula, houses))
+
     def same_fit(data, formula=FORMULA):
-        found, clean = lp.fit(formula, data), lp.fit(formula, houses)
+        found, clean = lp.fit(formula, data), clean_fit(formula)
         assert found.stats.n == clean.stats.n
         ours, theirs = found.coefficients(), clean.coefficients()
         assert list(ours["term"]) == list(theirs["term"])

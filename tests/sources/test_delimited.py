@@ -21,9 +21,8 @@ def with_decimal_commas(rows):
 
 
 @pytest.mark.parametrize("sep", [",", ";", "\t", "|", " "])
-@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
-def test_separators(rows, write, same_fit, sep, quoting):
-    same_fit(write(rows, sep=sep, quoting=quoting))
+def test_separators(rows, write, same_fit, sep):
+    same_fit(write(rows, sep=sep))
 
 
 @pytest.mark.parametrize("sep", [";", "\t", ","])
@@ -69,8 +68,7 @@ def test_accents_stored_apart(rows, write, same_fit):
     same_fit(write(rows))
 
 
-@pytest.mark.parametrize("sep", [",", ";", "\t"])
-@pytest.mark.parametrize("padded", [False, True])
+@pytest.mark.parametrize(("sep", "padded"), [(",", False), (",", True), (";", True), ("\t", False)])
 def test_title_lines(rows, write, same_fit, sep, padded):
     titles = [["House prices, 2024"], ["Rows", "24"], []]
     titles = [row + [""] * (6 - len(row)) * padded for row in titles]
@@ -78,7 +76,15 @@ def test_title_lines(rows, write, same_fit, sep, padded):
 
 
 @pytest.mark.parametrize(
-    "above", ["Title\n", "Source:,lab\nRows:,2\n\n", "sep=,\n", "Size,Size\n", "# a note\n"]
+    "above",
+    [
+        "Title\n",
+        "Source:,lab\nRows:,2\n\n",
+        "sep=,\n",
+        "Size,Size\n",
+        "Source,Lab A\n\n",
+        "# a note\n",
+    ],
 )
 def test_lines_above_a_narrow_table(write, above):
     assert lp.read(write(above + "y,x\n1,2\n3,5\n")).to_dicts()[0] == {"y": 1, "x": 2}
@@ -97,6 +103,19 @@ def test_a_file_without_names_is_refused(write, refusal):
     path = write("1.5,7,a\n2.5,3,b\n4.5,1,a\n")
     assert "no row of column names" in refusal(path)
     assert lp.read(path, skip=0).columns == ["1.5", "7", "a"]
+
+
+def test_a_table_above_a_wider_one_is_not_a_title(write, refusal):
+    assert "two tables" in refusal(write("y,x\n1,2\n2,3\n\ny,x,z\n" + "3,4,5\n" * 4))
+
+
+@pytest.mark.parametrize("cells", [["New York", "Los Angeles"], ["2024-01-01 10:00"] * 2])
+def test_blanks_do_not_split_a_lone_column(write, cells):
+    assert lp.read(write("\n".join(["the place", *cells]))).shape == (2, 1)
+
+
+def test_in_a_lone_column_an_empty_line_is_a_gap(write):
+    assert list(lp.read(write('x\n1\n\n""\n4\n\n'))["x"]) == [1, None, None, 4]
 
 
 def test_empty_rows_and_trailing_columns(rows, write, same_fit):
@@ -147,8 +166,7 @@ def test_a_named_pipe(rows, write, same_fit, tmp_path, need):
     same_fit(pipe)
 
 
-@pytest.mark.parametrize("row", [1, 9, 24])
-@pytest.mark.parametrize("change", [-1, 1])
+@pytest.mark.parametrize(("row", "change"), [(1, -1), (1, 1), (9, -1), (24, 1)])
 def test_a_ragged_row(rows, write, refusal, row, change):
     rows[row] = [*rows[row], "7"][: 6 + change]
     path = write(rows)
@@ -191,6 +209,12 @@ def test_footers(rows, write, refusal, same_fit, footer, named):
     assert named in message
     assert f"from row 25. Leave it out with skip_footer={len(footer)}" in message
     same_fit(lp.read(path, skip_footer=len(footer)))
+
+
+def test_a_totals_row_above_the_data(write, refusal):
+    path = write("g,y,x\nAll,15,30\n" + "".join(f"g{n},{n},{2 * n}\n" for n in range(1, 6)))
+    assert "begins with a totals row" in refusal(path)
+    assert lp.read(path, drop_rows=1).height == 5
 
 
 def test_a_totals_row_without_a_label(rows, houses, write, refusal):

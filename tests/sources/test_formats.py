@@ -10,6 +10,8 @@ import polars as pl
 import pyreadstat
 import pytest
 import xlwt
+from odf import opendocument
+from odf.table import TableCell
 
 import lmpick as lp
 
@@ -68,6 +70,16 @@ def test_error_cells_are_not_gaps(cells, book, refusal, same_fit, suffix):
     path = book(suffix, notes=NOTES, data=[[], *([None, *row] for row in cells)])
     assert "'area' is numeric except for the text '#DIV/0!' in rows 4 and 12" in refusal(path)
     same_fit(lp.read(path, na="#DIV/0!"))
+
+
+def test_error_cells_as_libreoffice_writes_them(cells, book, refusal):
+    cells[4][1] = "#DIV/0!"
+    document = opendocument.load(path := book("ods", data=cells))
+    for cell in document.getElementsByType(TableCell):
+        if str(cell) == "#DIV/0!":
+            cell.setAttribute("stringvalue", "")
+    document.save(path)
+    assert "'#DIV/0!' in row 4" in refusal(path)
 
 
 def test_several_sheets_with_data(cells, book, refusal, same_fit):

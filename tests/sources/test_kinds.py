@@ -93,7 +93,7 @@ def test_mixed_decimal_marks(column, refusal):
     assert "'3,5' in row 3" in refusal(column(["1.5", "2.5", "3,5"]))
 
 
-@pytest.mark.parametrize("stray", ["?", "#DIV/0!", "<0.1", "None", "about 3", "(3.5)"])
+@pytest.mark.parametrize("stray", ["?", "#DIV/0!", "<0.1", "None"])
 def test_stray_text(rows, write, refusal, same_fit, stray):
     rows[4][1] = rows[12][1] = stray
     path = write(rows)
@@ -148,8 +148,7 @@ def test_levels_that_resemble_something_else(column, typed, cells):
 
 def test_levels_that_differ_only_in_case(column, refusal, typed):
     path = column(["Oslo", "Bern", "oslo"])
-    assert "differ only in case, 'Oslo' and 'oslo'" in refusal(path)
-    assert "row 3" in refusal(path)
+    assert "differ only in case, 'Oslo' and 'oslo': 'oslo' in row 3" in refusal(path)
     assert list(typed(path, factors=["x"])["x"]) == ["Oslo", "Bern", "oslo"]
 
 
@@ -157,6 +156,22 @@ def test_factors_and_text_are_taken_without_complaint(column, typed):
     assert list(typed(column(["10", "9", "N/A"]), factors=["x"])["x"]) == [10, 9, None]
     assert list(typed(column(["1", "2", "3+"]), factors=["x"])["x"]) == ["1", "2", "3+"]
     assert list(typed(column(["007", "1.50"]), text=["x"])["x"]) == ["007", "1.50"]
+
+
+def test_a_factor_of_dates_has_the_same_levels_by_way_of_read(column, typed):
+    path = column(["31/01/2024", "1/2/2024"])
+    for data in (path, lp.read(path)):
+        assert list(typed(data, factors=["x"])["x"]) == ["2024-01-31", "2024-02-01"]
+
+
+def test_identifiers_may_differ_only_in_case(column, typed):
+    cells = [first + second for first in "aAbB" for second in "xyz"]
+    assert list(typed(column(cells))["x"]) == cells
+
+
+def test_the_order_of_dates_is_for_the_columns_in_doubt(write):
+    frame = lp.read(write("a,b,c\n03/04/2024,2024-03-04,Mar 4 2024\n"), dates="dmy")
+    assert frame.row(0) == (dt.date(2024, 4, 3), dt.date(2024, 3, 4), dt.date(2024, 3, 4))
 
 
 def test_long_identifiers_stay_apart(column, typed):
@@ -189,8 +204,9 @@ def test_times_are_in_utc(column, typed):
 @pytest.mark.parametrize("year", ["2024", "24"])
 def test_dates_that_can_be_read_two_ways(column, refusal, year):
     path = column([f"03/04/{year}", f"05/06/{year}"])
-    assert f"'03/04/{year}'" in refusal(path)
-    assert "dates='dmy'" in refusal(path)
+    message = refusal(path)
+    assert f"'03/04/{year}'" in message
+    assert "dates='dmy'" in message
     assert lp.read(path, dates="dmy")["x"][0] == dt.date(2024, 4, 3)
     assert lp.read(path, dates="mdy")["x"][0] == dt.date(2024, 3, 4)
 

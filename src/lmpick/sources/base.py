@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, Protocol, runtime_checkable
 
 import polars as pl
 
@@ -16,6 +16,7 @@ class Column:
     levels: tuple[str, ...] | None = None  # the declared order of a categorical text column
 
 
+@runtime_checkable
 class Part(Protocol):
     """A run of consecutive rows. It pickles; for a streamed file, as a path and a range."""
 

@@ -4,7 +4,7 @@ import re
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import IO, Any
@@ -14,7 +14,7 @@ import polars as pl
 from lmpick.errors import DataError
 from lmpick.sources.kinds import Origin
 from lmpick.sources.layout import HEAD_ROWS, Layout, data_rows, find_layout
-from lmpick.sources.numbers import decimal_mark_shown
+from lmpick.sources.numbers import decimal_mark_shown, looks_numeric
 from lmpick.sources.options import ReadOptions
 from lmpick.sources.paths import File
 from lmpick.sources.stores import Piece, cut
@@ -26,6 +26,7 @@ _LONGEST_QUOTED = 2_000_000
 _SPARE_FIELDS = 4  # room to see that a row is too long
 _END = "\x1eend\x1e"
 _QUOTED = re.compile(r'"[^"]*"')
+_EMPTY_LINE = re.compile(r'(?m)^(?:"")?$|("[^"]*")')
 # Decimal commas and commas in prose would outvote a semicolon or a tab.
 _NO_SEPARATOR = re.compile(r"(?<=\d),(?=\d+[;\t|])|, ")
 
@@ -35,6 +36,7 @@ class Dialect:
     sep: str
     aligned: bool  # a run of blanks is one separator
     width: int
+    empty_line: str = " "  # what to put in an empty line, which DuckDB would pass over
 
 
 @dataclass(frozen=True)
@@ -95,32 +97,40 @@ def open_delimited(content: File | bytes, name: str, options: ReadOptions) -> De
     layout = find_layout(grid, name, options, short_header=short_header)
     shown = "" if dialect.sep == "," else decimal_mark_shown(pl.concat(grid).str.strip_chars())
     origin = Origin(decimal=shown, semicolons=dialect.sep == ";")
+    if layout.fields == layout.above == 1 and head[0] != "\n":
+        dialect = replace(dialect, empty_line="NA")  # in a lone column, an empty line is a gap
     return DelimitedStore(content, name, encoding, dialect, layout, origin, options)
 
 
 def _dialect(head: str, options: ReadOptions) -> Dialect:
     lines = [line for line in _QUOTED.sub("_", head).split("\n") if line.strip()] or [""]
     sep = options.sep or _separator(lines)
-    counts = {line.count(sep) for line in head.split("\n")} | {0}
     aligned = sep == " " and ("  " in lines[0] or len({line.count(" ") for line in lines}) > 1)
-    return Dialect(sep, aligned, max(counts) + 1 + _SPARE_FIELDS)
+    longest = max(line.count(sep) for line in [*lines, *head.split("\n")]) + 1
+    return Dialect(sep, aligned, longest + _SPARE_FIELDS)
 
 
 def _separator(lines: list[str]) -> str:
     """DuckDB's choice. It does not consider blanks, so they separate where nothing else does."""
-    with _as_file(_NO_SEPARATOR.sub("_", "\n".join(lines[:40]) + "\n")) as path:
+    sample = lines if len(lines) < 40 else lines[:20] + lines[-20:]
+    with _as_file(_NO_SEPARATOR.sub("_", "\n".join(sample) + "\n")) as path:
         sep, columns = _query(
             f"select Delimiter, len(Columns) from sniff_csv({path}, header=false, quote='', "
             "escape='', comment='', all_varchar=true, null_padding=true)"
         ).fetchall()[0]
-    return str(sep) if columns > 1 else "," if ", " in lines[len(lines) // 2] else " "
+    if columns > 1:
+        return str(sep)
+    # Blanks in a lone column of names or timestamps separate nothing.
+    words = (line := lines[len(lines) // 2]).split()
+    has_number = any(looks_numeric(word) or word == "_" for word in words)
+    return " " if len(words) > 1 and has_number and ", " not in line else ","
 
 
 def _grids(
     text: IO[str], dialect: Dialect, name: str, size: int, lines_before: int
 ) -> Iterator[pl.DataFrame]:
     block = ""
-    while more := text.read(size) + text.readline():
+    while more := text.read(size) + _through_next_filled_line(text):
         block += more
         grid = _cells(block.removeprefix("\ufeff"), dialect, name, lines_before)
         if grid is not None:
@@ -136,12 +146,22 @@ def _grids(
         raise _quote_error(name, lines_before + opened + 1)
 
 
+def _through_next_filled_line(text: IO[str]) -> str:
+    """Only the last block may end in empty lines, since those are not rows."""
+    lines = [text.readline()]
+    while lines[-1] == "\n":
+        lines.append(text.readline())
+    return "".join(lines)
+
+
 def _cells(block: str, dialect: Dialect, name: str, lines_before: int) -> pl.DataFrame | None:
     """The grid of a block of lines; None if the block ends inside quotes."""
     import duckdb
 
     if dialect.aligned:
         block = re.sub(r'(?m)("[^"]*")|^ +| +$|( ) +', r"\1\2", block)
+    if block.strip() and ("\n\n" in block or dialect.empty_line.strip()):
+        block = _EMPTY_LINE.sub(lambda found: found[1] or dialect.empty_line, block.rstrip("\n"))
     columns = ", ".join(f"c{place}: 'VARCHAR'" for place in range(dialect.width))
     # DuckDB drops everything after an unclosed quote without a word, so a last line must arrive.
     with _as_file(block.removesuffix("\n"), f"\n{_END}\n") as path:

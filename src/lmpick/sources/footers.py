@@ -25,14 +25,22 @@ _UNLABELLED_TOTALS = 2  # rows such as SD or Max, which may follow a mean
 
 @dataclass(frozen=True)
 class _Tally:
+    """A column's first value, and a summary of the numbers after it."""
+
+    first: float | None = None
     count: int = 0
     total: float = 0.0
     largest: float = 0.0
 
     def including(self, numbers: Floats) -> "_Tally":
+        if self.first is None:
+            return _Tally(float(numbers[0])).including(numbers[1:]) if len(numbers) else self
         found = numbers[abs(numbers) < 1e300]
         largest = float(abs(found).max(initial=self.largest))
-        return _Tally(self.count + len(found), self.total + float(found.sum()), largest)
+        return _Tally(self.first, self.count + len(found), self.total + float(found.sum()), largest)
+
+    def with_first(self) -> "_Tally":
+        return self if self.first is None else self.including(np.array([self.first]))
 
 
 @dataclass
@@ -66,12 +74,11 @@ class Footer:
             if (at := self._start_of_totals(cells)) is not None:
                 what = f"a totals row ({cells[at].strip()!r} in column '{cells.name}')"
                 raise self._refusal(what, rows[at], last_row)
-        if end and self._ends_in_sums(watched):
-            what = "a totals row (the sums of the rows above)"
-            raise self._refusal(what, rows[end - 1], last_row)
+        if end:
+            self._check_sums(watched, rows[end - 1], last_row)
         for at in range(end, len(filled)):
             for name, text in filled[at].items():
-                numeric = self._tallies[name].count * 2 > self._rows + end
+                numeric = self._tallies[name].with_first().count * 2 > self._rows + end
                 if not looks_numeric(text) and (_NOTE.search(text) or (numeric and len(text) > 4)):
                     raise self._refusal(f"a footer ({text[:40]!r})", rows[at], last_row)
 
@@ -82,17 +89,20 @@ class Footer:
         closing = labels and len(cells) - min(labels) <= len(labels) + _UNLABELLED_TOTALS
         return min(labels) if closing and not is_level else None
 
-    def _ends_in_sums(self, columns: list[pl.Series]) -> bool:
-        compared, outsized = 0, []
+    def _check_sums(self, columns: list[pl.Series], row: int, last_row: int) -> None:
+        lasts = []
         for cells in columns:
             numbers = _numbers(cells)
-            above = self._tallies[cells.name] = self._tallies[cells.name].including(numbers[:-1])
-            if np.isfinite(value := numbers[-1]) and above.count >= 4:
-                compared += 1
-                if abs(value - above.total) <= _ROUNDING * abs(value):
-                    outsized.append(abs(value) > 1.5 * above.largest)
-        # Columns of zeros and ones add up to their last value by chance.
-        return any(outsized) and len(outsized) * 2 > compared
+            above = self._tallies[cells.name].including(numbers[:-1])
+            self._tallies[cells.name] = above.including(numbers[-1:])
+            lasts.append((float(numbers[-1]), above.with_first()))
+        if _are_sums(lasts):
+            raise self._refusal("a totals row (the sums of the rows above)", row, last_row)
+        if _are_sums([(tally.first or 0.0, tally) for tally in self._tallies.values()]):
+            raise DataError(
+                f"{self.source} begins with a totals row (the sums of the rows below). Leave it "
+                f"out with {option('drop_rows', 1)}, or keep it with {option('skip_footer', 0)}."
+            )
 
     def _refusal(self, what: str, row: int, last_row: int) -> DataError:
         return DataError(
@@ -100,6 +110,18 @@ class Footer:
             f"{option('skip_footer', last_row - row + 1)}, or keep it as data with "
             f"{option('skip_footer', 0)}."
         )
+
+
+def _are_sums(row: list[tuple[float, _Tally]]) -> bool:
+    """Whether a row's values are the sums of the other rows, and not by chance."""
+    compared = [(value, rest) for value, rest in row if np.isfinite(value) and rest.count >= 4]
+    # Small counts add up by chance, so a sum must stand well above what it is the sum of.
+    heights = [
+        abs(value) / (rest.largest or 1)
+        for value, rest in compared
+        if abs(value - rest.total) <= _ROUNDING * abs(value)
+    ]
+    return max(heights, default=0) > (1.5 if len(heights) * 2 > max(len(compared), 2) else 3)
 
 
 def _numbers(cells: pl.Series) -> Floats:

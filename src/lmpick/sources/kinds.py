@@ -11,7 +11,7 @@ from lmpick.sources.base import Kind
 from lmpick.sources.dates import date_fields
 from lmpick.sources.numbers import GAP_WORDS, MINUS
 from lmpick.sources.options import DATE_ORDERS, ReadOptions, option
-from lmpick.sources.survey import Survey
+from lmpick.sources.survey import MOST_WORDS, Survey
 
 _DRESSED_NUMBER = re.compile(
     rf"([^0-9]*?)[+\-{MINUS}]?([0-9](?:[0-9.,]*[0-9])?)([^0-9]*(?:[a-z][23])?)"
@@ -43,6 +43,7 @@ class Reading:
     order: str = "ymd"
     whole: pl.DataType | None = None  # the integer type that holds every value exactly
     tidy: bool = False  # no cell needs trimming, and every gap is already null
+    spelling_of: "Reading | None" = None  # the text is the standard spelling of these values
     exact: bool = False  # whole numbers are levels, so rounding would merge them
 
 
@@ -63,12 +64,7 @@ def decide(
 ) -> Reading | Trouble:
     text = Reading("text", tidy=not seen.counts["untidy"])
     if factor:
-        if seen.counts["filled"] and seen.every("logical"):
-            return Reading("logical")
-        if seen.numbers and seen.every("number") and not seen.counts["huge"]:
-            numbers = _numbers(seen, origin, options)
-            return numbers if isinstance(numbers, Reading) else text
-        return text
+        return _levels(seen, origin, options) or text
     if not seen.counts["filled"]:
         return Reading("number", decimal=".")
     if seen.every("logical"):
@@ -82,6 +78,19 @@ def decide(
         return _dates(seen, options)
     trouble = _dressed(seen, words) or _stray(seen, words) or _clock_times(seen, words)
     return trouble or _case_clash(seen) or text
+
+
+def _levels(seen: Survey, origin: Origin, options: ReadOptions) -> Reading | None:
+    """How to read a known factor so that two spellings of one value are one level."""
+    if not seen.counts["filled"] or seen.counts["huge"]:
+        return None
+    if seen.every("logical"):
+        return Reading("logical")
+    if seen.every("number") and isinstance(numbers := _numbers(seen, origin, options), Reading):
+        return numbers
+    if seen.every("date") and isinstance(dates := _dates(seen, options), Reading):
+        return Reading("text", spelling_of=dates)
+    return None
 
 
 def _numbers(seen: Survey, origin: Origin, options: ReadOptions) -> Reading | Trouble:
@@ -147,9 +156,9 @@ def _dates(seen: Survey, options: ReadOptions) -> Reading | Trouble:
             f"Give their order, such as {option('dates', 'dmy')} or {option('dates', 'mdy')}; "
             "years are then taken to lie in 1969 to 2068.",
         )
-    # A year that comes first is never in doubt, whatever order the other columns have.
-    year_first = seen.every("ymd") and not counts["short_year"]
-    orders = (options.dates,) if options.dates and not year_first else DATE_ORDERS
+    # The option is about the columns in doubt. It leaves 2024-01-31 and 31 Jan 2024 as they are.
+    applies = counts["short_year"] or counts[options.dates or ""]
+    orders = (options.dates,) if options.dates and applies else DATE_ORDERS
     order = max(orders, key=lambda order: counts[order])
     if not seen.every(order):
         return Trouble(
@@ -198,6 +207,8 @@ def _stray(seen: Survey, words: list[str]) -> Trouble | None:
     if not (mostly or nearly):
         return None
     remedy = f"Correct it, or pass {option('na', words[0])} if it marks a gap."
+    if re.fullmatch(r"\([\d.,]+\)|[\d.,]*\d-", words[0]):
+        remedy = "If it is negative, write it with a leading minus sign."
     return Trouble("is numeric except for the text", pl.col("filled") & ~pl.col("number"), remedy)
 
 
@@ -216,6 +227,8 @@ def _varied(distinct: int, seen: Survey) -> bool:
 
 
 def _case_clash(seen: Survey) -> Trouble | None:
+    if len(seen.words) >= min(seen.counts["filled"], MOST_WORDS) > _FEW_LEVELS:
+        return None  # identifiers, in which case counts
     first: dict[str, str] = {}
     for word in seen.words:
         twin = first.setdefault(word.casefold(), word)

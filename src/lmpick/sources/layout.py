@@ -7,19 +7,18 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 
+import numpy as np
 import polars as pl
 
+from lmpick.arrays import Ints
 from lmpick.errors import DataError, counted, rows_named
 from lmpick.sources.footers import FOOTER_ROWS, Footer
+from lmpick.sources.headers import Row, header_row
 from lmpick.sources.names import distinct_names
-from lmpick.sources.numbers import looks_numeric
 from lmpick.sources.options import ReadOptions, option
 
 HEAD_ROWS = 200
-
-Row = Sequence[str | None]
 
 
 @dataclass(frozen=True)
@@ -31,26 +30,30 @@ class Layout:
     has_rows: bool
 
 
-def without_empty_rows(grid: pl.DataFrame) -> pl.DataFrame:
-    empty = pl.int_range(grid.height, eager=True)
+def filled_rows(grid: pl.DataFrame) -> Ints:
+    """The places of the rows that hold anything."""
+    empty = np.arange(grid.height)
     for cells in grid.iter_columns():
-        empty = empty.filter(_is_empty(cells.gather(empty)))
-        if empty.is_empty():
-            return grid
-    return grid.filter(~pl.int_range(pl.len()).is_in(empty.implode()))
+        if len(empty):
+            empty = empty[_is_empty(cells.gather(empty)).to_numpy()]
+    return np.delete(np.arange(grid.height), empty)
+
+
+def without_empty_rows(grid: pl.DataFrame) -> pl.DataFrame:
+    filled = filled_rows(grid)
+    return grid if len(filled) == grid.height else grid[filled]
 
 
 def find_layout(
     grid: pl.DataFrame, source: str, options: ReadOptions, *, short_header: bool = False
 ) -> Layout:
     """`short_header` allows for R's write.table, whose header has no cell above the row names."""
-    rows = [
-        [cell if cell is None else cell.strip() for cell in row]
-        for row in without_empty_rows(grid).head(HEAD_ROWS).iter_rows()
-    ]
+    filled = filled_rows(grid)[:HEAD_ROWS]
+    rows = [[cell and cell.strip() for cell in grid.row(int(line))] for line in filled]
+    after_gap = (np.flatnonzero(np.diff(filled) > 1) + 1).tolist()
     if not rows:
         raise DataError(f"{source} is empty{' below the skipped lines' if options.skip else ''}.")
-    at = 0 if options.skip is not None else _header_row(rows, source)
+    at = 0 if options.skip is not None else header_row(rows, after_gap, source)
     header, data = [cell for cell in rows[at] if cell is not None], rows[at + 1 :]
     lengths = Counter(sum(cell is not None for cell in row) for row in data)
     fields = max([len(header), *lengths], key=lambda length: lengths[length])
@@ -103,60 +106,6 @@ def _named(grid: pl.DataFrame, layout: Layout) -> pl.DataFrame:
 
 def _is_empty(cells: pl.Series) -> pl.Series:
     return (cells.str.strip_chars() == "").fill_null(True)
-
-
-def _header_row(rows: list[list[str | None]], source: str) -> int:
-    """The first row as wide as the table; if it holds values, the fullest row of words above."""
-    first = min(next(place for place, cell in enumerate(row) if cell) for row in rows)
-    # R leaves the first name empty, so that cell always counts.
-    widths = [1 + sum(map(bool, row[first + 1 :])) for row in rows]
-    ranked = sorted(widths)
-    wide = next(at for at, width in enumerate(widths) if width >= ranked[len(rows) * 3 // 4])
-    while _is_caption(rows[wide]) and wide + 1 < len(rows):
-        wide += 1
-    if not _numbers_in(rows[wide]):
-        return wide + _heads_groups(rows[wide : wide + 3])
-    above = [at for at in range(wide) if not (_numbers_in(rows[at]) or _is_caption(rows[at]))]
-    best = max(above, key=lambda at: widths[at], default=None)
-    if best is not None and widths[best] * 2 > ranked[len(rows) // 2]:
-        return best
-    if _names_with_numbers(rows[wide], rows[wide + 1 :]):
-        return wide
-    raise DataError(
-        f"{source} has no row of column names above its values. Add one, or give the number of "
-        f"lines above the names, such as {option('skip', 0)}."
-    )
-
-
-def _numbers_in(row: Row) -> list[str]:
-    return [cell for cell in row if cell and looks_numeric(cell)]
-
-
-def _is_caption(row: Row) -> bool:
-    """`Source:` and a value, which in a narrow table is as wide as the header."""
-    cells = [cell for cell in row if cell]
-    return len(cells) <= 2 and cells[0].endswith(":") and not cells[-1].endswith(":")
-
-
-def _heads_groups(rows: Sequence[Row]) -> bool:
-    """Whether the first row repeats group names over a second row of distinct names."""
-    if len(rows) < 3 or _numbers_in(rows[1]) or not _numbers_in(rows[2]):
-        return False
-    groups, names = ([cell for cell in row if cell] for row in rows[:2])
-    return len(set(groups)) < len(groups) <= len(names) == len(set(names))
-
-
-def _names_with_numbers(row: Row, below: Sequence[Row]) -> bool:
-    """Numbers such as years are names if they rise, or if a word heads a numeric column."""
-    for place, cell in enumerate(row):
-        numeric = len(_numbers_in([other[place] for other in below[:20]])) * 2 > len(below[:20])
-        if numeric and cell and cell != "NA" and not looks_numeric(cell):
-            return True
-    numbers = _numbers_in(row)
-    if len(numbers) < 2 or not all(number.isdecimal() for number in numbers):
-        return False
-    years = all(1800 < int(number) < 2200 for number in numbers)
-    return years or all(int(later) == int(number) + 1 for number, later in pairwise(numbers))
 
 
 def _has_row_names(data: Sequence[Row], fields: int) -> bool:

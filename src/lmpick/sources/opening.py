@@ -111,10 +111,15 @@ def _open_path(path: PathLike, options: ReadOptions, largest: float) -> TypedSou
     if all(isinstance(store, DelimitedStore) and not store.layout.has_rows for store in stores):
         raise DataError(f"{name} has column names but no rows of data.")
     loaded = all(isinstance(store, MemoryStore) for store in stores)
-    if in_memory := loaded or sum(map(_size, stores)) < largest:
-        stores = [_loaded(store) for store in stores]
-    store = several(files, stores) if len(files) > 1 or files[0].folders else stores[0]
-    return TypedSource(name, store, options, tuple(file.path for file in files), in_memory)
+    in_memory = loaded or sum(map(_size, stores)) < largest
+
+    def joined(stores: list[Store]) -> Store:
+        return several(files, stores) if len(files) > 1 or files[0].folders else stores[0]
+
+    store = joined([_loaded(store) for store in stores] if in_memory else stores)
+    on_disk = None if any(isinstance(store, MemoryStore) for store in stores) else joined(stores)
+    paths = tuple(file.path for file in files)
+    return TypedSource(name, store, options, paths, in_memory, on_disk=on_disk)
 
 
 def _piped(path: Path | None, name: str, options: ReadOptions) -> TypedSource:

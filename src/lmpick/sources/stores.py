@@ -100,7 +100,9 @@ def frame_store(frame: pl.DataFrame, origin: Origin) -> MemoryStore:
 
 
 def _slice(cells: Cells, rows: range) -> Cells:
-    return cells if len(rows) == len(cells) else cells[rows.start : rows.stop]
+    if isinstance(cells, pl.Series):
+        return cells.slice(rows.start, len(rows))
+    return cells[rows.start : rows.stop]
 
 
 def _series(name: str, cells: Cells) -> pl.Series:

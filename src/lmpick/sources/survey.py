@@ -10,7 +10,7 @@ from lmpick.sources.numbers import TWO_WAYS, is_gap_word, is_number, without_uni
 from lmpick.sources.options import DATE_ORDERS, ReadOptions
 
 EXACT_WHOLE = 2**53
-_MOST_WORDS = 20_000
+MOST_WORDS = 20_000
 _MOST_NUMBERS = 1_000
 _LIKE_A_NUMBER = r"^[^a-zA-Z]*(?:[0-9][.,]?(?:[eE].*)?|[iI][nN][fF].*)$"
 _LIKE_A_DATE = r"[0-9].*[-/., ][0-9]{1,4}(?:$|[tT ,])"
@@ -28,7 +28,7 @@ class Survey:
         return Survey(
             self.counts + later.counts,
             tuple(dict.fromkeys(self.numbers + later.numbers))[:_MOST_NUMBERS],
-            tuple(dict.fromkeys(self.words + later.words))[:_MOST_WORDS],
+            tuple(dict.fromkeys(self.words + later.words))[:MOST_WORDS],
         )
 
     def every(self, trait: str) -> bool:
@@ -119,7 +119,7 @@ def _survey_of_anything(cells: pl.Series, options: ReadOptions) -> Survey:
         distinct.filter(chosen).unique(maintain_order=True)
         for chosen in (found["number"], ~found["number"])
     )
-    return Survey(counts, tuple(numbers[:_MOST_NUMBERS]), tuple(words[:_MOST_WORDS]))
+    return Survey(counts, tuple(numbers[:_MOST_NUMBERS]), tuple(words[:MOST_WORDS]))
 
 
 def _survey_of_plain_numbers(cells: pl.Series, options: ReadOptions) -> Survey | None:
@@ -137,16 +137,13 @@ def _survey_of_plain_numbers(cells: pl.Series, options: ReadOptions) -> Survey |
     size = len(cells)
     has_point = cells.str.contains(".", literal=True)
     pointed = int(has_point.sum())
-    short = cells.filter(has_point & (cells.str.len_bytes() <= len("-999.999")))
-    two_way = int(short.str.contains(TWO_WAYS["."]).sum())
+    two_way = 0
+    if pointed and len(short := cells.filter(cells.str.len_bytes() <= len("-999.999"))):
+        two_way = int(short.str.contains(TWO_WAYS["."]).sum())
+    digits = size - pointed - cells.filter(~has_point).cast(pl.Int64, strict=False).null_count()
     counts = Counter(dict.fromkeys(("filled", "number", "point", "plain"), size))
-    counts.update(
-        comma=size - pointed + two_way,
-        digits=cells.filter(~has_point).cast(pl.Int64, strict=False).count(),
-        has_point=pointed,
-        untidy=gaps,
-    )
-    first = cells.head(2 * _MOST_NUMBERS).unique(maintain_order=True)
-    if len(first) < _MOST_NUMBERS and size > 2 * _MOST_NUMBERS:
-        first = cells.unique(maintain_order=True)
-    return Survey(counts, tuple(first.head(_MOST_NUMBERS).to_list()))
+    counts.update(comma=size - pointed + two_way, digits=digits, has_point=pointed, untidy=gaps)
+    first = tuple(dict.fromkeys(cells.head(_MOST_NUMBERS).to_list()))
+    if len(first) < _MOST_NUMBERS < size:
+        first = tuple(cells.unique(maintain_order=True).head(_MOST_NUMBERS).to_list())
+    return Survey(counts, first)

@@ -23,11 +23,14 @@ def encoding_of(content: File | bytes, name: str) -> str:
     with failing_as(f"{name} cannot be read"), _open_bytes(content) as stream:
         samples = islice(iter(lambda: stream.read(_SAMPLE_BYTES), b""), _MOST_SAMPLES)
         sample = next((s for s in samples if not s.isascii() or b"\0" in s), None)
-    if sample is None:
-        return "utf-8"
+        if sample is None:
+            return "utf-8"
+        sample += stream.read(100)  # the rest of a character that the stretch may end in
     import chardet
 
-    encoding = chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]
+    encoding = chardet.detect(sample, max_bytes=len(sample), include_encodings=_ENCODINGS)[
+        "encoding"
+    ]
     if encoding is None:
         raise DataError(
             f"{name} is not text. Workbooks, Parquet and other formats are known by their "

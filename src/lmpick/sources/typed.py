@@ -1,7 +1,8 @@
 """A store whose columns get their kinds on demand: the one implementation of `Source`."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial, reduce
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,13 @@ from lmpick.sources.values import NUMBER, stored_reading, values
 
 _ROWS_SHOWN = 5
 _NUMBER_COLUMN = Column("number")
+
+# Does a job on each piece, with these words of progress, and gives the results in order.
+Run = Callable[[Callable[[Any], Any], Sequence[Any], str], Iterator[Any]]
+
+
+def _in_turn(job: Callable[[Any], Any], pieces: Sequence[Any], _: str) -> Iterator[Any]:
+    return map(job, pieces)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +49,8 @@ class TypedSource:
     in_memory: bool = True
     pandas_index: Any = None
     batch_rows: int | None = None
+    on_disk: Store | None = None  # the same rows as paths and ranges, if the format allows
+    run: Run = _in_turn
     _surveys: dict[str, Survey] = field(default_factory=dict, repr=False)
     _decisions: dict[tuple[str, bool], Reading | Trouble] = field(default_factory=dict, repr=False)
 
@@ -130,13 +140,23 @@ class TypedSource:
     def _survey(self, names: list[str]) -> None:
         if not names:
             return
-        totals: dict[str, Survey] = {}
-        for batch in self._batches(names):
-            for name, cells in zip(names, batch, strict=True):
-                seen = survey(cells, self.options)
-                totals[name] = totals[name] + seen if name in totals else seen
+        job, pieces = (
+            partial(_survey_piece, self.options),
+            self.store.pieces(names, self.batch_rows),
+        )
+        found: list[Survey] = reduce(_merged, self.run(job, pieces, "Finding types, parts"), [])
+        totals = dict(zip(names, found, strict=False))
         self._surveys.update({name: totals.get(name, Survey()) for name in names})
 
     def _batches(self, names: list[str]) -> Iterator[list[pl.Series]]:
         for piece in self.store.pieces(names, self.batch_rows):
             yield from piece.batches()
+
+
+def _survey_piece(options: ReadOptions, piece: Piece) -> list[Survey]:
+    return reduce(_merged, ([survey(c, options) for c in batch] for batch in piece.batches()), [])
+
+
+def _merged(earlier: list[Survey], later: list[Survey]) -> list[Survey]:
+    """Column by column. A piece without rows gives an empty list."""
+    return [one + other for one, other in zip(earlier, later, strict=False)] or earlier or later

@@ -34,6 +34,8 @@ def stored_reading(name: str, dtype: pl.DataType, *, factor: bool, text: bool) -
 
 
 def values(stored: pl.Series, reading: Reading, options: ReadOptions) -> pl.Series:
+    if reading.spelling_of:
+        return as_text(values(stored, reading.spelling_of, options))
     if isinstance(stored.dtype, pl.String):
         return _from_text(stored, reading, options).alias(stored.name)
     stored = without_gap_codes(stored, options)

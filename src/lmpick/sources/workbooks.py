@@ -28,6 +28,7 @@ def read_workbook(file: File, options: ReadOptions) -> pl.DataFrame:
 
     with failing_as(f"{file.name} cannot be read as a workbook"):
         content = file.path.read_bytes()
+        content = _with_error_texts(content) if file.path.suffix.lower() == ".ods" else content
         book = fastexcel.read_excel(content)
         sheet = _chosen_sheet(book, file.name, options.sheet)
         grid = _grid(book, sheet, content, options)[options.skip or 0 :]
@@ -113,6 +114,18 @@ def _error_cells(sheet: Any, content: bytes) -> Iterator[tuple[int, int, str]]:
             kind = error.detail.rpartition("(")[2].rstrip(")'")
             row, place = error.offset_position
             yield row, place, _ERROR_TEXTS.get(kind, f"#{kind.upper()}!")
+
+
+def _with_error_texts(ods: bytes) -> bytes:
+    """An OpenDocument error cell has an empty value, which hides the text that it displays."""
+    empty_value = b' office:string-value=""'
+    with zipfile.ZipFile(io.BytesIO(ods)) as archive:
+        if empty_value not in archive.read("content.xml"):
+            return ods
+        with zipfile.ZipFile(shown := io.BytesIO(), "w") as copy:
+            for name in archive.namelist():
+                copy.writestr(name, archive.read(name).replace(empty_value, b""))
+    return shown.getvalue()
 
 
 def _sheet_xml(content: bytes, sheet: str) -> bytes | None:
