@@ -2,9 +2,18 @@
 
 import math
 
-from lmpick.arrays import Floats
 from lmpick.search.exact.jit import compiled
-from lmpick.search.exact.lanes import WIDTH, count_above, head, larger, load, spread, store
+from lmpick.search.exact.lanes import (
+    WIDTH,
+    count_above,
+    head,
+    larger,
+    load,
+    peak,
+    smaller,
+    spread,
+    store,
+)
 from lmpick.search.exact.layout import (
     COST,
     CUT,
@@ -15,22 +24,26 @@ from lmpick.search.exact.layout import (
     SCRATCH,
     Record,
 )
+from lmpick.search.exact.tables import Table
 
 
 @compiled
-def price_columns(side: Floats, shared: Floats, count: int) -> None:
-    """How much each column alone changes the RSS."""
+def drop_costs(inverse: Table, shared: Table, count: int) -> float:
+    """Set what dropping each column alone adds to the RSS, and return the most."""
+    dearest = spread(0.0)
     for start in range(0, count, WIDTH):
-        right = load(side, RIGHT, start)
-        change = right * right / load(side, DIAGONAL, start)
-        store(shared, COST, start, head(change, count - start, -1.0))
+        right = load(inverse, RIGHT, start)
+        cost = head(right * right / load(inverse, DIAGONAL, start), count - start, -1.0)
+        store(shared, COST, start, cost)
+        dearest = larger(cost, dearest)
+    return float(peak(dearest))
 
 
 @compiled
-def narrow(node: Record, notes: Floats, shared: Floats, priced: bool) -> bool:
+def narrow(node: Record, notes: Table, shared: Table, priced: int) -> bool:
     """Close in on the sizes that can still reach their cut. Return whether any is left."""
-    smallest = max(node.smallest, node.fixed + 1)
-    largest = min(node.largest, node.fixed + node.free)
+    smallest = larger(node.smallest, node.fixed + 1)
+    largest = smaller(node.largest, node.fixed + node.free)
     size = largest
     while smallest <= largest:
         room = shared[CUT, size] - node.full_rss
@@ -56,16 +69,21 @@ def narrow(node: Record, notes: Floats, shared: Floats, priced: bool) -> bool:
 
 
 @compiled
-def two_can_gain(gram: Floats, shared: Floats, count: int, one: float, two: float) -> bool:
-    """Whether one column can lower the RSS by `one`, or a pair by `two`.
+def two_can_reach(node: Record, gram: Table, shared: Table) -> bool:
+    """Whether adding one column or two can reach the cut, or there is room for more.
 
-    A pair falls short if its Gram matrix, less `gg' / two`, is positive definite. That test needs
-    no division, and a dependent pair fails it.
+    A pair with products g cannot gain `two` if its Gram matrix, less `gg' / two`, is positive
+    definite. That test needs no division, and a dependent pair fails it.
     """
+    if node.largest - node.fixed > 2:
+        return True
+    count = node.free
+    one = node.fixed_rss - shared[CUT, node.fixed + 1]
+    two = math.inf if node.largest == node.fixed + 1 else node.fixed_rss - shared[CUT, node.largest]
     if one <= 0 or two <= 0:
         return True
     reciprocal = 1.0 / two
-    either = spread(1.0 / min(one, two))
+    either = spread(1.0 / smaller(one, two))
     short = 0
     for start in range(0, count, WIDTH):
         right, diagonal = load(gram, RIGHT, start), load(gram, DIAGONAL, start)
@@ -76,12 +94,16 @@ def two_can_gain(gram: Floats, shared: Floats, count: int, one: float, two: floa
         return True
     if two == math.inf:
         return False
-    worst = spread(-1.0)
     for start in range(0, count, WIDTH):
         scaled = load(gram, RIGHT, start) * spread(reciprocal)
         spare = load(shared, SCRATCH, start)
+        worst = spread(-1.0)
         for row in range(start + 1, count):
             across = load(gram, MATRIX + row, start) - scaled * spread(gram[RIGHT, row])
             excess = across * across - spare * spread(shared[SCRATCH, row])
-            worst = larger(head(excess, row - start, -1.0), worst)
-    return bool(count_above(spread(0.0), worst) < WIDTH)
+            worst = larger(
+                head(excess, row - start, -1.0) if row < start + WIDTH else excess, worst
+            )
+        if count_above(spread(0.0), worst) < WIDTH:
+            return True
+    return False

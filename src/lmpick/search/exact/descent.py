@@ -10,11 +10,12 @@ from lmpick.arrays import Bools, Floats
 from lmpick.search.exact import layout
 from lmpick.search.exact.catalogue import Catalogue
 from lmpick.search.exact.jit import entry_point, source_fingerprint
-from lmpick.search.exact.kernel import explorer
+from lmpick.search.exact.kernel import MOST_CREDIT, explorer
 from lmpick.search.exact.lanes import WIDTH
 from lmpick.search.exact.layout import FOUND_RSS, FOUND_SIZE, FOUND_UNITS, LOWER, MATRIX, UNIT
 from lmpick.search.exact.leaders import Leaders
 from lmpick.search.exact.nodes import Node, Subtree
+from lmpick.search.exact.ridge import first_ridge
 
 STACK_BYTES = 2**28  # a deeper subtree is handed back and started afresh
 FINDS = 64  # models that the kernel may set aside before they are measured
@@ -24,7 +25,7 @@ FINDS = 64  # models that the kernel may set aside before they are measured
 def kernel() -> Callable[..., None]:
     table, stack = np.empty((1, 1)), np.empty((1, 1, 1))
     records = np.empty(1, layout.TASK), np.empty(1, layout.LEVEL)
-    arguments = (*records, stack, stack, stack, table, np.empty((1, 1), np.bool_), table, table)
+    arguments = (*records, stack, stack, stack, stack, np.empty((1, 1), np.bool_), table, table)
     return entry_point(explorer(source_fingerprint()), arguments)
 
 
@@ -52,7 +53,7 @@ class Descent:
         records = np.full((count + 1, min(leaders.top, FINDS)), np.inf)
         self._arguments = (
             *(self._tasks, self._levels, grams, inverses, self._notes),
-            *(self._shared, self._needs, self._found, records),
+            *(self._shared[None], self._needs, self._found, records),
         )
 
         _fill_side(grams[0], tree.gram[:-1, :-1], tree.gram[-1, :-1])
@@ -61,16 +62,19 @@ class Descent:
         self._notes[0] = 0.0
         self._notes[0, UNIT, :count] = tree.unit_of
         self._notes[0, layout.SHARE] = 1.0
+        if tree.inverse is not None:
+            self._notes[0, layout.RIDGE, :count] = first_ridge(tree.inverse)
         self._shared[layout.CUT, : count + 1] = cut
         self._shared[layout.WIDTHS, : len(widths)] = widths
         fixed_rss = float(tree.gram[-1, -1])
-        self._levels[0] = (count, 0, 1, largest, -1, fixed_rss, tree.full_rss, -1000)
+        self._levels[0] = (count, 0, 1, largest, -1, -(10**15), fixed_rss, tree.full_rss, 0.0)
 
         criterion, problem = leaders.criterion, leaders.problem
         task = self._task
         task["invertible"] = tree.inverse is not None
         task["linked"] = np.count_nonzero(self._needs[np.ix_(tree.unit_of, tree.unit_of)]) > count
-        task["eager"] = eager
+        task["resting"] = -MOST_CREDIT
+        task["eager"], task["each_size"] = eager, leaders.each_size
         task["margin"] = tree.margin
         too_fine = min(100 * problem.n * tree.margin, 1e-3 * fixed_rss)
         task["resolution"] = max(too_fine, 4 * problem.exact_rss)
@@ -90,7 +94,7 @@ class Descent:
         return bool(self._task["stuck"])
 
     def advance(self, budget: int) -> None:
-        self._task["budget"] = budget
+        self._task["pause"] = self._task["work"] + budget
         kernel()(*self._arguments)
 
     def collect(self) -> int:

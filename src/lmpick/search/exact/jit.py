@@ -11,12 +11,20 @@ import numba
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # The kernel allocates nothing, so it needs no reference counts, and it raises nothing.
-_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True, "no_rewrites": True}
 
 
 def compiled(function: Function) -> Function:
     """A part of the kernel, callable only from other compiled code."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    dispatcher = numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    template_for = dispatcher.get_call_template
+
+    def for_any_value(arguments: tuple[Any, ...], keywords: Any) -> Any:
+        # Left alone, numba compiles a function again for each constant that is passed to it.
+        return template_for(tuple(numba.types.unliteral(kind) for kind in arguments), keywords)
+
+    dispatcher.get_call_template = for_any_value
+    return cast(Function, dispatcher)
 
 
 def entry_point(function: Function, arguments: tuple[Any, ...]) -> Function:

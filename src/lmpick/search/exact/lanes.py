@@ -5,14 +5,16 @@ short a row to its scalar remainder loop and is slow to compile, so the loops sa
 Rows are padded to a multiple of `WIDTH`; what the padding holds is arbitrary.
 """
 
+import functools
 import operator
 from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir  # type: ignore[import-untyped]
 from numba import types
-from numba.core.typing.templates import ConcreteTemplate, infer_global
-from numba.extending import intrinsic, lower_builtin, models, register_model
+from numba.core import cgutils
+
+from lmpick.search.exact.tables import TABLE, address, define_operator, define_type, primitive
 
 WIDTH = 4
 
@@ -22,47 +24,24 @@ _BITS = ir.IntType(WIDTH)
 _FUSED = ("contract",)
 
 
-class _LanesType(types.Type):  # type: ignore[misc]
-    def __init__(self) -> None:
-        super().__init__(name="Lanes")
+_LANES = define_type("Lanes", _VECTOR)
 
 
-@register_model(_LanesType)
-class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
-    def __init__(self, manager: Any, lanes_type: Any) -> None:
-        super().__init__(manager, lanes_type, _VECTOR)
-
-
-_LANES = _LanesType()
-
-
-def _primitive(definition: Callable[..., Any]) -> Callable[..., Any]:
-    compiled: Callable[..., Any] = intrinsic(definition)
-    return compiled
-
-
-def _define_operator(symbol: Any, instruction: str) -> None:
-    class Typing(ConcreteTemplate):  # type: ignore[misc]
-        cases = (_LANES(_LANES, _LANES),)
-
+def _arithmetic(instruction: str) -> Callable[..., Any]:
     def emit(_context: Any, builder: Any, _signature: Any, operands: Any) -> Any:
         return getattr(builder, instruction)(*operands, flags=_FUSED)
 
-    infer_global(symbol)(Typing)
-    lower_builtin(symbol, _LANES, _LANES)(emit)
+    return emit
 
 
-_define_operator(operator.add, "fadd")
-_define_operator(operator.sub, "fsub")
-_define_operator(operator.mul, "fmul")
-_define_operator(operator.truediv, "fdiv")
+define_operator(operator.add, _LANES(_LANES, _LANES), _arithmetic("fadd"))
+define_operator(operator.sub, _LANES(_LANES, _LANES), _arithmetic("fsub"))
+define_operator(operator.mul, _LANES(_LANES, _LANES), _arithmetic("fmul"))
+define_operator(operator.truediv, _LANES(_LANES, _LANES), _arithmetic("fdiv"))
 
 
-def _address(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
-    table = context.make_array(signature.args[0])(context, builder, operands[0])
-    row_length = builder.extract_value(table.shape, 1)
-    offset = builder.add(builder.mul(operands[1], row_length), operands[2])
-    return builder.bitcast(builder.gep(table.data, [offset]), _VECTOR.as_pointer())
+def _address(builder: Any, operands: Any) -> Any:
+    return builder.bitcast(address(builder, *operands[:3]), _VECTOR.as_pointer())
 
 
 def _spread(builder: Any, value: Any) -> Any:
@@ -72,28 +51,28 @@ def _spread(builder: Any, value: Any) -> Any:
     return vector
 
 
-@_primitive
-def load(_typing: Any, table: Any, _row: Any, _column: Any) -> Any:
-    """`table[row, column : column + WIDTH]` of a C-contiguous table."""
+@primitive
+def load(_typing: Any, _table: Any, _row: Any, _column: Any) -> Any:
+    """`table[row, column : column + WIDTH]`."""
 
     def emit(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
-        return builder.load(_address(context, builder, signature, operands), align=8)
+        return builder.load(_address(builder, operands), align=8)
 
-    return _LANES(table, types.intp, types.intp), emit
+    return _LANES(TABLE, types.intp, types.intp), emit
 
 
-@_primitive
-def store(_typing: Any, table: Any, _row: Any, _column: Any, _values: Any) -> Any:
+@primitive
+def store(_typing: Any, _table: Any, _row: Any, _column: Any, _values: Any) -> Any:
     """`table[row, column : column + WIDTH] = values`."""
 
     def emit(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
-        builder.store(operands[3], _address(context, builder, signature, operands), align=8)
+        builder.store(operands[3], _address(builder, operands), align=8)
         return context.get_dummy_value()
 
-    return types.none(table, types.intp, types.intp, _LANES), emit
+    return types.none(TABLE, types.intp, types.intp, _LANES), emit
 
 
-@_primitive
+@primitive
 def spread(_typing: Any, _value: Any) -> Any:
     """One number in every lane."""
 
@@ -103,7 +82,7 @@ def spread(_typing: Any, _value: Any) -> Any:
     return _LANES(types.float64), emit
 
 
-@_primitive
+@primitive
 def head(_typing: Any, _values: Any, _count: Any, _filler: Any) -> Any:
     """The first `count` lanes of `values`, then `filler`."""
 
@@ -117,17 +96,41 @@ def head(_typing: Any, _values: Any, _count: Any, _filler: Any) -> Any:
     return _LANES(_LANES, types.intp, types.float64), emit
 
 
-@_primitive
-def larger(_typing: Any, _one: Any, _other: Any) -> Any:
-    """The larger of each pair of lanes."""
+def _choice(comparison: str, one: Any, other: Any) -> Any:
+    kind = types.unliteral(one)
+    if kind != types.unliteral(other):
+        return None
 
     def emit(_context: Any, builder: Any, _signature: Any, operands: Any) -> Any:
-        return builder.select(builder.fcmp_ordered(">", *operands), *operands)
+        compare = builder.icmp_signed if kind == types.int64 else builder.fcmp_ordered
+        return builder.select(compare(comparison, *operands), *operands)
 
-    return _LANES(_LANES, _LANES), emit
+    return kind(kind, kind), emit
 
 
-@_primitive
+@primitive
+def larger(_typing: Any, one: Any, other: Any) -> Any:
+    """`max` of two numbers or lane by lane, as one instruction. Given a NaN it returns `other`."""
+    return _choice(">", one, other)
+
+
+@primitive
+def smaller(_typing: Any, one: Any, other: Any) -> Any:
+    """`min`, likewise."""
+    return _choice("<", one, other)
+
+
+@primitive
+def square_root(_typing: Any, _values: Any) -> Any:
+    def emit(_context: Any, builder: Any, _signature: Any, operands: Any) -> Any:
+        shape = ir.FunctionType(_VECTOR, [_VECTOR])
+        name = f"llvm.sqrt.v{WIDTH}f64"
+        return builder.call(cgutils.get_or_insert_function(builder.module, shape, name), operands)
+
+    return _LANES(_LANES), emit
+
+
+@primitive
 def count_above(_typing: Any, _values: Any, _limits: Any) -> Any:
     """How many lanes exceed their limit."""
 
@@ -138,14 +141,23 @@ def count_above(_typing: Any, _values: Any, _limits: Any) -> Any:
     return types.intp(_LANES, _LANES), emit
 
 
-@_primitive
-def total(_typing: Any, _values: Any) -> Any:
-    """The sum of the lanes."""
-
+def _reduction(combine: Callable[[Any, Any, Any], Any]) -> Any:
     def emit(_context: Any, builder: Any, _signature: Any, operands: Any) -> Any:
-        result = builder.extract_element(operands[0], _INDEX(0))
-        for lane in range(1, WIDTH):
-            result = builder.fadd(result, builder.extract_element(operands[0], _INDEX(lane)))
-        return result
+        lanes = [builder.extract_element(operands[0], _INDEX(lane)) for lane in range(WIDTH)]
+        return functools.reduce(functools.partial(combine, builder), lanes)
 
     return types.float64(_LANES), emit
+
+
+@primitive
+def total(_typing: Any, _values: Any) -> Any:
+    """The sum of the lanes."""
+    return _reduction(lambda builder, one, other: builder.fadd(one, other))
+
+
+@primitive
+def peak(_typing: Any, _values: Any) -> Any:
+    """The largest of the lanes."""
+    return _reduction(
+        lambda builder, *pair: builder.select(builder.fcmp_ordered(">", *pair), *pair)
+    )

@@ -14,11 +14,14 @@ Record = Any
 TASK = np.dtype(
     [
         ("depth", np.int64),  # the level in hand; -1 when the subtree is finished
-        ("budget", np.int64),  # work left in this call, very roughly in nanoseconds
+        ("work", np.int64),  # done so far, very roughly in nanoseconds
+        ("pause", np.int64),  # the work at which this call returns
         ("nodes", np.int64),
         ("found", np.int64),  # models waiting to be collected
         ("doomed", np.int64),  # units waiting to be dropped
         ("stuck", np.int64),  # the level in hand has to be rebuilt from the QR factor
+        ("resting", np.int64),  # the work until which the perspective cut is left untried
+        ("size", np.float64),  # of the model that the last relaxation chose
         ("invertible", np.int64),  # otherwise there is only the Gram side
         ("linked", np.int64),  # some columns enter or leave together
         ("eager", np.int64),  # try every bound at every node
@@ -37,16 +40,17 @@ LEVEL = np.dtype(
         ("smallest", np.int64),  # the sizes still worth searching
         ("largest", np.int64),
         ("branch", np.int64),  # the unit fixed by the level below, to be dropped next; or -1
+        ("refreshed", np.int64),  # the work done when the ridge was last chosen
         ("fixed_rss", np.float64),  # of the fixed columns alone
         ("full_rss", np.float64),  # of the fixed and the free
-        ("refreshed", np.int64),  # the node count when the diagonal was last enlarged
+        ("price", np.float64),  # what the relaxation charges for a column; 0 before its first use
     ]
 )
 
 # A side is the free columns' Gram matrix or its inverse. Its rows:
 RIGHT = 0  # the columns' products with the response, or their coefficients
 DIAGONAL = 1
-MATRIX = 2  # the first row of the matrix itself
+MATRIX = 2  # the matrix from here on; only the part below the diagonal is kept up to date
 
 # A level's notes. The first rows follow the free columns about, and children inherit them.
 UNIT = 0
@@ -57,20 +61,27 @@ COLUMN_NOTES = 4
 LOWER = 4  # by size, a lower bound on the RSS
 NOTES = 5
 
-# Rows of the table that all levels share.
-CUT = 0  # by size, the RSS that a model must not exceed, margin included
+# Rows of the table that all levels share. By size:
+CUT = 0  # the RSS that a model must not exceed, margin included
 SLOPE = 1
 PENALTY = 2
-COST = 3  # by column, what dropping it adds to the RSS
-WEIGHT = 4  # by column, the most that it can gain in the perspective cut
-RANKED = 5
-SLACK = 6
-BY_UNIT = 7
-WIDTHS = 8  # by unit, its number of columns
-TRAIL = 9  # the unit of each fixed column
-DOOMED = 10  # units that the level in hand is about to drop
-SCRATCH = 11
-SHARED = 12
+# By unit:
+WIDTHS = 3  # its number of columns
+BY_UNIT = 4
+# By free column of the level in hand:
+COST = 5  # what dropping it adds to the RSS
+MERIT = 6  # as the column to branch on
+WEIGHT = 7  # the most that it can gain in the perspective cut
+USE = 8  # how far, from 0 to 1, the relaxation includes it
+SLACK = 9  # its product with the relaxation's residual
+THRESHOLD = 10
+STEEP = 11
+FLAT = 12
+SCRATCH = 13
+# Lists of units:
+TRAIL = 14  # of each fixed column
+DOOMED = 15  # about to be dropped
+SHARED = 16
 
 # A found model is a row of these, then the unit of each of its columns.
 FOUND_RSS = 0

@@ -5,39 +5,43 @@ deletes from the inverse; dropping one is a Schur complement of the inverse and 
 the Gram matrix. Either way the column is first moved to the last place.
 """
 
-from lmpick.arrays import Floats
 from lmpick.search.exact.jit import compiled
 from lmpick.search.exact.lanes import WIDTH, load, spread, store
 from lmpick.search.exact.layout import COLUMN_NOTES, DIAGONAL, MATRIX, RIGHT
+from lmpick.search.exact.tables import Table
 
 
 @compiled
-def exchange(
-    gram: Floats, inverse: Floats, notes: Floats, count: int, one: int, other: int
-) -> None:
+def exchange(gram: Table, inverse: Table, notes: Table, count: int, early: int, late: int) -> None:
     """Let two free columns change places."""
-    if one == other:
+    if early == late:
         return
+    one, other = MATRIX + early, MATRIX + late
     for side in (gram, inverse):
-        for start in range(0, count, WIDTH):
-            moved = load(side, MATRIX + one, start)
-            store(side, MATRIX + one, start, load(side, MATRIX + other, start))
-            store(side, MATRIX + other, start, moved)
-        for row in range(MATRIX + count):
-            side[row, one], side[row, other] = side[row, other], side[row, one]
+        for place in range(early):
+            side[one, place], side[other, place] = side[other, place], side[one, place]
+        for place in range(early + 1, late):
+            row = MATRIX + place
+            side[row, early], side[other, place] = side[other, place], side[row, early]
+        for row in range(other + 1, MATRIX + count):
+            side[row, early], side[row, late] = side[row, late], side[row, early]
+        for row in range(MATRIX):
+            side[row, early], side[row, late] = side[row, late], side[row, early]
     for row in range(COLUMN_NOTES):
-        notes[row, one], notes[row, other] = notes[row, other], notes[row, one]
+        notes[row, early], notes[row, late] = notes[row, late], notes[row, early]
 
 
 @compiled
-def copy_rows(source: Floats, target: Floats, rows: int, count: int) -> None:
+def copy_side(source: Table, target: Table, count: int) -> None:
     for start in range(0, count, WIDTH):
-        for row in range(rows):
+        store(target, RIGHT, start, load(source, RIGHT, start))
+        store(target, DIAGONAL, start, load(source, DIAGONAL, start))
+        for row in range(MATRIX + start, MATRIX + count):
             store(target, row, start, load(source, row, start))
 
 
 @compiled
-def eliminate(source: Floats, target: Floats, last: int) -> float:
+def eliminate(source: Table, target: Table, last: int) -> float:
     """Pivot on the last column. Return the change in the RSS."""
     reciprocal = 1.0 / source[DIAGONAL, last]
     right = source[RIGHT, last]
@@ -46,7 +50,7 @@ def eliminate(source: Floats, target: Floats, last: int) -> float:
         scaled = pivot * spread(reciprocal)
         store(target, RIGHT, start, load(source, RIGHT, start) - scaled * spread(right))
         store(target, DIAGONAL, start, load(source, DIAGONAL, start) - scaled * pivot)
-        for row in range(last):
+        for row in range(start, last):
             change = scaled * spread(source[MATRIX + last, row])
             store(target, MATRIX + row, start, load(source, MATRIX + row, start) - change)
     return float(right * right * reciprocal)
