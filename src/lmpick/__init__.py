@@ -2,7 +2,14 @@
 
 from lmpick.api import fit, load, select
 from lmpick.comparison import compare
-from lmpick.errors import DataError, FormulaError, LmpickError, LmpickWarning, OptionError
+from lmpick.errors import (
+    DataError,
+    ExecutorError,
+    FormulaError,
+    LmpickError,
+    LmpickWarning,
+    OptionError,
+)
 from lmpick.explore import Correlations, Description, correlations, describe
 from lmpick.fitted import Fit
 from lmpick.selection.result import Selection
@@ -14,6 +21,7 @@ __all__ = [
     "Correlations",
     "DataError",
     "Description",
+    "ExecutorError",
     "Fit",
     "FormulaError",
     "LmpickError",

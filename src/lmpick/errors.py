@@ -20,6 +20,10 @@ class OptionError(LmpickError):
     """An option has an impossible value, or contradicts another."""
 
 
+class ExecutorError(LmpickError):
+    """The executor or Dask cluster cannot be reached, or failed before its work was done."""
+
+
 class LmpickWarning(UserWarning):
     """A result is as R gives it, but rests on something that the data cannot vouch for."""
 

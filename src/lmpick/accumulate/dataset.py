@@ -19,6 +19,7 @@ from lmpick.formula.terms import Terms, expand
 from lmpick.linalg.factor import Factor
 from lmpick.sources import open_source
 from lmpick.sources.base import Part, Source, Table
+from lmpick.sources.typed import TypedSource
 
 Factors = str | Iterable[str] | Mapping[str, Any] | None
 
@@ -64,7 +65,8 @@ class Dataset:
                     + suggestion(name, source.names)
                 )
         label = source.row_names if label is None else label
-        return Dataset(source, weights, declared, label, Workers.of(executor, threads))
+        source, workers = _spread(source, Workers.of(executor, threads))
+        return Dataset(source, weights, declared, label, workers)
 
     @property
     def pandas(self) -> bool:
@@ -142,6 +144,17 @@ def made_factors(nodes: Iterable[Node]) -> set[str]:
         p for n in nodes for p in walk(n) if isinstance(p, Call) and p.function in FACTOR_MAKERS
     )
     return {x.name for call in calls if isinstance(x := arguments(call)["x"], Name)}
+
+
+def _spread(source: Source, workers: Workers) -> tuple[Source, Workers]:
+    """An executor reads files for itself, even small ones. Rows in memory are never sent to it."""
+    if not isinstance(source, TypedSource):
+        return source, workers
+    if source.on_disk is None:
+        workers = replace(workers, rows_here=True)
+    elif workers.executor is not None:
+        source = replace(source, store=source.on_disk)
+    return replace(source, run=workers.map), workers
 
 
 def _declared(factors: Factors) -> dict[str, tuple[str, ...]]:

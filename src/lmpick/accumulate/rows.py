@@ -3,7 +3,8 @@
 import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
+from itertools import accumulate
 from typing import TypeVar
 
 import numpy as np
@@ -32,6 +33,9 @@ class Stretch:
     used_before: int
     used: int
 
+    def batches(self) -> Iterator[pl.DataFrame]:
+        return self.part.batches()
+
     def blocks(self, design: Design) -> Iterator[Block]:
         read, used = self.read_before, self.used_before
         for batch in slices(self.part, design):
@@ -58,7 +62,8 @@ class Rows:
     ) -> Iterator[Result]:
         """One result for each part that has usable rows, in order. `job` must pickle."""
         stretches = [stretch for stretch in self.stretches if stretch.used]
-        return self.workers.map(partial(_on_stretch, _Portable(design), job), stretches, doing)
+        on_stretch = partial(_on_stretch, _Portable(design), job)
+        return self.workers.map(on_stretch, stretches, doing, design.width)
 
     def total(self, design: Design, work: Callable[[Block], Result], doing: str) -> Result:
         """The results of all blocks, merged in order by `+`. `work` must pickle."""
@@ -95,21 +100,52 @@ class Rows:
             if index is None or index.dtype.kind in "iu":
                 return numbers
             return pl.Series([str(name) for name in index[rows]], dtype=pl.String)
-        order, found, before = np.argsort(rows), [], 0
-        wanted = rows[order]
-        for part in self.source.select([self.label], text=[self.label]).parts:
-            for batch in part.batches():
-                low, high = np.searchsorted(wanted, [before, before + len(batch)])
-                found.append(batch.to_series().gather(wanted[low:high] - before))
-                before += len(batch)
-        return pl.concat(found).gather(np.argsort(order)).fill_null(numbers)
+        order, (parts, starts) = np.argsort(rows), self._label_parts
+        wanted = np.split(rows[order], np.searchsorted(rows[order], starts[1:]))
+        asks = [_Picked(p, own - at) for p, own, at in zip(parts, wanted, starts, strict=True)]
+        found = self.workers.map(_values, [ask for ask in asks if len(ask.rows)], "Finding labels")
+        labels = pl.concat([pl.Series(self.label, dtype=pl.String), *found])
+        return labels.gather(np.argsort(order)).fill_null(numbers)
+
+    @cached_property
+    def _label_parts(self) -> tuple[tuple[Part, ...], list[int]]:
+        """The parts of the label column, and the rows before each."""
+        assert self.label is not None
+        parts = self.source.select([self.label], text=[self.label]).parts
+        return parts, [0, *accumulate(self.workers.map(_height, parts[:-1], "Counting labels"))]
+
+
+@dataclass(frozen=True)
+class _Picked:
+    """Some rows of a part, by their sorted places in it."""
+
+    part: Part
+    rows: Ints
+
+    def batches(self) -> Iterator[pl.DataFrame]:
+        before = 0
+        for batch in self.part.batches():
+            low, high = np.searchsorted(self.rows, [before, before + len(batch)])
+            yield batch[self.rows[low:high] - before]
+            before += len(batch)
+            if high == len(self.rows):
+                return
+
+
+def _values(part: Part) -> pl.Series:
+    return pl.concat(batch.to_series() for batch in part.batches())
+
+
+def _height(part: Part) -> int:
+    return sum(map(len, part.batches()))
 
 
 def factorise(
     design: Design, source: Source, table: Table, workers: Workers, label: str | None
 ) -> tuple[Factor, Rows]:
     factor, account, stretches = Factor.empty(design.width + 1), Account(), []
-    results = workers.map(partial(_factor_part, _Portable(design)), table.parts, "Reading parts")
+    job = partial(_factor_part, _Portable(design))
+    results = workers.map(job, table.parts, "Reading parts", design.width)
     for index, (part_factor, part_account) in enumerate(results):
         stretches.append(Stretch(table.parts[index], account.read, account.used, part_account.used))
         factor, account = factor + part_factor, account + part_account

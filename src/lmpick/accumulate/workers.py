@@ -3,27 +3,29 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack
+from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from functools import cache, reduce
-from typing import Any, TypeVar
+from functools import reduce
+from typing import Any, Generic, TypeVar
 
-from threadpoolctl import ThreadpoolController
-
-from lmpick.errors import OptionError
+from lmpick.accumulate.blas import blas_threads
+from lmpick.accumulate.cluster import FEWEST_IN_FLIGHT, Cluster
+from lmpick.errors import ExecutorError, LmpickError, OptionError
 from lmpick.progress import tracked
+from lmpick.sources.base import Part
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-REMOTE_WINDOW = 64  # tasks in flight on an executor whose size is unknown
+WIDE = 256  # columns; on narrower blocks, BLAS's threads cost more than they save
 
 
 @dataclass(frozen=True)
 class Workers:
-    executor: Executor | None = None
+    executor: Executor | Cluster | None = None
     threads: int = 1
+    rows_here: bool = False  # the parts hold rows in this process, which is where they stay
 
     @staticmethod
     def of(executor: Any = None, threads: int | None = None) -> "Workers":
@@ -34,49 +36,111 @@ class Workers:
         if not isinstance(threads, int) or threads < 1:
             raise OptionError(f"threads is a whole number from 1, not {threads!r}.")
         if hasattr(executor, "get_executor"):
-            executor = executor.get_executor(pure=False)
-        if executor is not None and not isinstance(executor, Executor):
-            raise OptionError("executor is a Dask Client or a concurrent.futures.Executor.")
+            executor = Cluster(executor)
+        elif executor is not None and not isinstance(executor, Executor):
+            raise OptionError(
+                "executor is a Dask Client or a concurrent.futures.Executor, "
+                f"not a {type(executor).__name__}."
+            )
+        if executor is not None and _closed(executor):
+            raise ExecutorError("The executor has been closed, or has lost its connection.")
         return Workers(executor, threads)
 
     def map(
-        self, job: Callable[[Item], Result], items: Sequence[Item], doing: str
+        self, job: Callable[[Item], Result], items: Sequence[Item], doing: str, width: int = 0
     ) -> Iterator[Result]:
-        """Results in the order of `items`, with few enough in flight to bound the memory."""
-        return tracked(self._results(job, items), len(items), doing)
+        """Results in the order of `items`, with few enough in flight to bound the memory.
 
-    def _results(self, job: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
-        with ExitStack() as stack:
-            stack.enter_context(one_blas_thread())
-            if self.executor is None and min(self.threads, len(items)) <= 1:
+        Once the executor has been closed, the work is done here. With fewer items than cores,
+        BLAS gets the spare ones if the job's matrices have a great enough `width`.
+        """
+        return tracked(self._results(job, items, width), len(items), doing)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Workers, (None, self.threads)  # a connection means nothing in another process
+
+    def _results(
+        self, job: Callable[[Item], Result], items: Sequence[Item], width: int
+    ) -> Iterator[Result]:
+        executor, lanes = self.executor, max(1, min(self.threads, len(items)))
+        shares_memory = isinstance(executor, ThreadPoolExecutor)
+        stays = self.rows_here and not shares_memory and any(isinstance(i, Part) for i in items[:1])
+        tasks = (_Task(job, item) for item in items)
+        with blas_threads(self.threads // lanes if width >= WIDE and not shares_memory else 1):
+            if executor is not None and not stays and not _closed(executor):
+                yield from _on_given(executor, tasks)
+            elif lanes == 1:
                 yield from map(job, items)
-                return
-            executor = self.executor or stack.enter_context(ThreadPoolExecutor(self.threads))
-            window = REMOTE_WINDOW if self.executor else 2 * self.threads
-            pending: deque[Future[Result]] = deque()
-            try:
-                for item in items:
-                    pending.append(executor.submit(job, item))
-                    if len(pending) >= window:
-                        yield pending.popleft().result()
-                while pending:
-                    yield pending.popleft().result()
-            finally:
-                for future in pending:
-                    future.cancel()
+            else:
+                with ThreadPoolExecutor(lanes, "lmpick") as pool:
+                    yield from _in_order(pool, tasks, 2 * lanes)
 
 
-def one_blas_thread() -> AbstractContextManager[Any]:
+@dataclass(frozen=True)
+class _Task(Generic[Item, Result]):
+    """One opaque callable: Dask would search the arguments of a task for keys of its own."""
+
+    job: Callable[[Item], Result]
+    item: Item
+
+    def __call__(self) -> Result:
+        with one_blas_thread():
+            return self.job(self.item)
+
+    def __repr__(self) -> str:
+        return "lmpick"  # Dask names the task after this
+
+
+def _closed(executor: Executor | Cluster) -> bool:
+    if isinstance(executor, Cluster):
+        return executor.closed
+    try:
+        executor.submit(int).cancel()  # the only way that the interface has to ask
+    except RuntimeError:
+        return True
+    return False
+
+
+def _on_given(
+    executor: Executor | Cluster, tasks: Iterable[_Task[Any, Result]]
+) -> Iterator[Result]:
+    try:
+        if isinstance(executor, Cluster):
+            yield from _in_order(executor, tasks, executor.in_flight)
+        else:
+            size = getattr(executor, "_max_workers", None)
+            yield from _in_order(executor, tasks, 2 * size if size else FEWEST_IN_FLIGHT)
+    except LmpickError:
+        raise
+    except Exception as error:
+        reason = str(error).strip().partition("\n")[0][:300].rstrip(".")
+        if isinstance(error, CancelledError):
+            reason = "its tasks were cancelled, as happens when the scheduler is lost"
+        raise ExecutorError(
+            f"The executor failed before the work was done ({type(error).__name__}: {reason}). "
+            "Every worker, and a Dask scheduler, needs this version of lmpick."
+        ) from error
+
+
+def _in_order(
+    executor: Executor | Cluster, tasks: Iterable[_Task[Any, Result]], in_flight: int
+) -> Iterator[Result]:
+    pending: deque[Any] = deque()
+    try:
+        for task in tasks:
+            pending.append(executor.submit(task))
+            if len(pending) >= in_flight:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        for future in pending:
+            future.cancel()
+
+
+def one_blas_thread() -> AbstractContextManager[None]:
     """On tall, narrow blocks BLAS threads only get in the way of ours."""
-    limit: AbstractContextManager[Any] = _controller().limit(limits=1, user_api="blas")
-    return limit
-
-
-@cache
-def _controller() -> ThreadpoolController:
-    import scipy.linalg  # noqa: F401  # its BLAS must be loaded before it can be found
-
-    return ThreadpoolController()
+    return blas_threads(1)
 
 
 def merged(items: Iterable[Result]) -> Result | None:

@@ -1,14 +1,16 @@
 """The options that several commands share."""
 
+import atexit
 import inspect
 import re
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, is_dataclass
-from functools import wraps
+from functools import cache, wraps
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from lmpick.accumulate.cluster import connect
 from lmpick.errors import OptionError
 from lmpick.selection.recipe import CRITERIA, METHODS
 from lmpick.sources import Source, open_source
@@ -67,6 +69,9 @@ class Columns:
     ] = None
     label: Annotated[str | None, text("COLUMN", "The column that names the rows.")] = None
     threads: Annotated[int | None, text("N", "Cores to use; by default all.")] = None
+    scheduler: Annotated[
+        str | None, text("ADDRESS", "A running Dask scheduler, such as tcp://host:8786.")
+    ] = None
 
     def keywords(self, source: Source) -> dict[str, Any]:
         factors: dict[str, list[str]] = {}
@@ -83,6 +88,7 @@ class Columns:
             "factors": factors,
             "label": self.label,
             "threads": self.threads,
+            "executor": None if self.scheduler is None else _client(self.scheduler),
         }
 
 
@@ -132,6 +138,13 @@ class Search:
             if self.time_limit.lower() == "none"
             else _number_if_any(self.time_limit),
         }
+
+
+@cache
+def _client(address: str) -> Any:
+    client = connect(address)
+    atexit.register(client.close)
+    return client
 
 
 def split_terms(given: str) -> list[str]:

@@ -155,6 +155,9 @@ class Design:
                     if levels is None
                     else _codes(as_labels(value, label), label, levels, rows, rows_before)
                 )
+            if len(span) == len(term) == 1 and (lone := coded[next(iter(term))]).dtype != np.int64:
+                matrix[:, span.start] = lone.reshape(-1)  # a plain number, the commonest term
+                continue
             with np.errstate(all="ignore"):  # faults are reported from the account
                 _fill(matrix[:, span.start : span.stop], term, coded)
         offset = sum((_numbers(values[spell(node)])[keep] for node in self.model.offsets), 0.0)

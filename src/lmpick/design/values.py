@@ -64,7 +64,7 @@ Value = Numbers | Labels
 
 def from_series(series: pl.Series, declared: tuple[str, ...] | None) -> Value:
     dtype = series.dtype
-    if dtype == pl.Float64:
+    if isinstance(dtype, pl.Float64):
         return Numbers(series.to_numpy())
     if dtype == pl.String:
         return Labels(series, declared or ())

@@ -7,8 +7,12 @@ import numpy as np
 from scipy.linalg import lapack
 
 from lmpick.arrays import Floats
+from lmpick.linalg.lapack import absorb, triangulate
+
+__all__ = ["Factor", "invert", "lengths", "stacked", "triangulate"]
 
 CHUNK = 2048  # rows per QR call: narrow chunks then stay in cache
+CHUNK_CELLS = 50_000  # with very few columns, more rows spread the cost of the call
 
 
 @dataclass(frozen=True)
@@ -33,18 +37,16 @@ class Factor:
         if not len(matrix):
             return self
         origin = self.origin if self.n else np.average(matrix, axis=0, weights=weights)
-        triangle, width = self.triangle, len(origin) + 1
-        step = max(CHUNK, 8 * width)
+        triangle, width = np.array(self.triangle, order="F"), len(origin) + 1
+        step = max(CHUNK, CHUNK_CELLS // width, width)
         for start in range(0, len(matrix), step):
             chunk = matrix[start : start + step]
-            stack = np.empty((len(triangle) + len(chunk), width), order="F")
-            stack[: len(triangle)] = triangle
-            fresh = stack[len(triangle) :]
+            fresh = np.empty((len(chunk), width), order="F")
             fresh[:, 0] = 1.0
             np.subtract(chunk, origin, out=fresh[:, 1:])
             if weights is not None:
                 fresh *= np.sqrt(weights[start : start + step, None])
-            triangle = triangulate(stack)
+            triangle = stacked(triangle, fresh)
         log_weight = 0.0 if weights is None else float(np.log(weights).sum())
         return Factor(triangle, origin, self.n + len(matrix), self.log_weight + log_weight)
 
@@ -52,10 +54,8 @@ class Factor:
         """The factor of the rows of both."""
         if not (self.n and other.n):
             return self if self.n else other
-        stack = np.asfortranarray(np.vstack([self.triangle, other.about(self.origin)]))
-        return Factor(
-            triangulate(stack), self.origin, self.n + other.n, self.log_weight + other.log_weight
-        )
+        triangle = stacked(self.triangle.copy("F"), other.about(self.origin), triangular=True)
+        return Factor(triangle, self.origin, self.n + other.n, self.log_weight + other.log_weight)
 
     def about(self, origin: Floats) -> Floats:
         """The triangle as it would be for another origin."""
@@ -79,12 +79,11 @@ class Factor:
         return means
 
 
-def triangulate(stack: Floats) -> Floats:
-    """R of a Fortran-ordered matrix, which is overwritten."""
-    rank = min(stack.shape)
-    packed, _, _ = lapack.dgeqrt(min(rank, 16 if rank < 256 else 96), stack, overwrite_a=True)
-    triangle: Floats = np.triu(packed[:rank])
-    return triangle
+def stacked(triangle: Floats, rows: Floats, *, triangular: bool = False) -> Floats:
+    """R of a triangle above more rows. Both may be overwritten."""
+    if len(triangle) == rows.shape[1]:
+        return absorb(triangle, rows, triangular=triangular)
+    return triangulate(np.vstack([triangle, rows]) if len(triangle) else rows)
 
 
 def lengths(matrix: Floats) -> Floats:

@@ -9,6 +9,7 @@ from scipy.linalg import solve_triangular
 from lmpick.arrays import Floats, Ints
 from lmpick.linalg.echelon import echelon
 from lmpick.linalg.factor import Factor, invert
+from lmpick.linalg.lapack import divide
 from lmpick.linalg.rank import scaled
 
 FULL_LEVERAGE = 1 - 1e-10  # above this, a row is fitted by its own value alone
@@ -50,8 +51,11 @@ class Solution:
 
     def regressors(self, matrix: Floats) -> Floats:
         """Rows of the design, in the shifted coordinates."""
-        columns = np.ones((len(matrix), self.rank), order="F")
-        np.subtract(matrix[:, self.kept], self.origin[:-1], out=columns[:, self.intercept :])
+        columns, count = np.empty((len(matrix), self.rank), order="F"), len(self.kept)
+        columns[:, : self.intercept] = 1.0
+        leading = count and self.kept[-1] == count - 1  # a slice saves a copy
+        kept = matrix[:, :count] if leading else matrix[:, self.kept]
+        np.subtract(kept, self.origin[:-1], out=columns[:, self.intercept :])
         return columns
 
     def fitted(self, matrix: Floats) -> Floats:
@@ -64,7 +68,7 @@ class Solution:
 
     def whitened(self, matrix: Floats) -> Floats:
         """Rows times the inverse triangle: a row's squared length is its unweighted leverage."""
-        return back_substitute(self.triangle, self.regressors(matrix).T, transposed=True).T
+        return divide(self.regressors(matrix), self.triangle)
 
     def padded(self, values: Floats, width: int) -> Floats:
         """One value per coefficient of a design this wide, with NaN for the aliased."""

@@ -140,10 +140,8 @@ class TypedSource:
     def _survey(self, names: list[str]) -> None:
         if not names:
             return
-        job, pieces = (
-            partial(_survey_piece, self.options),
-            self.store.pieces(names, self.batch_rows),
-        )
+        job = partial(_survey_piece, self.options)
+        pieces = self.store.pieces(names, self.batch_rows)
         found: list[Survey] = reduce(_merged, self.run(job, pieces, "Finding types, parts"), [])
         totals = dict(zip(names, found, strict=False))
         self._surveys.update({name: totals.get(name, Survey()) for name in names})
