@@ -162,6 +162,10 @@ class Fit(Shown):
         """A figure: diagnostics, cooks, coefficients, effects, added_variable or plane."""
         return import_module("lmpick.show.plots").plot(self, kind, **options)
 
+    def report(self, path: PathLike, **options: Any) -> Path:
+        """Write one offline HTML file about this model. Options: `title`, `plane`."""
+        return Path(import_module("lmpick.show.report").write(self, path, **options).path)
+
     def save(self, path: PathLike) -> None:
         """Write the model as JSON, without its rows. `lp.load` reads it back."""
         saved.save(self._model, np.array(self.residual_quantiles), path, self._inputs)

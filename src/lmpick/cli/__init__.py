@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from lmpick import __version__
-from lmpick.cli import describe, fit, predict, select
+from lmpick.cli import describe, fit, predict, report, select
 from lmpick.cli.options import with_option_groups
 from lmpick.errors import LmpickError
 from lmpick.show.text import printable
@@ -28,7 +28,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for module in (describe, fit, select, predict):
+for module in (describe, fit, select, predict, report):
     name = module.__name__.rpartition(".")[2]
     app.command(name, epilog=module.EXAMPLES)(with_option_groups(module.command))
 

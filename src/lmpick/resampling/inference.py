@@ -3,7 +3,9 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from importlib import import_module
 from numbers import Real
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -79,6 +81,9 @@ class Inference(Shown):
     def tests(self) -> Frame:
         """The joint test of each term that no other chosen term contains."""
         return deliver(self._tests(), self._pandas)
+
+    def plot(self, kind: str | None = None, **options: Any) -> Any:
+        return import_module("lmpick.show.plots").plot(self, kind, **options)
 
     @property
     def _noise(self) -> float:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 from importlib import import_module
 from numbers import Integral, Real
+from pathlib import Path
 from types import EllipsisType
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,7 @@ import polars as pl
 
 from lmpick.accumulate.dataset import Dataset, Reduced
 from lmpick.errors import OptionError, listing
+from lmpick.files import PathLike
 from lmpick.fitted import Fit
 from lmpick.formula.terms import Terms
 from lmpick.model.estimate import check_response, estimate, restricted
@@ -207,6 +209,13 @@ class Selection(Shown):
         """A figure: path, candidates, models, validation, inclusion, or any kind of a `Fit`."""
         return import_module("lmpick.show.plots").plot(self, kind, **options)
 
+    def report(self, path: PathLike, **options: Any) -> Path:
+        """Write one offline HTML file, with validation, stability and valid intervals.
+
+        Options: `title`, `plane`, `seed`, `folds`, `resamples`, `time_limit`.
+        """
+        return Path(import_module("lmpick.show.report").write(self, path, **options).path)
+
     @property
     def _has_full(self) -> bool:
         return self._outcome.full_df > 0
@@ -259,4 +268,5 @@ def search(
         )
 
     refresh = regained if recipe.missing == "regain" and rows.account.incomplete else None
-    return Selection(dataset, reduced, plan, plan.run(factor, block, refresh))
+    with dataset.workers.blas(design.width):
+        return Selection(dataset, reduced, plan, plan.run(factor, block, refresh))

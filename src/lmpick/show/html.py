@@ -2,8 +2,13 @@
 
 from collections.abc import Iterable
 from html import escape
+from itertools import groupby
+
+import polars as pl
 
 from lmpick.show.document import Code, Element, Heading, Paragraph, Table, cells, title
+
+LONGEST_UNWRAPPED = 32  # characters
 
 
 def render_html(elements: Iterable[Element]) -> str:
@@ -19,17 +24,35 @@ def _element(element: Element) -> str:
         case Code():
             return f"<p><code>{escape(element.text)}</code></p>"
         case Paragraph():
-            return f"<p>{'<br>'.join(map(escape, element.lines))}</p>" if element.lines else ""
+            return "".join(_lines(listed, run) for listed, run in groupby(element.lines, _is_item))
         case Table():
             return _table(element)
 
 
+def _is_item(line: str) -> bool:
+    return line.startswith("- ")
+
+
+def _lines(listed: bool, lines: Iterable[str]) -> str:
+    if listed:
+        return f"<ul>{''.join(f'<li>{escape(line[2:])}</li>' for line in lines)}</ul>"
+    return f"<p>{'<br>'.join(map(escape, lines))}</p>"
+
+
+def _style(table: Table, column: pl.Series) -> str:
+    """Inline, since a notebook may drop a style sheet."""
+    if table.is_numeric(column):
+        return "text-align:right;white-space:nowrap"
+    long = any(len(text) > LONGEST_UNWRAPPED for text in cells(column, table.null))
+    return "text-align:left;" + ("min-width:16em" if long else "white-space:nowrap")
+
+
 def _table(table: Table) -> str:
-    sides = ["right" if table.is_numeric(series) else "left" for series in table.frame]
+    sides = [_style(table, series) for series in table.frame]
 
     def row(tag: str, texts: Iterable[str]) -> str:
         pairs = zip(texts, sides, strict=True)
-        joined = "".join(f'<{tag} style="text-align:{s}">{escape(t)}</{tag}>' for t, s in pairs)
+        joined = "".join(f'<{tag} style="{s}">{escape(t)}</{tag}>' for t, s in pairs)
         return f"<tr>{joined}</tr>"
 
     lines = zip(*(cells(series, table.null) for series in table.frame), strict=True)

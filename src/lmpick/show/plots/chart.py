@@ -15,7 +15,7 @@ Panel = Callable[[Axes], None]
 PANEL = (4.6, 3.4)  # inches
 WIDE = 6.6
 NOTE_CHARACTERS, NOTE_HEIGHT = 16, 0.14  # to the inch, and of a line
-TITLE_CHARACTERS, TITLE_HEIGHT = 12, 0.3
+TITLE_CHARACTERS, TITLE_HEIGHT = 13, 0.3
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def figure(chart: Chart) -> Picture:
         left = 0.08 / width
         if chart.title:
             title = short(chart.title, int(width * TITLE_CHARACTERS))
-            picture.suptitle(title, x=left, ha="left", fontsize=10, color=MUTED)
+            picture.suptitle(title, x=left, ha="left", fontsize=9, color=MUTED)
         if lines:
             picture.supxlabel("\n".join(lines), x=left, ha="left", fontsize=SMALL, color=MUTED)
     return picture

@@ -109,8 +109,7 @@ def estimate_lines(axes: Axes, heights: Ints, lines: pl.DataFrame, written: bool
     values = lines["estimate", "conf_low", "conf_high"]
     marks.intervals(axes, heights, values)
     if written:
-        texts = ["{} ({} to {})".format(*(number(v, 3) for v in line)) for line in values.rows()]
-        marks.write_beside(axes, texts)
+        marks.write_intervals(axes, values)
 
 
 def chosen_coefficients(

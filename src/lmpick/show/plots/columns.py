@@ -46,7 +46,7 @@ def distributions(description: Description, *, columns: Names | None = None) -> 
     rows = excerpt(description._dataset, measured, SAMPLE) if measured else None
 
     def draw(name: str, title: str, axes: Axes) -> None:
-        axes.set_title(title, fontsize=9)
+        axes.set_title(title, fontsize=10)
         if rows is None or name in factors:
             _bars(axes, factors[name])
         else:
@@ -70,7 +70,7 @@ def histogram(axes: Axes, rows: Excerpt, name: str) -> None:
     edges = _edges(known)
     counts = np.histogram(random, edges)[0]
     axes.bar(edges[:-1], counts, np.diff(edges), align="edge", color=BLUE, ec="white", lw=0.4)
-    extreme = values[~rows.random]
+    extreme = known[(known < random.min(initial=np.inf)) | (known > random.max(initial=-np.inf))]
     axes.plot(extreme, 0 * extreme, "|", color=MUTED, clip_on=False, in_layout=False)
     axes.grid(False, axis="x")
 

@@ -80,7 +80,8 @@ class Predictors:
         """Evenly spaced over `values`; where a term cuts them into levels, the values as seen."""
         seen = values.filter(values.to_physical().cast(pl.Float64).is_finite()).unique().sort()
         variables, codings = self.design.model.variables, self.design.codings
-        if any(codings[k].levels and name in names_in(v) for k, v in variables.items()):
+        cuts = [codings[k].levels for k, node in variables.items() if name in names_in(node)]
+        if any(levels not in (None, ("FALSE", "TRUE")) for levels in cuts):
             return seen.gather(np.unique(np.linspace(0, len(seen) - 1, 4 * count).astype(int)))
         physical = seen.to_physical()
         even = pl.Series(name, np.linspace(physical[0], physical[-1], count))

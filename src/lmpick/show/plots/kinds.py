@@ -8,8 +8,17 @@ from typing import Any
 from lmpick.errors import OptionError, listing
 from lmpick.explore import Correlations, Description
 from lmpick.fitted import Fit
+from lmpick.resampling import Inference, Stability, Validation
 from lmpick.selection.result import Selection
-from lmpick.show.plots import coefficients, columns, correlations, pairs, residuals, search
+from lmpick.show.plots import (
+    coefficients,
+    columns,
+    correlations,
+    pairs,
+    resampling,
+    residuals,
+    search,
+)
 from lmpick.show.plots.chart import Chart, figure
 from lmpick.show.plots.effects import effects
 from lmpick.show.plots.plane import plane
@@ -48,15 +57,22 @@ KINDS: dict[type, dict[str, _Kind]] = {
         "path": _Kind(search.path),
         "candidates": _Kind(search.candidates),
         "models": _Kind(search.models),
+        "validation": _Kind(resampling.validation, lambda s: _details(s.validate())),
+        "inclusion": _Kind(resampling.inclusion, Selection.stability),
+        "bootstrap": _Kind(resampling.bootstrap, Selection.stability),
+        "inference": _Kind(resampling.inference, Selection.infer),
         **{name: _Kind(draw, lambda s: Sample(s.fit._model)) for name, draw in _OF_ROWS.items()},
         "coefficients": _Kind(coefficients.chosen_coefficients),
     },
+    Validation: {"validation": _Kind(resampling.validation)},
+    Stability: {"inclusion": _Kind(resampling.inclusion), "bootstrap": _Kind(resampling.bootstrap)},
+    Inference: {"inference": _Kind(resampling.inference)},
 }
 
 
 def plot(result: Any, kind: str | None = None, **options: Any) -> Any:
     """A matplotlib figure of a result; for the kind "plane", a plotly figure."""
-    result = getattr(result, "__dict__", {}).get("_details", result)
+    result = _details(result)
     kinds = KINDS.get(type(result))
     if kinds is None:
         raise OptionError(f"There is no picture of a {type(result).__name__}.")
@@ -71,6 +87,11 @@ def plot(result: Any, kind: str | None = None, **options: Any) -> Any:
         raise OptionError(f"The picture '{kind}' has no option '{name}'. {takes}")
     drawn = draw(kinds[kind].subject(result), **options)
     return figure(drawn) if isinstance(drawn, Chart) else drawn
+
+
+def _details(result: Any) -> Any:
+    """A table that carries details is drawn from those."""
+    return getattr(result, "__dict__", {}).get("_details", result)
 
 
 def _default(result: object, kinds: Mapping[str, _Kind]) -> str:

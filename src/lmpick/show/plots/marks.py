@@ -15,6 +15,7 @@ from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Bbox
 
 from lmpick.arrays import Bools, Floats, Ints
+from lmpick.show.document import number
 from lmpick.show.plots.names import short, shortened
 from lmpick.show.plots.smooth import smooth
 from lmpick.show.plots.style import BLUE, GREY, INK, MUTED, RED, SMALL
@@ -52,6 +53,17 @@ def rule(axes: Axes, *, x: float | None = None, y: float | None = None) -> None:
         axes.axhline(y, **look)
 
 
+def ring(axes: Axes, x: Any, y: Any) -> None:
+    look: dict[str, Any] = {"markersize": 12, "markerfacecolor": "none", "markeredgewidth": 1.8}
+    axes.plot(x, y, "o", color=RED, gid="chosen", zorder=4, **look)
+
+
+def size_axis(axes: Axes) -> None:
+    axes.set_xlabel("Size (coefficients, without the intercept)")
+    axes.margins(0.06, 0.1)
+    whole_ticks(axes.xaxis)
+
+
 def whole_ticks(axis: Axis, most: int | None = None) -> None:
     axis.set_major_locator(
         MaxNLocator(most or "auto", integer=True, steps=[1, 2, 5, 10], min_n_ticks=1)
@@ -75,6 +87,11 @@ def write_beside(axes: Axes, texts: Sequence[str]) -> None:
     beside.set_yticks(range(len(texts)), [re.sub("(?<!e)-", "−", text) for text in texts])
     beside.tick_params(length=0, labelcolor=MUTED)
     beside.spines["right"].set_visible(False)
+
+
+def write_intervals(axes: Axes, table: pl.DataFrame) -> None:
+    texts = ["{} ({} to {})".format(*(number(v, 3) for v in line)) for line in table.rows()]
+    write_beside(axes, texts)
 
 
 def write_above(axes: Axes, places: Sequence[int], texts: Sequence[str], rotation: int) -> None:
@@ -152,7 +169,9 @@ def label_points(axes: Axes, x: Any, y: Any, texts: Sequence[str], nearest: int 
         covered = min(int(box.padded(1.5).count_contains(others)), 8)
         return 100 * outside + 30 * int(box.count_overlaps(taken)) + covered
 
-    for spot, *point, text in zip(spots, x, y, shortened(texts, 22), strict=True):
+    # Among thousands, a point is too faint to tell which one a label means.
+    axes.plot(x, y, "o", color=INK, markersize=2, scalex=False, scaley=False, gid="labelled")
+    for spot, *point, text in zip(spots, x, y, shortened(texts, 26), strict=True):
         size = np.array([LETTER_WIDTH * SMALL * len(text), SMALL + 2])
         shifts = [
             np.array(way) * gap

@@ -96,7 +96,7 @@ def _cell(
 def _strength(axes: Axes, strengths: Strengths, pair: frozenset[str]) -> None:
     axes.set_axis_off()
     if (r := strengths.get(pair)) is not None:
-        text = f"{r:.2f}".replace("-", "−")
+        text = f"{r:z.2f}".replace("-", "−")
         axes.text(0.5, 0.5, text, ha="center", va="center", size=9 + 9 * abs(r), color=INK)
         axes.axhspan(0, 1, color=BLUE if r > 0 else RED, alpha=0.04 + 0.3 * abs(r), linewidth=0)
         axes.set(xlim=(0, 1), ylim=(0, 1))

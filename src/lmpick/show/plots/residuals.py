@@ -10,6 +10,7 @@ from lmpick.arrays import Floats, Ints
 from lmpick.errors import DataError, OptionError, counted
 from lmpick.show.plots import marks
 from lmpick.show.plots.chart import WIDE, Chart
+from lmpick.show.plots.names import short
 from lmpick.show.plots.sample import LEADING, TAIL, Sample
 from lmpick.show.plots.style import BLUE, MUTED, RED, SMALL
 
@@ -19,9 +20,11 @@ MOST_STEMS = 600
 
 def diagnostics(sample: Sample, *, labels: int = 3) -> Chart:
     _check(sample, labels)
+    calm = (sample["cooks_distance"] < CONTOURS[0]).all()
     panels = [_against_fitted, _normal_quantiles, _scale_location, _against_leverage]
     notes = [
         "Solid orange: a smooth, level if the model is right. Labelled: the most extreme rows.",
+        f"Every Cook's distance is below {CONTOURS[0]:g}." * bool(calm),
         sample.note,
         _leverage_note(sample),
     ]
@@ -31,6 +34,8 @@ def diagnostics(sample: Sample, *, labels: int = 3) -> Chart:
 
 def cooks(sample: Sample, *, labels: int = 3) -> Chart:
     _check(sample, labels)
+    if not sample.model.stats.rank:
+        raise DataError("The model has no coefficients, so no row can influence it.")
     distances, numbers = sample["cooks_distance"], sample.rows + 1
 
     def draw(axes: Axes) -> None:
@@ -147,7 +152,8 @@ def _against_leverage(sample: Sample, labels: int, axes: Axes) -> None:
     x, y, texts = leverage[named], residuals[named], sample.labels(named)
     if labels and alone.any():
         first = sample.labels(np.flatnonzero(alone)[:1])[0]
-        texts.append(f"{first if len(edge) == 1 else counted(len(edge), 'row')} at 1")
+        who = short(first, 13) if len(edge) == 1 else counted(len(edge), "row")
+        texts.append(f"{who} (leverage 1)")
         x, y = np.append(x, edge[0]), np.append(y, 0)
     marks.label_points(axes, x, y, texts)
 
@@ -163,6 +169,3 @@ def _cook_contours(axes: Axes, rank: int, right: float, reach: float) -> None:
             entries.append((lines[0], f"Cook's distance {distance:g}"))
     if entries:
         axes.legend(*zip(*entries, strict=True), fontsize=SMALL, loc="best")
-    else:
-        words = f"Every Cook's distance is below {CONTOURS[0]:g}"
-        axes.text(0.99, 0.01, words, ha="right", transform=axes.transAxes, size=SMALL, color=MUTED)

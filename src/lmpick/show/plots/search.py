@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -15,6 +14,7 @@ from lmpick.show.document import cells
 from lmpick.show.plots import marks
 from lmpick.show.plots.chart import PANEL, Chart, list_size
 from lmpick.show.plots.names import short, shortened
+from lmpick.show.plots.resampling import error_by_size
 from lmpick.show.plots.style import BLUE, GREY, INK, RED
 from lmpick.show.views.selection import METHOD_NAMES, OWN_COLUMN, criterion_name
 
@@ -32,12 +32,14 @@ def _score(selection: Selection) -> tuple[str, str]:
     """The criterion's column in the tables, and its name on an axis."""
     if selection.criterion == "p":
         return "p", "p-value of the move"
+    if selection.criterion == "cv":  # it chooses the size; among rivals, the fit decides
+        return "r_squared", "R²"
     name = criterion_name(selection.criterion)
     return OWN_COLUMN.get(str(selection.criterion), "score"), name[0].upper() + name[1:]
 
 
 def _better(selection: Selection) -> str:
-    return "higher" if selection.criterion in ("r2", "adj_r2") else "lower"
+    return "higher" if selection.criterion in ("r2", "adj_r2", "cv") else "lower"
 
 
 def _ladder(selection: Selection) -> tuple[pl.DataFrame, str]:
@@ -65,17 +67,6 @@ def _chosen(selection: Selection) -> pl.DataFrame:
     return tables.models(selection._plan, selection._outcome, [selection._outcome.chosen])
 
 
-def _ring(axes: Axes, x: Any, y: Any) -> None:
-    look: dict[str, Any] = {"markersize": 12, "markerfacecolor": "none", "markeredgewidth": 1.8}
-    axes.plot(x, y, "o", color=RED, gid="chosen", zorder=4, **look)
-
-
-def _size_axis(axes: Axes) -> None:
-    axes.set_xlabel("Size (coefficients, without the intercept)")
-    axes.margins(0.06, 0.1)
-    marks.whole_ticks(axes.xaxis)
-
-
 def path(selection: Selection) -> Chart:
     moves, (column, name) = tables.path(selection._plan, selection._outcome), _score(selection)
     regained = moves["n"].n_unique() > 1
@@ -92,10 +83,10 @@ def path(selection: Selection) -> Chart:
             axes.plot(ladder["size"], ladder[column], "o:", color=GREY, markersize=3, linewidth=1)
         size = 5 if len(line) <= EVERY_SIZE_UP_TO else 3
         axes.plot(line["size"], line[column], "o-", color=BLUE, markersize=size, gid="path")
-        _ring(axes, chosen["size"], (line.filter("chosen") if len(moves) else chosen)[column])
+        marks.ring(axes, chosen["size"], (line.filter("chosen") if len(moves) else chosen)[column])
         heading = f"{name} by size" if column != "p" else "The test of each move"
         axes.set(title=heading, ylabel=name)
-        _size_axis(axes)
+        marks.size_axis(axes)
         if named:
             _name_moves(axes, moves[1:])
 
@@ -110,7 +101,12 @@ def path(selection: Selection) -> Chart:
         else "",
     ]
     size = (4.8, 4.4 if named else 3.5)
-    return Chart(panels[: 1 if column == "r_squared" else 2], _title(selection), notes, size)
+    if column == "r_squared":
+        del panels[1]
+    if (errors := selection._outcome.curve) is not None:
+        panels.insert(0, partial(error_by_size, errors, chosen["size"][0]))
+        notes.append("Band: one standard error.")
+    return Chart(panels, _title(selection), notes, size)
 
 
 def _name_moves(axes: Axes, moves: pl.DataFrame) -> None:
@@ -159,7 +155,7 @@ def candidates(selection: Selection, *, step: int = 1) -> Chart:
             marks.rule(axes, x=before)
             axes.hlines(heights, before, scores, color=GREY, linewidth=1)
         axes.plot(scores, heights, "o", color=BLUE, gid="rivals")
-        _ring(axes, scores[taken], heights[taken])
+        marks.ring(axes, scores[taken], heights[taken])
         marks.write_beside(axes, cells(rivals[column], ""))
         ending = "" if taken.any() else ", none taken"
         axes.set_title(f"The rivals at move {step}{ending}")
@@ -221,12 +217,12 @@ def models(selection: Selection) -> Chart:
     def against_size(axes: Axes) -> None:
         axes.plot(ladder["size"], ladder[measure], "o-", color=GREY, markersize=3.5, linewidth=1)
         axes.plot(kept["size"], kept[measure], "o", color=BLUE, gid="kept")
-        _ring(axes, chosen["size"], chosen[measure])
+        marks.ring(axes, chosen["size"], chosen[measure])
         if has_cp:
             sizes = ladder["size"].to_numpy()[[0, -1]]
             axes.plot(sizes, sizes + plan.design.model.intercept, "--", color=INK, linewidth=1)
         axes.set(title=f"{called} by size", ylabel=called)
-        _size_axis(axes)
+        marks.size_axis(axes)
         if off_scale:
             low = min(ladder["cp"].to_numpy().min(), ladder["size"][0])
             axes.set_ylim(low - 0.06 * (ceiling - low), ceiling)

@@ -25,6 +25,7 @@ FALLBACK_FONTS = (
     "Malgun Gothic",
     "Arial Unicode MS",
     "WenQuanYi Zen Hei",
+    "Droid Sans Fallback",
 )
 SETTINGS: dict[str, Any] = {
     "text.parse_math": False,  # a column may be called $x$
@@ -35,9 +36,8 @@ SETTINGS: dict[str, Any] = {
     "figure.constrained_layout.w_pad": 0.07,
     "savefig.dpi": 2 * SCREEN_DPI,
     "pdf.fonttype": 42,
-    "axes.titlesize": 10,
+    "axes.titlesize": 11,  # not bold, which most of the fallback fonts lack
     "axes.titlelocation": "left",
-    "axes.titleweight": "bold",
     "axes.labelcolor": INK,
     "axes.edgecolor": GREY,
     "axes.spines.top": False,

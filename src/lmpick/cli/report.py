@@ -1,0 +1,110 @@
+"""`lmpick report`."""
+
+import shlex
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+import lmpick as lp
+from lmpick.cli.fit import flag
+from lmpick.cli.options import Columns, File, Formula, Json, Reading, Search, text
+from lmpick.cli.output import Section, emit
+from lmpick.errors import OptionError, listing
+from lmpick.files import replacing
+from lmpick.show.document import Code, Heading, Paragraph, paragraph
+
+EXAMPLES = """\b
+Examples:
+  lmpick report cars.csv "mpg ~ ." -o cars.html
+  lmpick report cars.csv "mpg ~ ." --method stepwise --criterion aic -o cars.html
+  lmpick report cars.csv "mpg ~ wt + hp" --no-search -o cars.html
+  lmpick report cars.csv "mpg ~ ." --plot path -o path.svg
+"""
+PICTURE_FORMATS = (".png", ".svg", ".pdf")
+
+
+def command(
+    file: File,
+    formula: Formula,
+    *,
+    output: Annotated[
+        str, Option("--output", "-o", metavar="PATH", help="The file to write.")
+    ] = "report.html",
+    no_search: Annotated[bool, flag("no-search", "Report the formula as it stands.")] = False,
+    plot: Annotated[str | None, text("KIND", "Write this one picture: PNG, SVG or PDF.")] = None,
+    title: Annotated[str | None, text("TEXT", "The report's heading.")] = None,
+    plane: Annotated[
+        bool | None,
+        Option("--plane/--no-plane", help="The 3-D plane; by default, for two predictors."),
+    ] = None,
+    resamples: Annotated[int, Option(metavar="N", help="Resamples for the stability.")] = 500,
+    folds: Annotated[int | None, text("N", "For the validation and --criterion cv; 10.")] = None,
+    seed: Annotated[int, Option(metavar="N", help="Of the folds and the resamples.")] = 0,
+    search: Search,
+    as_json: Json = False,
+    columns: Columns,
+    reading: Reading,
+) -> None:
+    """Choose a model, check it, and write it all up as one HTML file."""
+    _check_output(output, plot)
+    if search.method == "all":
+        raise OptionError("A report is about one search. lmpick select --method all compares them.")
+    given = [
+        f"--{n.replace('_', '-')}" for n, v in asdict(search).items() if v != getattr(Search, n)
+    ]
+    if no_search and given:
+        raise OptionError(f"--no-search leaves nothing for {listing(given)} to do.")
+    source = reading.open(file)
+    keywords = columns.keywords(source)
+    if search.criterion.lower() == "cv":
+        keywords |= {"folds": folds, "seed": seed}
+    result = (
+        lp.fit(formula, source, **keywords)
+        if no_search
+        else lp.select(formula, source, **search.keywords(), **keywords)
+    )
+    written = Section({"path": output, "formula": result.formula}, [paragraph(f"Wrote {output}.")])
+    if plot is not None:
+        picture = result.plot(plot)
+        with replacing(output, source.files) as stream:
+            if plot == "plane":
+                stream.write(picture.to_html(include_plotlyjs=True).encode())
+            else:
+                picture.savefig(stream, format=Path(output).suffix[1:].lower())
+        emit([written], as_json)
+        return
+    from lmpick.show.report import write  # matplotlib loads slowly
+
+    line = shlex.join(["lmpick", *sys.argv[1:]])
+    report = write(
+        result,
+        output,
+        title=title,
+        plane=plane,
+        seed=seed,
+        folds=folds,
+        resamples=resamples,
+        command=line,
+    )
+    headings = [element.text for element in report.answer if isinstance(element, Heading)]
+    texts = [element.lines for element in report.answer if isinstance(element, Paragraph)]
+    data = {
+        "terms": result.terms,
+        "equation": report.equation,
+        "answer": dict(zip(headings, texts, strict=True)),
+        "omitted": report.omitted,
+    }
+    emit([Section(data, [Code(report.equation), *report.answer]), written], as_json)
+
+
+def _check_output(output: str, plot: str | None) -> None:
+    suffix = Path(output).suffix.lower()
+    if plot in (None, "plane") and suffix in PICTURE_FORMATS:
+        what = "The plane" if plot else "A report"
+        other = "" if plot else " For one picture, add --plot KIND."
+        raise OptionError(f"{what} is an HTML file, not {suffix}.{other}")
+    if plot not in (None, "plane") and suffix not in PICTURE_FORMATS:
+        raise OptionError("--plot needs an --output that ends in .png, .svg or .pdf.")

@@ -1,0 +1,125 @@
+"""Pictures of what repeating a search shows."""
+
+from functools import partial
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+
+from lmpick.design.design import INTERCEPT
+from lmpick.errors import DataError, counted
+from lmpick.resampling import Inference, Stability, Validation
+from lmpick.show.plots import marks
+from lmpick.show.plots.chart import WIDE, Chart, list_size
+from lmpick.show.plots.coefficients import STRONGEST, estimate_lines
+from lmpick.show.plots.style import BLUE, GREY, INK, MUTED
+
+MOST_TERMS = 40  # beside those chosen
+
+
+def error_by_size(curve: pl.DataFrame, size: int | None, axes: Axes) -> None:
+    """`size` is that of the choice."""
+    sizes, rmse, error = curve["size", "rmse", "rmse_se"].to_numpy().T
+    axes.fill_between(sizes, rmse - error, rmse + error, color=BLUE, alpha=0.15, linewidth=0)
+    (held,) = axes.plot(sizes, rmse, "o-", color=BLUE, markersize=4, gid="validated")
+    (own,) = axes.plot(sizes, curve["apparent_rmse"], "s--", color=MUTED, markersize=3, linewidth=1)
+    marks.ring(axes, sizes[sizes == size], rmse[sizes == size])
+    axes.set(title="Error by size", ylabel="Root mean squared error")
+    marks.size_axis(axes)
+    marks.legend(axes, [(held, "held-out rows"), (own, "own rows")])
+
+
+def validation(found: Validation) -> Chart:
+    sample = found._scheme.sample
+    labels = sample.design.model.labels
+    units = [u for u, own in enumerate(sample.plan.units.terms) if labels[own[0]] in found._terms]
+    size = sample.plan.problem(sample.factor).measure(units)[1]
+    notes = [
+        "The error on a model's own rows always falls with size; on held-out rows it need not.",
+        f"Band: one standard error. Ringed: the size chosen, {size}.",
+        f"The time limit left {found.unproven_by_size:,} of the searches unproven."
+        * bool(found.unproven_by_size),
+    ]
+    return Chart([partial(error_by_size, found._curve.table, size)], "", notes, (WIDE, 3.8))
+
+
+def inclusion(found: Stability) -> Chart:
+    every = found._inclusion
+    if every.is_empty():
+        raise DataError("The formula has no terms, so there are no frequencies to draw.")
+    lines = every.filter(pl.col("chosen") | (pl.int_range(pl.len()) < MOST_TERMS))
+
+    def draw(axes: Axes) -> None:
+        names = [term + " (forced)" * forced for term, forced in lines["term", "forced"].rows()]
+        heights, shares = marks.name_lines(axes, names), lines["frequency"].to_numpy()
+        chosen = lines["chosen"].to_numpy()
+        entries = [
+            (axes.barh(heights[own], shares[own], color=colour), name)
+            for own, colour, name in [(chosen, BLUE, "chosen"), (~chosen, "#BDBDBD", "left out")]
+            if own.any()
+        ]
+        marks.write_beside(axes, [f"{share:.0%}" for share in shares])
+        axes.set(title="How often a term is chosen", xlabel="Share of subsamples", xlim=(0, 1))
+        axes.set_xticks(np.linspace(0, 1, 3), ["0%", "50%", "100%"])
+        axes.grid(False, axis="y")
+        marks.legend(axes, entries)
+
+    notes = [
+        f"The search repeated on {counted(found.resamples, 'subsample')} of "
+        f"{counted(found.subsample_rows, 'row')}.",
+        marks.cut_note(len(lines), len(every), "terms", "chosen or most frequent"),
+    ]
+    return Chart([draw], "", notes, list_size(len(lines) + 1))
+
+
+def _slopes(table: pl.DataFrame, strength: pl.Expr) -> tuple[pl.DataFrame, int]:
+    every = table.filter(pl.col("term") != INTERCEPT, strength.is_not_null())
+    if every.is_empty():
+        raise DataError("No predictor has an estimate here, so there is nothing to draw.")
+    order = marks.largest(every.select(strength.abs()).to_series().to_numpy(), marks.MOST_LINES)
+    return every[np.sort(order)], len(every)
+
+
+def bootstrap(found: Stability) -> Chart:
+    frequent = found._coefficients.filter((pl.col("chosen") != 0) | (pl.col("frequency") >= 0.5))
+    lines, total = _slopes(frequent, pl.col("frequency"))
+    # Each line has its own unit, so each is drawn as a share of its own farthest value.
+    reach = pl.max_horizontal(pl.col("lower", "upper", "chosen").abs())
+    scaled = lines.select(pl.col("median", "lower", "upper", "chosen") / reach).fill_nan(0)
+
+    def draw(axes: Axes) -> None:
+        heights = marks.name_lines(axes, lines["term"].to_list())
+        marks.rule(axes, x=0)
+        spread = marks.intervals(axes, heights, scaled["median", "lower", "upper"], GREY)
+        (own,) = axes.plot(scaled["chosen"], heights, "D", color=BLUE)
+        marks.write_intervals(axes, lines["median", "lower", "upper"])
+        axes.set(title="Bootstrap coefficients", xlabel="Each line on its own scale")
+        axes.set_xticks([0], ["0"], color=INK)
+        marks.legend(axes, [(own, "chosen"), (spread, "median, 95%")])
+
+    notes = [
+        f"Over {counted(found.resamples, 'bootstrap sample')}, as 0 when a term is left out.",
+        marks.cut_note(len(lines), total, "coefficients", "most frequent"),
+    ]
+    return Chart([draw], "", notes, list_size(len(lines) + 1, 7.4))
+
+
+def inference(found: Inference, *, standardised: bool = False) -> Chart:
+    lines, total = _slopes(found._coefficients(found.level), pl.col("t"))
+    if standardised:
+        lines = lines.with_columns(
+            pl.col("estimate", "conf_low", "conf_high") / pl.col("std_error")
+        )
+
+    def draw(axes: Axes) -> None:
+        heights = marks.name_lines(axes, lines["term"].to_list())
+        marks.rule(axes, x=0)
+        estimate_lines(axes, heights, lines, written=not standardised)
+        axes.set_title(f"Valid {100 * found.level:g}% intervals")
+        axes.set_xlabel("Estimate" + ", in standard errors" * standardised)
+
+    notes = [
+        "These intervals allow for the search.",
+        marks.cut_note(len(lines), total, "coefficients", STRONGEST),
+    ]
+    return Chart([draw], found.formula, notes, list_size(len(lines), 7.4))

@@ -1,0 +1,147 @@
+"""The opening of a report, in plain words: how good the model is, how sure, and what is wrong."""
+
+import math
+
+import polars as pl
+
+from lmpick.errors import counted, listing
+from lmpick.fitted import Fit
+from lmpick.resampling import Stability, Validation
+from lmpick.selection.result import SEARCHED, Selection
+from lmpick.show.document import Element, Heading, number, paragraph
+from lmpick.show.plots.names import spoken
+from lmpick.show.report.evidence import Evidence, tried
+from lmpick.show.report.page import Omitted
+from lmpick.show.views.selection import verdict
+
+FIRM, SHAKY = 0.8, 0.5  # shares of subsamples that choose a term
+MANY_LOST = 0.05  # of the rows
+
+
+def of_selection(selection: Selection, evidence: Evidence) -> list[Element]:
+    doubts = []
+    if isinstance(evidence.validation, Validation) and selection.terms:
+        chosen, _, null = evidence.validation.table["rmse"]
+        doubts += [
+            "On held-out rows the search predicts no better than no predictors at all, so its "
+            "terms may be noise."
+        ] * (chosen >= null)
+    return [
+        Heading("How well it predicts"),
+        paragraph(*_validated(selection, evidence.validation)),
+        Heading("How sure the choice is"),
+        paragraph(*verdict(selection)[:-1], *_steadiness(evidence.stability)),
+        *_worries(selection.fit, doubts),
+    ]
+
+
+def of_fit(fit: Fit) -> list[Element]:
+    if SEARCHED in fit._model.notes:
+        sure = (
+            "A search chose these terms, so the usual tests and intervals do not hold, and are "
+            "left out. The report of the selection has valid ones."
+        )
+    else:
+        sure = f"No search chose these terms. {_clear_of_zero(fit)}"
+    return [
+        Heading("How well it predicts"),
+        paragraph(*_left_out_in_turn(fit)),
+        Heading("How sure the estimates are"),
+        paragraph(sure),
+        *_worries(fit, []),
+    ]
+
+
+def _error_of(fit: Fit, error: float) -> str:
+    design = fit._model.design
+    kind = f"{'weighted ' * (design.weights is not None)}root mean squared error"
+    response = spoken(design.model.response)
+    return f"predictions of {response} are off by about {number(error, 3)} ({kind})"
+
+
+def _validated(selection: Selection, validation: Validation | Omitted) -> list[str]:
+    own = f"{selection.fit.stats.r_squared:.2f}"
+    if isinstance(validation, Omitted):
+        return [f"R² is {own} on its own rows, which flatters it. It could not be validated."]
+    chosen, full, null = validation.table.to_dicts()
+    others = [f"{number(null['rmse'], 3)} with no predictors"]
+    if full["rmse"] is not None:
+        terms = counted(len(selection._plan.design.spans), "candidate term")
+        others.append(f"{number(full['rmse'], 3)} with all {terms}")
+    return [
+        f"On rows that the search has not seen, {_error_of(selection.fit, chosen['rmse'])}, "
+        f"against {listing(others)}. "
+        + (f"R² is {chosen['r_squared']:z.2f} there, and " if chosen["r_squared"] else "R² is ")
+        + f"{own} on the rows that chose the model."
+    ]
+
+
+def _left_out_in_turn(fit: Fit) -> list[str]:
+    model, stats = fit._model, fit.stats
+    centred = "" if model.solution.intercept else ", uncentred as there is no intercept"
+    own = (
+        f"On its own rows R² is {stats.r_squared:.2f}{centred}, and the residual standard error "
+        f"{number(stats.sigma, 3)}."
+    )
+    press = tried("PRESS", fit.press)
+    if isinstance(press, Omitted):
+        return [own]
+    if press is None:
+        return [own, "Rows cannot be left out in turn to check that, as one has leverage one."]
+    error = math.sqrt(press) / abs(model.factor.triangle[0, 0])  # the root of the total weight
+    flattered = " The search saw those rows, so this is too good." * (SEARCHED in model.notes)
+    return [f"With each row left out in turn, {_error_of(fit, error)}.{flattered} {own}"]
+
+
+def _clear_of_zero(fit: Fit) -> str:
+    slopes = fit._model.coefficients(0.95)[int(fit._model.solution.intercept) :].drop_nulls("t")
+    if slopes.is_empty() or fit._model.exact:
+        return ""
+    clear = pl.col("conf_low") * pl.col("conf_high") > 0
+    sides = [
+        f"{words} for {listing(names, 8)}"
+        for words, which in [("exclude zero", clear), ("include zero", ~clear)]
+        if len(names := slopes.filter(which)["term"])
+    ]
+    return f"The 95% intervals {'; they '.join(sides)}."
+
+
+def _steadiness(stability: Stability | Omitted) -> list[str]:
+    if isinstance(stability, Omitted):
+        return ["The search could not be repeated on subsamples, so its stability is unknown."]
+    same = stability._models.filter("chosen")["frequency"].sum()
+    free, share, chosen = stability._inclusion.filter(forced=False), pl.col("frequency"), "chosen"
+    groups = {
+        "Firm": free.filter(chosen, share >= FIRM),
+        "Likely": free.filter(chosen, share < FIRM, share >= SHAKY),
+        "Doubtful": free.filter(chosen, share < SHAKY),
+        "Left out, but often chosen": free.filter(share >= SHAKY, chosen=False),
+    }
+    return [
+        f"Repeated on {stability.resamples:,} random halves of the rows, the search chose this "
+        f"very model {f'in {same:.1%} of them' if same else 'in none of them'}."
+        + " Term by term:"
+        * any(map(len, groups.values())),
+        *(f"- {name}: {_with_shares(own)}." for name, own in groups.items() if len(own)),
+    ]
+
+
+def _with_shares(terms: pl.DataFrame) -> str:
+    return listing((f"{term} ({f:.0%})" for term, f in terms["term", "frequency"].rows()), 8)
+
+
+def _worries(fit: Fit, doubts: list[str]) -> list[Element]:
+    account, findings = fit._model.account, tried("checks", fit.check)
+    lines = list(doubts)
+    if account.incomplete > MANY_LOST * account.read:
+        lines.append(
+            f"Gaps cost {account.incomplete:,} of {counted(account.read, 'row')} "
+            f"({account.incomplete / account.read:.0%}). The results hold for the rows left out "
+            "only if those are like the rest."
+        )
+    if isinstance(findings, Omitted):
+        lines.append("The residuals could not be checked, as a saved model has no rows.")
+    else:
+        lines += [finding.message for finding in findings]
+    calm = "The usual checks of residuals, influence and collinearity found nothing."
+    return [Heading("What to worry about"), paragraph(*[f"- {line}" for line in lines] or [calm])]
