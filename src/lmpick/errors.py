@@ -50,7 +50,7 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known name, or lists them when none is near."""
     names = list(known)
     by_folded = {other.casefold(): other for other in reversed(names)}
-    near = get_close_matches(name.casefold(), by_folded, n=1, cutoff=0.6)
+    near = get_close_matches(name.casefold(), by_folded, n=1, cutoff=0.55)
     if near:
         return f"Did you mean '{by_folded[near[0]]}'?"
     return f"Choose from {listing(names, 12)}." if names else "There is none to choose from."

@@ -35,6 +35,7 @@ class Account:
     missing: Counter[str] = field(default_factory=Counter)
     only: Counter[str] = field(default_factory=Counter)
     faults: dict[str, Fault] = field(default_factory=dict)
+    essential: frozenset[str] = frozenset()  # the columns of the response and the weights
 
     @property
     def incomplete(self) -> int:
@@ -53,6 +54,7 @@ class Account:
             self.missing + later.missing,
             self.only + later.only,
             faults,
+            self.essential | later.essential,
         )
 
     def costs(self, most: int = 6) -> str:
@@ -68,23 +70,44 @@ class Account:
         if not self.used:
             raise self.shortage("There are no rows to fit.", "")
 
+    @property
+    def costliest(self) -> list[str]:
+        """The predictors to give up so that the rest can cost at most half of the rows."""
+        gappy = [pair for pair in self.missing.most_common() if pair[0] not in self.essential]
+        lost, names = sum(count for _, count in gappy), []
+        for name, count in gappy:
+            if 2 * lost <= self.read:
+                break
+            lost -= count
+            names.append(name)
+        return names if 2 * self.used < self.read else []
+
     def shortage(self, trouble: str, remedy: str) -> DataError:
-        """An error about too few rows, which blames the gaps where there are any."""
-        if not self.incomplete:
-            zero = f"{counted(self.zero_weight, 'row')} have weight 0." if self.zero_weight else ""
-            return DataError(" ".join(filter(None, [trouble, zero, remedy])))
-        worst = "".join(f" - {quote_name(name)}" for name, _ in self.missing.most_common(3))
-        return DataError(
-            f"{trouble} Only {self.used:,} of {counted(self.read, 'row')} are complete; the rows "
-            f"lost by column are {self.costs()}. Leave the costliest columns out (add "
-            f"'{worst.strip()}' to the formula) or fill their gaps. {remedy}".strip()
-        )
+        """An error about too few rows. Where gaps are to blame, its remedy is about them."""
+        sentences = [trouble]
+        if self.zero_weight:
+            sentences.append(f"A weight of 0 leaves out {counted(self.zero_weight, 'row')}.")
+        if self.incomplete:
+            complete = self.read - self.incomplete
+            sentences.append(
+                f"{f'Only {complete:,}' if complete else 'None'} of {counted(self.read, 'row')} "
+                f"are complete; the rows lost by column are {self.costs()}."
+            )
+        if names := self.costliest:
+            remedy = (
+                "Fill those gaps, make them a level with addNA(), or leave the costliest columns "
+                f"out by adding '- {' - '.join(map(quote_name, names))}' to the formula."
+            )
+        return DataError(" ".join([*sentences, remedy]).strip())
 
 
 def examine(
     nodes: dict[str, Node], weights: str | None, schema: Schema, batch: pl.DataFrame
 ) -> tuple[dict[str, Value], Bools, Account]:
-    """Each expression's value on all rows of the batch, the rows to use, and their account."""
+    """Each expression's value on all rows of the batch, the rows to use, and their account.
+
+    The first expression is the response.
+    """
     evaluate = Evaluator(schema, batch)
     values = {label: evaluate(node) for label, node in nodes.items()}
     with np.errstate(all="ignore"):
@@ -123,6 +146,7 @@ def examine(
             {name: int((gaps & (gaps_in_row == 1)).sum()) for name, gaps in lacking.items()}
         ),
         faults=faults,
+        essential=frozenset([*names_in(next(iter(nodes.values()))), *filter(None, [weights])]),
     )
     return values, used, account
 

@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import norm
 
 from lmpick.arrays import Floats
+from lmpick.limits import MAX_MAGNITUDE
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ class Quadrature:
 
     @staticmethod
     def of(values: Floats, degree: int) -> "Quadrature":
-        values = values[np.isfinite(values)]
+        values = values[np.abs(values) <= MAX_MAGNITUDE]
         # Only values far from zero are shifted: that is exact, so equal values stay equal.
         distant = len(values) and np.ptp(values) < abs(values.mean()) / 4
         origin = float(values.mean()) if distant else 0.0
@@ -80,6 +82,6 @@ def _recurrence(points: Floats, weights: Floats, degree: int) -> tuple[list[floa
         vector = points * basis[known - 1]
         for _ in range(2):
             vector -= (basis[:known] @ vector) @ basis[:known]
-        spreads.append(float(np.linalg.norm(vector)))
+        spreads.append(float(norm(vector)))
         basis[known] = vector / spreads[-1]
     return (basis**2 @ points).tolist(), spreads

@@ -134,8 +134,7 @@ class _Parser:
             inner = self.expression(0, depth + 1)
             return Bracket(token.place.through(self.close(token)), inner)
         if token.kind == "number":
-            digits = token.value.removesuffix("L")
-            return Number(token.place, float(digits), token.value[len(digits) :])
+            return Number(token.place, float(token.value.removesuffix("L")))
         if token.kind == "text":
             return Text(token.place, token.value)
         if opening := self.accept("("):

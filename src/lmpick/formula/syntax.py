@@ -59,7 +59,6 @@ class Constant(Node):
 @dataclass(frozen=True)
 class Number(Node):
     value: float
-    suffix: str = ""
 
 
 @dataclass(frozen=True)
@@ -129,7 +128,7 @@ def spell(node: Node) -> str:
         case Number():
             text = spell_number(node.value)
             # R stops at 15 digits, but a saved model must read back the same number.
-            return (text if float(text) == node.value else repr(node.value)) + node.suffix
+            return text if float(text) == node.value else repr(node.value)
         case Text():
             return _quoted(node.value, '"')
         case Bracket():

@@ -17,7 +17,9 @@ from lmpick.linalg.solve import Solution, back_substitute
 EPSILON = float(np.finfo(np.float64).eps)
 MAX_PASSES = 4
 CHEAP_CELLS = 100_000  # a pass this small takes milliseconds, so it is always made
-TOLERATED_ERROR = 1e-11  # on more rows, the estimated relative error that calls for a pass
+# On more rows it takes collinear columns, and an estimate that they may have harmed.
+ILL_CONDITIONED = 100  # the root of the largest variance inflation
+TOLERATED_ERROR = 1e-11
 CHUNK_CELLS = 30_000  # keeps the many temporaries in cache
 
 
@@ -69,16 +71,15 @@ def refine(solution: Solution, n: int, measure: Callable[[Trial], Gradient]) -> 
         return solution
     scales = lengths(solution.triangle)
     condition = float(lengths((solution.inverse * scales[:, None]).T).max())
-    explained = max(float(np.linalg.norm(solution.shifted * scales)), solution.exact_rss**0.5)
-    error = EPSILON * condition * (1 + condition * solution.rss**0.5 / explained)
-    if n * solution.rank > CHEAP_CELLS and error < TOLERATED_ERROR:
+    reach = lengths(solution.root.T)  # how far each estimate moves with the response
+    rounding = EPSILON * (np.abs(solution.shifted) @ scales + condition * solution.rss**0.5)
+    accurate = np.all(rounding * reach <= TOLERATED_ERROR * np.abs(solution.estimates))
+    if n * solution.rank > CHEAP_CELLS and (condition < ILL_CONDITIONED or accurate):
         return solution
     contraction = min(1.0, 100 * EPSILON * condition)
     for _ in range(MAX_PASSES):
         solution, moved = _improve(solution, measure)
-        if np.all(
-            contraction * moved * lengths(solution.root.T) <= EPSILON * np.abs(solution.estimates)
-        ):
+        if np.all(contraction * moved * reach <= EPSILON * np.abs(solution.estimates)):
             break
     return solution
 

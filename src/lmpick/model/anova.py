@@ -128,7 +128,7 @@ def blockwise(model: Model, blocks: Blocks | None) -> pl.DataFrame:
             "block": ["<none>", *(name for name, _ in named)],
             "formula": formulas,
             **columns,
-            "r_squared_change": np.append(np.nan, sum_sq / total),
+            "delta_r_squared": np.append(np.nan, sum_sq / total),
             "df": pl.Series([None, *df.tolist()], dtype=pl.Int64),
             "f": np.append(np.nan, f),
             "p": np.append(np.nan, p),

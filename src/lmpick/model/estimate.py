@@ -86,13 +86,18 @@ class Model:
 
 
 def estimate(dataset: Dataset, reduced: Reduced, notes: tuple[str, ...] = ()) -> Model:
+    with dataset.workers.blas(reduced.design.width):
+        return _estimate(dataset, reduced, notes)
+
+
+def _estimate(dataset: Dataset, reduced: Reduced, notes: tuple[str, ...]) -> Model:
     design, factor, rows = reduced.design, reduced.factor, reduced.rows
     solution = solve(factor, design.model.intercept)
     if solution.rank >= factor.n:
         raise rows.account.shortage(
             f"The model has {counted(len(design.names), 'coefficient')} for "
             f"{counted(factor.n, 'row')}, which leaves no residual degrees of freedom.",
-            "" if rows.account.incomplete else "Use fewer terms, or let a forward search choose.",
+            "Use fewer terms, or let a forward search choose.",
         )
     check_response(design, solution.rss + solution.explained, solution.exact_rss)
     solution = refine(

@@ -48,6 +48,7 @@ def save(model: Model, quantiles: Floats, path: PathLike, inputs: Iterable[Path]
             "zero_weight": account.zero_weight,
             "missing": dict(account.missing),
             "only": dict(account.only),
+            "essential": sorted(account.essential),
         },
         "residual_quantiles": quantiles.tolist(),
         "notes": model.notes,
@@ -113,7 +114,12 @@ def _restore(content: dict[str, Any]) -> tuple[Model, Floats]:
     )
     rows = content["rows"]
     account = Account(
-        rows["read"], factor.n, rows["zero_weight"], Counter(rows["missing"]), Counter(rows["only"])
+        read=int(rows["read"]),
+        used=factor.n,
+        zero_weight=int(rows["zero_weight"]),
+        missing=Counter(rows["missing"]),
+        only=Counter(rows["only"]),
+        essential=frozenset(rows["essential"]),
     )
     model = Model(design, factor, solution, account, tuple(content["notes"]), None)
     return model, _vector(content["residual_quantiles"], 5)

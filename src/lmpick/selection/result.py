@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from lmpick.accumulate.dataset import Dataset, Reduced
-from lmpick.errors import OptionError, listing
+from lmpick.errors import OptionError, counted, listing
 from lmpick.files import PathLike
 from lmpick.fitted import Fit
 from lmpick.formula.terms import Terms
@@ -251,8 +251,11 @@ def search(
     design, factor, rows = reduced.design, reduced.factor, reduced.rows
     plan = Plan(recipe, design, units, rows.account, dataset.workers.threads)
     alone = problem_of(factor.take([]), model.intercept, [])
-    if factor.n > 1:
-        check_response(design, alone.measure([])[0], alone.exact_rss)
+    if factor.n < 2 or (factor.n <= design.width + model.intercept and rows.account.costliest):
+        raise rows.account.shortage(
+            f"The search has {counted(factor.n, 'row')} for {counted(design.width, 'column')}.", ""
+        )
+    check_response(design, alone.measure([])[0], alone.exact_rss)
     if choose is not None:
         return Selection(dataset, reduced, plan, choose(reduced, plan))
     block = rows.whole(design, "The criterion 'press'") if recipe.criterion == "press" else None

@@ -86,8 +86,11 @@ def cells(column: pl.Series, null: str) -> list[str]:
     if column.name in P_COLUMNS:
         return [null if value is None else p_value(value) for value in values]
     sized = [value for value in values if value and math.isfinite(value)]
-    whole = all(value.is_integer() for value in sized)
-    needed = 0 if whole else max(_decimals(value, DIGITS) for value in sized)
+    needed = 0
+    if not all(value.is_integer() for value in sized):
+        # The smallest number may go one digit short, so that it does not widen all the others.
+        sizes = sorted(map(abs, sized))
+        needed = max(_decimals(sizes[0], DIGITS - 1), _decimals(sizes[len(sizes) // 2], DIGITS))
     decimals = DECIMALS.get(column.name, needed)
     fixed = [null if value is None else f"{value:.{decimals}f}" for value in values]
     if max(map(len, fixed), default=0) <= WIDEST_FIXED:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 
 from lmpick.design.design import Design, Key
+from lmpick.design.evaluate import FACTOR_MAKERS, arguments
 from lmpick.errors import OptionError
 from lmpick.formula.syntax import Call, Name, Node, spell
 from lmpick.model.estimate import Model
@@ -50,11 +51,18 @@ def _factors(design: Design, key: Key, name: Callable[[str], str]) -> list[str]:
     for label, index in key:
         coding, text = design.codings[label], _plain(design.model.variables[label])
         suffix = coding.suffixes()[index]
-        texts.append(name(text + suffix if coding.levels is None else f"[{text} = {suffix}]"))
+        if coding.levels is None:
+            texts.append(name(text + suffix))
+        elif suffix == "TRUE" and text.startswith("("):
+            texts.append(name(f"[{text[1:-1]}]"))
+        else:
+            texts.append(name(f"[{text} = {suffix}]"))
     return texts
 
 
 def _plain(node: Node) -> str:
+    if isinstance(node, Call) and node.function in FACTOR_MAKERS:
+        return _plain(arguments(node)["x"])
     if isinstance(node, Call) and node.function in ("I", "offset"):
         return f"({spell(node.arguments[0][1])})"
     return node.name if isinstance(node, Name) else spell(node)

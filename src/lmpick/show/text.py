@@ -64,24 +64,27 @@ def _table(table: Table, width: int) -> Iterator[str]:
     # As R does, continue a table that is too wide underneath, repeating its first column.
     panels = [[columns[0]]]
     for column in columns[1:]:
-        if len(panels[-1]) > 1 and _span([*panels[-1], column], SQUEEZED) > width:
-            panels.append([columns[0]])
+        if len(panels[-1]) > 1 and _span([*panels[-1], column], SQUEEZED, 1) > width:
+            lower_limit = len(panels[-1]) > 2 and panels[-1][-1].texts[0].endswith("_low")
+            panels.append([columns[0], panels[-1].pop()] if lower_limit else [columns[0]])
         panels[-1].append(column)
     for number, panel in enumerate(panels):
-        cap = next((c for c in range(width, SQUEEZED, -1) if _span(panel, c) <= width), SQUEEZED)
+        gutter = GUTTER if _span(panel, SQUEEZED, GUTTER) <= width else 1
+        caps = (cap for cap in range(width, SQUEEZED, -1) if _span(panel, cap, gutter) <= width)
+        cap = next(caps, SQUEEZED)
         if number:
             yield ""
         for row in range(len(table.frame) + 1):
             stacks = [_cell(column, row, min(column.width, cap)) for column in panel]
             for parts in zip_longest(*stacks, fillvalue=""):
-                padded = (
-                    _padded(p, c, min(c.width, cap)) for p, c in zip(parts, panel, strict=True)
+                pairs = zip(parts, panel, strict=True)
+                yield (
+                    (" " * gutter).join(_padded(p, c, min(c.width, cap)) for p, c in pairs).rstrip()
                 )
-                yield (" " * GUTTER).join(padded).rstrip()
 
 
-def _span(panel: list[_Column], cap: int) -> int:
-    return sum(min(column.width, cap) for column in panel) + GUTTER * (len(panel) - 1)
+def _span(panel: list[_Column], cap: int, gutter: int) -> int:
+    return sum(min(column.width, cap) for column in panel) + gutter * (len(panel) - 1)
 
 
 def _cell(column: _Column, row: int, width: int) -> list[str]:

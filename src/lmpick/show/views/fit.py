@@ -25,8 +25,9 @@ def rows_used(account: Account, weights: str | None) -> list[str]:
     lines = [f"Rows: {account.used:,} of {account.read:,} used{weighted}."]
     if account.incomplete:
         lines.append(f"Gaps cost {counted(account.incomplete, 'row')}: {account.costs(10)}.")
-    if len(account.missing) > 1 and account.only:
-        name, count = account.only.most_common(1)[0]
+    optional = [pair for pair in account.only.most_common() if pair[0] not in account.essential]
+    if len(account.missing) > 1 and optional:
+        name, count = optional[0]
         lines.append(f"Leaving out {name} would win back {count:,}.")
     if account.zero_weight:
         lines.append(f"A weight of 0 leaves out {counted(account.zero_weight, 'row')}.")
