@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+pytest.register_assert_rewrite("reference_cases")
+
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 

@@ -1,0 +1,130 @@
+import io
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+import lmpick as lp
+from lmpick.cli import main
+
+MPG = Path(__file__).parents[2] / "examples" / "mpg.csv"
+
+
+@pytest.fixture
+def run(monkeypatch, capsys):
+    def run(*arguments, status=0):
+        monkeypatch.setattr(sys, "argv", ["lmpick", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        out, err = capsys.readouterr()
+        assert stop.value.code == status, err
+        assert not (status and out)
+        return err if status else out
+
+    return run
+
+
+def test_the_main_job(shared):
+    search = ["--criterion", "cp", "--include", "len", "--group", "road=fai,pa,ma"]
+    command = [sys.executable, "-m", "lmpick", "select", shared / "data/highway.csv", "rate ~ ."]
+    out = subprocess.run([*command, *search], capture_output=True, check=True, text=True).stdout
+    assert out.startswith("rate ~ len + slim + acpt\n")
+    assert "Cp 0.236, proven optimal" in out
+    assert "len + slim + sigs + acpt" in out
+
+
+def test_a_fit_loads_no_slow_library():
+    slow = {"numba", "pandas", "pyarrow", "matplotlib", "scipy.stats", "distributed"}
+    code = (
+        f"import sys, lmpick.cli, lmpick; lmpick.fit('hwy ~ .', {str(MPG)!r}); print(*sys.modules)"
+    )
+    out = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True, text=True)
+    assert slow & set(out.stdout.split()) == set()
+
+
+def test_fit_prints_the_summary_from_csv_and_parquet(run, tmp_path):
+    lp.read(MPG).write_parquet(tmp_path / "mpg.parquet")
+    expected = str(lp.fit("hwy ~ displ + cyl", MPG, factors={"cyl": [8]}, weights="cty")) + "\n"
+    for file in (MPG, tmp_path / "mpg.parquet"):
+        assert (
+            run("fit", file, "hwy ~ displ + cyl", "--factor", "cyl=8", "--weights", "cty")
+            == expected
+        )
+
+
+def test_fit_json_holds_every_table_asked_for(run):
+    flags = ["anova", "drop1", "blocks", "vif", "breusch-pagan", "press", "vcov", "check"]
+    arguments = ["fit", MPG, "hwy ~ displ + drv", *(f"--{flag}" for flag in flags)]
+    arguments += ["--influence", 2, "--add1", "cyl", "--compare", ". ~ . + cyl", "--robust", "HC3"]
+    result, fit = json.loads(run(*arguments, "--json")), lp.fit("hwy ~ displ + drv", MPG)
+    assert result["stats"] == vars(fit.stats)
+    assert result["coefficients"] == fit.coefficients(robust="HC3").to_dicts()
+    for table in ("anova", "drop1", "blocks", "vif"):
+        assert result[table] == getattr(fit, table)().to_dicts()
+    assert result["influence"] == fit.influence(2).to_dicts()
+    assert result["compare"][1]["f"] == pytest.approx(result["add1"][1]["f"])
+    assert result["breusch_pagan"]["original"]["df"] == 3
+    assert [found["message"] for found in result["check"]] == [f.message for f in fit.check()]
+    assert "Variance inflation" in run(*arguments)
+
+
+def test_select_json(run):
+    formula, include = "hwy ~ poly(displ, 2) + drv + year + cyl", "poly(displ, 2),year"
+    options = ["--include", include, "--criterion", "3.5", "--time-limit", "none", "--top", 3]
+    result = json.loads(run("select", MPG, formula, *options, "--json"))
+    selection = lp.select(formula, MPG, include=["poly(displ, 2)", "year"], criterion=3.5, top=3)
+    assert result["models"] == selection.models.to_dicts()
+    assert (result["formula"], result["optimal"]) == (selection.formula, True)
+
+
+def test_every_method_is_compared(run):
+    result = json.loads(run("select", MPG, "hwy ~ . - cty", "--method", "all", "--json"))
+    assert list(result["selections"]) == ["best", "forward", "backward", "stepwise", "ranked"]
+    scores = [row["bic"] for row in result["compare"]]
+    assert scores[0] == pytest.approx(min(scores))
+    assert "Not run, best" in run(
+        "select", MPG, "hwy ~ displ + cyl", "--method", "all", "--criterion", "p"
+    )
+
+
+def test_save_then_predict(run, tmp_path):
+    model, new = tmp_path / "model.json", tmp_path / "new.csv"
+    run("fit", MPG, "hwy ~ displ + drv", "--save", model)
+    new.write_text("id,displ,drv\n=1+1,2,4\nplain,,4\n@x,3,4\n")
+    expected = lp.fit("hwy ~ displ + drv", MPG).predict({"displ": [2, None, 3], "drv": ["4"] * 3})
+    written = pl.read_csv(io.StringIO(run("predict", model, new, "--label", "id")))
+    assert written["label"].to_list() == ["'=1+1", "plain", "'@x"]
+    assert written.drop("label").equals(expected)
+    assert json.loads(run("predict", model, new, "--json"))["predictions"] == expected.to_dicts()
+    run("predict", model, new, "-o", tmp_path / "out.csv")
+    assert pl.read_csv(tmp_path / "out.csv").equals(expected)
+    for source in (model, new):
+        assert "is an input" in run("predict", model, new, "-o", source, status=2)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["fit", MPG, "hwy ~ displacement"], "Did you mean 'displ'?"),
+        (["fit", "absent.csv", "y ~ x"], "absent.csv"),
+        (["fit", MPG, "hwy ~ displ", "--level", 95], "between 0 and 1"),
+        (["fit", MPG, "hwy ~ displ", "--robust", "HC9"], "HC3"),
+        (["fit", MPG, "hwy ~ displ", "--save", "no/such/folder/m.json"], "Cannot write"),
+        (["fit", MPG], "Missing argument"),
+        (["select", MPG, "hwy ~ .", "--group", "cyl,displ"], "road=fai,pa,ma"),
+        (["select", MPG, "hwy ~ .", "--criterion", "nan"], "criterion"),
+        (["predict", MPG, MPG], "not a saved model"),
+    ],
+)
+def test_a_mistake_is_one_message_and_status_2(run, arguments, words):
+    message = run(*arguments, status=2)
+    assert words in message
+    assert len(message.splitlines()) <= 4
+
+
+@pytest.mark.parametrize("command", ["describe", "fit", "select", "predict", "report"])
+def test_help_has_examples(run, command):
+    assert f"lmpick {command} " in run(command, "--help").split("Examples:")[1]

@@ -1,0 +1,113 @@
+import json
+import os
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+import lmpick as lp
+
+MPG = Path(__file__).parents[2] / "examples" / "mpg.csv"
+VERSION_1 = Path(__file__).parents[1] / "fixtures" / "model_v1.json"
+FORMULA = "log(hwy) ~ poly(displ, 2) * drv + scale(year) + factor(cyl) + offset(0.1 * log(cty))"
+
+
+@pytest.fixture
+def saved(tmp_path):
+    fit = lp.fit(FORMULA, MPG, weights="cyl", factors={"drv": ["f"]})
+    fit.save(tmp_path / "model.json")
+    return fit, tmp_path / "model.json"
+
+
+def test_a_loaded_model_predicts_and_prints_identically(saved, tmp_path):
+    fit, path = saved
+    loaded = lp.load(path)
+    assert loaded.predict(MPG).equals(fit.predict(MPG))
+    assert str(loaded) == str(fit)
+    for table in ("coefficients", "anova", "drop1", "vif", "vcov", "blocks"):
+        assert getattr(loaded, table)().equals(getattr(fit, table)())
+    loaded.save(tmp_path / "again.json")
+    assert (tmp_path / "again.json").read_bytes() == path.read_bytes()
+
+
+def test_a_selected_model_asks_new_rows_for_its_own_columns_only(tmp_path):
+    selection = lp.select("hwy ~ displ + drv + trans", MPG, max_size=1)
+    selection.fit.save(tmp_path / "model.json")
+    loaded, direct = lp.load(tmp_path / "model.json"), lp.fit("hwy ~ displ", MPG)
+    assert loaded.predict({"displ": 2}).row(0) == pytest.approx(direct.predict({"displ": 2}).row(0))
+
+
+def test_version_1_still_opens():
+    """The expected values are R's, from `lm` and `predict` on the same formula and rows."""
+    fit = lp.load(VERSION_1)
+    predicted = fit.predict(lp.read(MPG)[[0, 19, 99]])
+    assert predicted["fit"].to_list() == pytest.approx(
+        [3.28849705830209, 2.88127647877038, 3.56457120452588], rel=1e-12
+    )
+    assert predicted["conf_low"].to_list() == pytest.approx(
+        [3.24120291527501, 2.84798006897740, 3.52344477672643], rel=1e-12
+    )
+    assert fit.stats.sigma == pytest.approx(0.180517701644016, rel=1e-12)
+    assert fit.aliased == ["I(2 * (cyl == 8))"]
+    assert "weighted by cyl" in str(fit)
+
+
+def test_the_file_does_not_grow_with_the_rows(saved, tmp_path):
+    many = pl.concat([lp.read(MPG)] * 50)
+    lp.fit(FORMULA, many, weights="cyl").save(tmp_path / "many.json")
+    assert (tmp_path / "many.json").stat().st_size < 1.1 * saved[1].stat().st_size
+
+
+@pytest.mark.parametrize(
+    ("damage", "words"),
+    [
+        (lambda text: text[: len(text) // 2], "not JSON"),
+        (lambda text: "", "not JSON"),
+        (lambda text: "[" * 100_000, "not JSON"),
+        (lambda text: "[1, 2]", "not a saved lmpick model"),
+        (lambda text: text.replace('"version": 1', '"version": 2'), "newer lmpick"),
+        (lambda text: text.replace('"n": 234', '"n": 235'), "checksum"),
+        (lambda text: text.replace("log(hwy)", "__import__('os')"), "checksum"),
+    ],
+)
+def test_a_damaged_or_newer_file_is_refused(saved, damage, words):
+    path = saved[1]
+    path.write_text(damage(path.read_text()))
+    with pytest.raises(lp.DataError, match=words):
+        lp.load(path)
+
+
+def test_reformatting_is_not_damage(saved):
+    fit, path = saved
+    path.write_text(json.dumps(json.loads(path.read_text()), indent=4, sort_keys=True))
+    assert lp.load(path).stats == fit.stats
+
+
+@pytest.mark.parametrize("needs_rows", ["influence", "press", "check", "model_matrix", "add1"])
+def test_what_needs_rows_says_so(saved, needs_rows):
+    with pytest.raises(lp.DataError, match="a saved model has none"):
+        getattr(lp.load(saved[1]), needs_rows)()
+
+
+def test_a_failed_write_leaves_the_old_file_whole(saved, monkeypatch):
+    fit, path = saved
+    before = path.read_bytes()
+
+    def full_disk(_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full_disk)
+    with pytest.raises(lp.LmpickError, match="No space left"):
+        fit.update(". ~ displ").save(path)
+    assert path.read_bytes() == before
+    assert list(path.parent.iterdir()) == [path]
+
+
+def test_the_input_is_never_overwritten(tmp_path):
+    data = tmp_path / "data.csv"
+    data.write_bytes(MPG.read_bytes())
+    (tmp_path / "link").symlink_to(data)
+    for target in (data, tmp_path / "link"):
+        with pytest.raises(lp.LmpickError, match="is an input"):
+            lp.fit("hwy ~ displ", data).save(target)
+    assert data.read_bytes() == MPG.read_bytes()
