@@ -165,6 +165,18 @@ def test_the_chosen_model_keeps_the_rows_of_the_search(cars):
     assert selection.fit.stats.n == len(selection.fit.influence()) == 30
 
 
+def test_models_of_regained_rows_are_never_ranked_against_each_other(cars):
+    gappy = cars.with_columns(drat=pl.when(pl.col("drat") < 4.2).then("drat"))
+    options = {"method": "backward", "criterion": "p", "missing": "regain"}
+    selection = lp.select("mpg ~ wt + hp + drat", gappy, **options)
+    assert selection.path["n"].to_list() == [28, 32]
+    assert selection.models["terms"].to_list() == [["wt", "hp"]]
+    with pytest.raises(lp.OptionError, match="regained"):
+        selection.smallest()
+    with pytest.raises(lp.OptionError, match="regained"):
+        lp.select("mpg ~ wt + hp + drat", gappy, each_size=True, **options)
+
+
 def test_a_printed_selection_has_no_p_values(cars):
     header = next(line for line in str(lp.select("mpg ~ .", cars)).splitlines() if "chosen" in line)
     assert header.split() == ["term", "chosen", "full", "conf_low", "conf_high"]

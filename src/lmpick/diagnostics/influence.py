@@ -69,7 +69,7 @@ def influence(model: Model, top: int | None = None) -> pl.DataFrame:
     rows = model.data("influence").rows
     if top is None:
         rows.require_memory("influence() without top=")
-    elif not isinstance(top, int) or top < 1:
+    elif not isinstance(top, int | np.integer) or top < 1:
         raise OptionError(f"top is a whole number from 1, not {top!r}.")
     job = partial(_part_influence, model.solution, model.factor.n, top)
     return _gathered(rows.map(model.design, job, "Measuring influence"), top)

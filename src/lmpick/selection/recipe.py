@@ -68,6 +68,8 @@ class Recipe:
                 "Rows can be regained only by the method 'backward' with the criterion 'p': "
                 "other criteria would compare models fitted to different rows."
             )
+        if self.missing == "regain" and self.each_size:
+            raise OptionError("each_size compares models, so it cannot go with regained rows.")
 
     @property
     def kept(self) -> int:

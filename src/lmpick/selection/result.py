@@ -130,6 +130,8 @@ class Selection(Shown):
         """The smallest model that loses at most this share of the full model's R²."""
         if not isinstance(within, Real) or not 0 <= within <= 1:
             raise OptionError(f"within is a share from 0 to 1, not {within!r}.")
+        if self._outcome.problem.n != self._reduced.factor.n:
+            raise OptionError("Rows were regained, so R² cannot be compared with the full model's.")
         wanted = (1 - within) * self.full.stats.r_squared - 1e-12
         problem = self._outcome.problem
         total = problem.measure([])[0]
