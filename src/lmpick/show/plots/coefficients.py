@@ -16,7 +16,7 @@ from lmpick.selection.result import SEARCHED, Selection
 from lmpick.show.document import number
 from lmpick.show.plots import marks
 from lmpick.show.plots.chart import Chart, grid, list_size
-from lmpick.show.plots.names import picked, short, spoken
+from lmpick.show.plots.names import picked, short, shortened, spoken
 from lmpick.show.plots.residuals import checked_labels
 from lmpick.show.plots.sample import Sample
 from lmpick.show.plots.style import GREY, RED
@@ -140,7 +140,11 @@ def added_variable(sample: Sample, *, terms: Names | None = None, labels: int = 
     model = sample.model
     columns, left_out = _columns(model, terms, MOST_PANELS if terms is None else 4 * MOST_PANELS)
     basis = model.solution.whitened(sample.matrix)
-    panels = [partial(_added, sample, basis, c, checked_labels(labels)) for c in columns.tolist()]
+    names = shortened(model.design.names[c + model.solution.intercept] for c in columns)
+    panels = [
+        partial(_added, sample, basis, column, name, checked_labels(labels))
+        for column, name in zip(columns.tolist(), names, strict=True)
+    ]
     notes = [
         "Each axis is what the other columns leave unexplained, so the slope is the coefficient.",
         "Both are multiplied by √weight." * (model.design.weights is not None),
@@ -150,7 +154,7 @@ def added_variable(sample: Sample, *, terms: Names | None = None, labels: int = 
     return grid(panels, model.design.model.text, notes)
 
 
-def _added(sample: Sample, basis: Floats, column: int, labels: int, axes: Axes) -> None:
+def _added(sample: Sample, basis: Floats, column: int, name: str, labels: int, axes: Axes) -> None:
     model, solution = sample.model, sample.model.solution
     place = int(np.searchsorted(solution.kept, column)) + solution.intercept
     # A column of X(X'WX)⁻¹ is proportional to that predictor's residual on the others.
@@ -163,7 +167,7 @@ def _added(sample: Sample, basis: Floats, column: int, labels: int, axes: Axes) 
     axes.plot(ends, slope * ends, color=RED)
     axes.set(
         title=f"Slope {number(slope, 3)}".replace(" -", " −"),
-        xlabel=f"{short(model.design.names[column + solution.intercept])} | others",
+        xlabel=f"{name} | others",
         ylabel=f"{short(spoken(model.design.model.response), 22)} | others",
     )
     axes.locator_params(axis="x", nbins=5)

@@ -17,7 +17,7 @@ from lmpick.show.plots import marks
 from lmpick.show.plots.chart import Chart, grid
 from lmpick.show.plots.coefficients import MOST_PANELS, STRONGEST, searched_note
 from lmpick.show.plots.holding import Predictors
-from lmpick.show.plots.names import short, spoken
+from lmpick.show.plots.names import short, shortened, spoken
 from lmpick.show.plots.sample import Sample
 from lmpick.show.plots.style import BLUE, COLOURS, INK, MARKERS, MUTED, RED
 
@@ -74,7 +74,10 @@ def effects(
         sample.note,
         cut,
     ]
-    panels = [partial(_panel, predictors, n, splits[n], critical, adjusted) for n in names]
+    panels = [
+        partial(_panel, predictors, name, label, splits[name], critical, adjusted)
+        for name, label in zip(names, shortened(names), strict=True)
+    ]
     return grid(panels, model.design.model.text, notes)
 
 
@@ -125,10 +128,17 @@ def _groups(predictors: Predictors, by: str | None) -> tuple[list[_Group], str]:
 
 
 def _panel(
-    predictors: Predictors, name: str, by: str | None, critical: float, adjusted: bool, axes: Axes
+    predictors: Predictors,
+    name: str,
+    label: str,
+    by: str | None,
+    critical: float,
+    adjusted: bool,
+    axes: Axes,
 ) -> None:
     groups, title = _groups(predictors, by)
     heights = predictors.heights({name, by or name}, adjusted)
+    axes.set_xlabel(label)
     draw = _by_level if name in predictors.factors else _along
     draw(axes, predictors, name, groups, heights, critical)
     axes.set_ylabel(short(spoken(predictors.design.model.response)))
@@ -159,7 +169,6 @@ def _along(
         low, high = fit - critical * error, fit + critical * error
         axes.fill_between(x, low, high, color=colour, alpha=0.18, linewidth=0)
         axes.plot(x, fit, color=colour, linewidth=1.9, marker="_" if x[0] == x[-1] else "")
-    axes.set_xlabel(short(name))
     marks.value_axis(axes.xaxis, column.dtype.is_temporal())
 
 
@@ -185,4 +194,5 @@ def _by_level(
             axes.vlines(x, fit - critical * error, fit + critical * error, colour, linewidth=2)
             axes.plot(x, fit, group.marker, color=colour, markeredgecolor=INK, markersize=6)
     marks.level_axis(axes, list(members))
-    axes.set_xlabel(title)
+    if title != short(name):
+        axes.set_xlabel(title)

@@ -21,6 +21,7 @@ from lmpick.show.plots import (
 )
 from lmpick.show.plots.chart import Chart, figure
 from lmpick.show.plots.effects import effects
+from lmpick.show.plots.models import models
 from lmpick.show.plots.plane import plane
 from lmpick.show.plots.sample import Sample
 
@@ -56,7 +57,7 @@ KINDS: dict[type, dict[str, _Kind]] = {
     Selection: {
         "path": _Kind(search.path),
         "candidates": _Kind(search.candidates),
-        "models": _Kind(search.models),
+        "models": _Kind(models),
         "validation": _Kind(resampling.validation, lambda s: _details(s.validate())),
         "inclusion": _Kind(resampling.inclusion, Selection.stability),
         "bootstrap": _Kind(resampling.bootstrap, Selection.stability),

@@ -35,7 +35,7 @@ def validation(found: Validation) -> Chart:
     units = [u for u, own in enumerate(sample.plan.units.terms) if labels[own[0]] in found._terms]
     size = sample.plan.problem(sample.factor).measure(units)[1]
     notes = [
-        "The error on a model's own rows always falls with size; on held-out rows it need not.",
+        "Each fold searches afresh, with the size fixed.",
         f"Band: one standard error. Ringed: the size chosen, {size}.",
         f"The time limit left {found.unproven_by_size:,} of the searches unproven."
         * bool(found.unproven_by_size),

@@ -1,4 +1,4 @@
-"""Pictures of a search: its path, the rivals at one move, and the best models."""
+"""Pictures of a search: its path, and the rivals at one move."""
 
 from dataclasses import replace
 from functools import partial
@@ -7,28 +7,28 @@ import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 
-from lmpick.errors import OptionError, counted
+from lmpick.errors import OptionError
 from lmpick.selection import tables
 from lmpick.selection.result import Selection
 from lmpick.show.document import cells
 from lmpick.show.plots import marks
-from lmpick.show.plots.chart import PANEL, Chart, list_size
+from lmpick.show.plots.chart import Chart, list_size
 from lmpick.show.plots.names import short, shortened
 from lmpick.show.plots.resampling import error_by_size
-from lmpick.show.plots.style import BLUE, GREY, INK, RED
+from lmpick.show.plots.style import BLUE, GREY
 from lmpick.show.views.selection import METHOD_NAMES, OWN_COLUMN, criterion_name
 
 LADDER_SECONDS = 5.0  # for the best model of each size, which a picture should not wait long for
 EVERY_SIZE_UP_TO, SIZES_BEYOND = 30, 8
-MOST_MOVES_NAMED, MOST_RIVALS, MOST_MODELS = 32, 30, 12
+MOST_MOVES_NAMED, MOST_RIVALS = 32, 30
 SMALLEST_P = 1e-16
 
 
-def _title(selection: Selection) -> str:
+def heading(selection: Selection) -> str:
     return f"{METHOD_NAMES[selection.method]} by {criterion_name(selection.criterion)}"
 
 
-def _score(selection: Selection) -> tuple[str, str]:
+def score_of(selection: Selection) -> tuple[str, str]:
     """The criterion's column in the tables, and its name on an axis."""
     if selection.criterion == "p":
         return "p", "p-value of the move"
@@ -42,7 +42,7 @@ def _better(selection: Selection) -> str:
     return "higher" if selection.criterion in ("r2", "adj_r2", "cv") else "lower"
 
 
-def _ladder(selection: Selection) -> tuple[pl.DataFrame, str]:
+def best_by_size(selection: Selection) -> tuple[pl.DataFrame, str]:
     """One model of each size, and words for what those models are."""
     plan, outcome = selection._plan, selection._outcome
     recipe, exact, proven = plan.recipe, selection.method == "best", outcome.optimal
@@ -63,16 +63,18 @@ def _ladder(selection: Selection) -> tuple[pl.DataFrame, str]:
     return frame, f"the best model of each size{unproven}."
 
 
-def _chosen(selection: Selection) -> pl.DataFrame:
+def choice(selection: Selection) -> pl.DataFrame:
     return tables.models(selection._plan, selection._outcome, [selection._outcome.chosen])
 
 
 def path(selection: Selection) -> Chart:
-    moves, (column, name) = tables.path(selection._plan, selection._outcome), _score(selection)
+    moves, (column, name) = tables.path(selection._plan, selection._outcome), score_of(selection)
     regained = moves["n"].n_unique() > 1
     # Models beyond the path would be on the last model's rows, and so not comparable.
-    ladder, about = (moves.clear(), "") if regained else _ladder(selection)
-    chosen = _chosen(selection) if moves.is_empty() else moves.filter("chosen")
+    ladder, about = (moves.clear(), "") if regained else best_by_size(selection)
+    if set(ladder["size"]) <= set(moves["size"]):
+        about = ""
+    chosen = choice(selection) if moves.is_empty() else moves.filter("chosen")
 
     def curve(column: str, name: str, named: bool, axes: Axes) -> None:
         line = ladder if moves.is_empty() else moves
@@ -84,8 +86,9 @@ def path(selection: Selection) -> Chart:
         size = 5 if len(line) <= EVERY_SIZE_UP_TO else 3
         axes.plot(line["size"], line[column], "o-", color=BLUE, markersize=size, gid="path")
         marks.ring(axes, chosen["size"], (line.filter("chosen") if len(moves) else chosen)[column])
-        heading = f"{name} by size" if column != "p" else "The test of each move"
-        axes.set(title=heading, ylabel=name)
+        title = f"{name} by size" if column != "p" else "The test of each move"
+        axes.set(title=title, ylabel=name)
+        axes.update_datalim([(size, 1) for size in line["size"]], updatey=False)
         marks.size_axis(axes)
         if named:
             _name_moves(axes, moves[1:])
@@ -95,6 +98,7 @@ def path(selection: Selection) -> Chart:
     notes = [
         "Blue: the moves made." * bool(len(moves)),
         f"{'Grey' if len(moves) else 'Blue'}: {about}" * bool(about),
+        _p_note(moves["p"]) * (column == "p"),
         f"Ringed: the choice, of size {chosen['size'][0]}.",
         f"Rows return as columns leave: from {moves['n'][0]:,} to {moves['n'][-1]:,}."
         if regained
@@ -106,19 +110,24 @@ def path(selection: Selection) -> Chart:
     if (errors := selection._outcome.curve) is not None:
         panels.insert(0, partial(error_by_size, errors, chosen["size"][0]))
         notes.append("Band: one standard error.")
-    return Chart(panels, _title(selection), notes, size)
+    return Chart(panels, heading(selection), notes, size)
 
 
 def _name_moves(axes: Axes, moves: pl.DataFrame) -> None:
     """Above each size, the moves that led to it."""
     by_size: dict[int, list[str]] = {}
-    for size, name in zip(moves["size"], shortened(_move_names(moves), 18), strict=True):
+    for size, name in zip(moves["size"], shortened(_move_names(moves), 20), strict=True):
         by_size.setdefault(size, []).append(name)
     marks.write_above(axes, list(by_size), [short(", ".join(n), 24) for n in by_size.values()], 90)
 
 
 def _move_names(moves: pl.DataFrame) -> list[str]:
-    return [f"{'+' if a == 'add' else '−'} {term}" for a, term in moves["action", "term"].rows()]
+    return [f"{action} {term}" for action, term in moves["action", "term"].rows()]
+
+
+def _p_note(p: pl.Series) -> str:
+    floor = f" Smaller p-values are drawn at {SMALLEST_P:g}." * bool((p < SMALLEST_P).any())
+    return f"Dashed: the threshold.{floor}"
 
 
 def _p_axis(axes: Axes, selection: Selection, direction: str) -> None:
@@ -138,7 +147,7 @@ def candidates(selection: Selection, *, step: int = 1) -> Chart:
     if selection.method == "best":
         raise OptionError("The exact search makes no moves. The kind 'models' shows its rivals.")
     selection.candidates(step)  # checks the step
-    plan, outcome, (column, name) = selection._plan, selection._outcome, _score(selection)
+    plan, outcome, (column, name) = selection._plan, selection._outcome, score_of(selection)
     every = tables.candidates(plan, outcome, outcome.path[step - 1])
     if every.is_empty():
         raise OptionError(f"No move was open at step {step}, so it has no rivals to draw.")
@@ -163,83 +172,9 @@ def candidates(selection: Selection, *, step: int = 1) -> Chart:
 
     notes = [
         "Ringed: the move taken." * rivals["chosen"].any(),
-        "Dashed: the threshold."
+        _p_note(rivals["p"])
         if column == "p"
         else f"Dashed: the model before it; {_better(selection)} is better.",
         marks.cut_note(len(rivals), len(every), "moves", "best"),
     ]
-    return Chart([draw], _title(selection), notes, list_size(len(rivals)))
-
-
-def models(selection: Selection) -> Chart:
-    plan, outcome = selection._plan, selection._outcome
-    every = tables.models(plan, outcome)
-    column, name = _score(selection) if selection.criterion != "p" else ("r_squared", "R²")
-    each_size = plan.recipe.each_size
-    kept = every.head(2 * MOST_MODELS if each_size else MOST_MODELS)
-    members = [set(terms) for terms in kept["terms"].to_list()]
-    shared = set.intersection(*members)
-    terms = [term for term in plan.design.model.labels if term in set.union(*members)]
-    folded = len(terms) > MOST_RIVALS and len(shared) > 1
-    terms = [term for term in terms if not (folded and term in shared)][: marks.MOST_LINES]
-    inside = np.array([[term in own for own in members] for term in terms], dtype=np.bool_)
-    inside = inside.reshape(len(terms), len(members))
-    if folded:
-        terms = [f"({counted(len(shared), 'term')} in all)", *terms]
-        inside = np.vstack([np.ones(len(members), dtype=np.bool_), inside])
-    is_choice = np.array([own == set(selection.terms) for own in members])
-
-    def membership(axes: Axes) -> None:
-        marks.name_lines(axes, terms or ["(no terms)"])
-        heights, places = np.nonzero(inside)
-        colours = np.where(is_choice[places], RED, BLUE)
-        side = min(10, 130 / len(members))
-        axes.scatter(places + 1, heights, s=side**2, c=colours, marker="s", linewidths=0)
-        ticks = np.arange(len(members)) + 1
-        axes.set_xticks(ticks, [str(size) for size in kept["size"]] if each_size else None)
-        order = "Size" if each_size else "Model, the choice first"
-        axes.set(title="Terms in the models kept", xlabel=order, xlim=(0.4, len(members) + 0.6))
-        axes.tick_params(axis="x", length=0, labelsize=7 if len(members) > MOST_MODELS else 8.5)
-        if len(members) <= MOST_MODELS:
-            digits = 3 if column in ("r_squared", "adj_r_squared") else 1
-            texts = ["" if value is None else f"{value:.{digits}f}" for value in kept[column]]
-            marks.write_above(axes, ticks.tolist(), texts, 90 * (len(members) > 5))
-
-    (ladder, about), chosen = _ladder(selection), _chosen(selection)
-    has_cp = ladder["cp"].is_not_null().any()
-    measure, called = ("cp", "Cp") if has_cp else (column, name)
-    # Cp of the smallest models is so large that it would flatten all the rest.
-    ceiling = 1.25 * max(kept["cp"].drop_nulls().head(5).to_list() or [0]) if has_cp else np.inf
-    ceiling = max(ceiling * (not each_size), 2.5 * ladder["size"].to_numpy().max() + 5)
-    ceiling = max(ceiling, 1.25 * (chosen["cp"][0] or 0)) if has_cp else np.inf
-    off_scale = int((ladder[measure] > ceiling).sum())
-
-    def against_size(axes: Axes) -> None:
-        axes.plot(ladder["size"], ladder[measure], "o-", color=GREY, markersize=3.5, linewidth=1)
-        axes.plot(kept["size"], kept[measure], "o", color=BLUE, gid="kept")
-        marks.ring(axes, chosen["size"], chosen[measure])
-        if has_cp:
-            sizes = ladder["size"].to_numpy()[[0, -1]]
-            axes.plot(sizes, sizes + plan.design.model.intercept, "--", color=INK, linewidth=1)
-        axes.set(title=f"{called} by size", ylabel=called)
-        marks.size_axis(axes)
-        if off_scale:
-            low = min(ladder["cp"].to_numpy().min(), ladder["size"][0])
-            axes.set_ylim(low - 0.06 * (ceiling - low), ceiling)
-        if not each_size:
-            named = kept.with_row_index(offset=1).filter(pl.col(measure) < ceiling)
-            numbers = list(map(str, named["index"]))
-            marks.label_points(axes, named["size"], named[measure], numbers, nearest=9)
-
-    notes = [
-        "Orange: the choice.",
-        f"Above each model: its {name}." * (len(members) <= MOST_MODELS),
-        f"Grey: {about}",
-        "A model with little bias has Cp on or below the dashed line."
-        if has_cp
-        else "Cp needs the full model's error variance, which these rows do not give.",
-        f"Off the scale: {counted(off_scale, 'size')}." * bool(off_scale),
-        marks.cut_note(len(kept), len(every), "models", "first"),
-    ]
-    size = (4.8, max(PANEL[1] + 0.3, list_size(len(terms) + 2)[1]))
-    return Chart([membership, against_size], _title(selection), notes, size)
+    return Chart([draw], heading(selection), notes, list_size(len(rivals)))

@@ -4,9 +4,10 @@ import math
 
 import polars as pl
 
+from lmpick.design.design import INTERCEPT
 from lmpick.errors import counted, listing
 from lmpick.fitted import Fit
-from lmpick.resampling import Stability, Validation
+from lmpick.resampling import Inference, Stability, Validation
 from lmpick.selection.result import SEARCHED, Selection
 from lmpick.show.document import Element, Heading, number, paragraph
 from lmpick.show.plots.names import spoken
@@ -14,7 +15,7 @@ from lmpick.show.report.evidence import Evidence, tried
 from lmpick.show.report.page import Omitted
 from lmpick.show.views.selection import verdict
 
-FIRM, SHAKY = 0.8, 0.5  # shares of subsamples that choose a term
+USUALLY, HALF = 0.8, 0.5  # shares of subsamples that choose a term
 MANY_LOST = 0.05  # of the rows
 
 
@@ -26,11 +27,18 @@ def of_selection(selection: Selection, evidence: Evidence) -> list[Element]:
             "On held-out rows the search predicts no better than no predictors at all, so its "
             "terms may be noise."
         ] * (chosen >= null)
+    intervals = ""
+    if isinstance(evidence.inference, Inference):
+        table = evidence.inference._coefficients(0.95)
+        intervals = _clear_of_zero(table, "Allowing for the search, the 95% intervals")
     return [
         Heading("How well it predicts"),
         paragraph(*_validated(selection, evidence.validation)),
         Heading("How sure the choice is"),
-        paragraph(*verdict(selection)[:-1], *_steadiness(evidence.stability)),
+        paragraph(
+            " ".join(filter(None, [*verdict(selection)[:-1], _margin(selection), intervals])),
+            *_steadiness(evidence.stability),
+        ),
         *_worries(selection.fit, doubts),
     ]
 
@@ -42,7 +50,8 @@ def of_fit(fit: Fit) -> list[Element]:
             "left out. The report of the selection has valid ones."
         )
     else:
-        sure = f"No search chose these terms. {_clear_of_zero(fit)}"
+        intervals = _clear_of_zero(fit._model.coefficients(0.95), "The 95% intervals")
+        sure = "The fit is exact." if fit._model.exact else intervals or "There are no predictors."
     return [
         Heading("How well it predicts"),
         paragraph(*_left_out_in_turn(fit)),
@@ -93,17 +102,21 @@ def _left_out_in_turn(fit: Fit) -> list[str]:
     return [f"With each row left out in turn, {_error_of(fit, error)}.{flattered} {own}"]
 
 
-def _clear_of_zero(fit: Fit) -> str:
-    slopes = fit._model.coefficients(0.95)[int(fit._model.solution.intercept) :].drop_nulls("t")
-    if slopes.is_empty() or fit._model.exact:
+def _clear_of_zero(coefficients: pl.DataFrame, subject: str) -> str:
+    slopes = coefficients.filter(pl.col("term") != INTERCEPT).drop_nulls("t")
+    clear = slopes.filter(pl.col("conf_low").sign() == pl.col("conf_high").sign())["term"]
+    if len(clear) in (0, len(slopes)):
+        return f"{subject} all {'exclude' if len(clear) else 'include'} zero." * bool(len(slopes))
+    others = counted(len(slopes) - len(clear), "other")
+    return f"{subject} exclude zero for {listing(clear, 8)}, and include it for {others}."
+
+
+def _margin(selection: Selection) -> str:
+    """Only an exact search that keeps the best few knows the runner-up."""
+    models, each_size = selection._outcome.models, selection._plan.recipe.each_size
+    if not selection.optimal or each_size or len(models) < 2 or selection.criterion == "cv":
         return ""
-    clear = pl.col("conf_low") * pl.col("conf_high") > 0
-    sides = [
-        f"{words} for {listing(names, 8)}"
-        for words, which in [("exclude zero", clear), ("include zero", ~clear)]
-        if len(names := slopes.filter(which)["term"])
-    ]
-    return f"The 95% intervals {'; they '.join(sides)}."
+    return f"The next best model is behind by {number(models[1].score - models[0].score, 2)}."
 
 
 def _steadiness(stability: Stability | Omitted) -> list[str]:
@@ -112,10 +125,10 @@ def _steadiness(stability: Stability | Omitted) -> list[str]:
     same = stability._models.filter("chosen")["frequency"].sum()
     free, share, chosen = stability._inclusion.filter(forced=False), pl.col("frequency"), "chosen"
     groups = {
-        "Firm": free.filter(chosen, share >= FIRM),
-        "Likely": free.filter(chosen, share < FIRM, share >= SHAKY),
-        "Doubtful": free.filter(chosen, share < SHAKY),
-        "Left out, but often chosen": free.filter(share >= SHAKY, chosen=False),
+        "Usually chosen": free.filter(chosen, share >= USUALLY),
+        "Chosen more often than not": free.filter(chosen, share < USUALLY, share >= HALF),
+        "Chosen in fewer than half": free.filter(chosen, share < HALF),
+        "Not in this model, but chosen in most": free.filter(share >= HALF, chosen=False),
     }
     return [
         f"Repeated on {stability.resamples:,} random halves of the rows, the search chose this "

@@ -16,6 +16,7 @@ from lmpick.show.plots import coefficients, resampling, residuals, search
 from lmpick.show.plots.chart import Chart
 from lmpick.show.plots.effects import effects
 from lmpick.show.plots.holding import Predictors
+from lmpick.show.plots.models import models
 from lmpick.show.plots.plane import numeric_predictors, plane
 from lmpick.show.plots.sample import Sample
 from lmpick.show.report.evidence import Evidence, part
@@ -90,7 +91,7 @@ def _rivals(selection: Selection) -> Iterator[Block]:
         yield paragraph(f"These are the first of {counted(len(table.frame), 'model')}.")
     if selection.criterion in ("aic", "aicc", "bic", "cp"):
         yield paragraph("The data hardly tell apart models whose scores are within about 2.")
-    yield from _picture("picture of the rivals", lambda: search.models(selection))
+    yield from _picture("picture of the rivals", lambda: models(selection))
 
 
 def _validation(found: Validation | Omitted) -> list[Block]:

@@ -1,11 +1,12 @@
 """Putting a report together, and writing it."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
-from lmpick.errors import OptionError, counted
+from lmpick.errors import OptionError, counted, suggestion
 from lmpick.files import PathLike, replacing
 from lmpick.fitted import Fit
 from lmpick.selection.result import SEARCHED, Selection
@@ -18,6 +19,7 @@ from lmpick.show.report.page import Block, Omitted, Section, equation_box, listi
 from lmpick.show.report.reproduction import call, changed, versions
 
 RESAMPLES, SECONDS = 500, 40.0
+OPTIONS = ("title", "plane", "seed", "folds", "resamples", "time_limit")
 
 
 @dataclass(frozen=True)
@@ -39,11 +41,14 @@ def write(
     resamples: int = RESAMPLES,
     time_limit: float | None = SECONDS,
     command: str | None = None,
+    **unknown: object,
 ) -> Report:
     """`command` is the command line that asked for the report, if one did."""
+    for name in unknown:
+        raise OptionError(f"A report has no option '{name}'. {suggestion(name, OPTIONS)}")
     fit = result.fit if isinstance(result, Selection) else result
     model, sample = fit._model, Sample(fit._model)
-    if not isinstance(path, str | Path) and not hasattr(path, "__fspath__"):
+    if not isinstance(path, str | os.PathLike):
         raise OptionError(f"A report needs the path of a file, not a {type(path).__name__}.")
     # Opened first, so that a path that cannot be written costs no waiting.
     with replacing(path, fit._inputs) as stream:

@@ -1,0 +1,137 @@
+"""Runs the code of the manual's pages, and checks the figures that their prose quotes."""
+
+import os
+import re
+from inspect import signature
+from pathlib import Path
+
+import pytest
+from matplotlib.figure import Figure
+from PIL import Image
+
+from lmpick.show.plots.kinds import KINDS
+from lmpick.show.plots.style import Picture
+
+ROOT = Path(__file__).resolve().parents[2]
+IMAGES = ROOT / "docs" / "images"
+
+
+def hitters(hitters, r, rounds, blocks, best, **_):
+    leaders = r.sort_values("r", ascending=False).to_dict("records")
+    path, rivals = rounds.path.to_dict("records"), rounds.candidates(2).set_index("term")
+    yield f"{len(hitters)} players, of whom {best.fit.stats.n} have"
+    yield "`{predictor}`, the runs batted in over a career, has r = {r:.3f}".format(**leaders[0])
+    yield "`{predictor}` has r = {r:.3f}".format(**leaders[1])
+    yield "first round takes `{term}`, for an R² of {r_squared:.3f}".format(**path[1])
+    yield f"raise R² only to {rivals.r_squared['CRuns']:.3f}"
+    yield "`{term}`, a figure of the last season, and R² becomes {r_squared:.3f}".format(**path[2])
+    for block in blocks.to_dict("records")[1:]:
+        yield "| `{block}` | {r_squared:.3f} | {delta_r_squared:.3f} |".format(**block)
+    yield f"keeps {len(best.terms)} terms, with an R² of {best.fit.stats.r_squared:.3f}"
+
+
+def houses(houses, ranked, small, **_):
+    full, drops = ranked.full, len(ranked.full.terms) - len(ranked.terms)
+    loss, top = full.stats.r_squared - small.stats.r_squared, small.influence(top=1)
+    assert [finding.kind for finding in small.check()] == ["unequal_variance", "non_normal"]
+    assert houses.waterfront[top.index[0]] == "Yes"
+    yield f"{len(houses):,} houses"
+    yield f"with {len(full.terms)} predictors"
+    yield f"first {drops} drops"
+    yield f"from {full.stats.r_squared:.4f} to {ranked.fit.stats.r_squared:.4f}"
+    yield f"next term, `{ranked.path.term[drops + 1]}`"
+    yield f"{small.formula} Its R² is {small.stats.r_squared:.3f}"
+    yield f"other {len(full.terms) - len(small.terms)} terms together add {loss:.3f}"
+    yield f"is {top.cooks_distance.iloc[0]:.2f}, for row {top.label.iloc[0]}"
+    yield f"only {(houses.waterfront == 'Yes').sum()} houses"
+
+
+def factors_and_gaps(drive, count, slopes, free, sleep, pruned, **_):
+    base, front, rear = drive.coefficients()["estimate"]
+    *_, front_slope, rear_slope = free.coefficients()["estimate"]
+    assert rear_slope > max(front_slope, 0)
+    missing = pruned.full.gaps().set_index("column").missing
+    yield f"{base:.1f} miles per gallon. Front-wheel drive adds {front:.1f}"
+    yield f"rear-wheel drive adds {rear:.1f}"
+    yield "p = {:.2f}. R² rises only from {:.3f} to {:.3f}".format(
+        count["p"][1], *count["r_squared"]
+    )
+    yield f"differ (p = {slopes['p'][1]:.3f})"
+    yield f"Only {pruned.full.stats.n} of the {len(sleep)} mammals"
+    yield f"missing for {missing['conservation']}, and `brainwt` for {missing['brainwt']}"
+    for move in pruned.path.to_dict("records")[1:]:
+        yield "| `{term}` | {p:.2f} | {n} | {r_squared:.3f} |".format(**move)
+
+
+def highway(best, greedy, **_):
+    models = [set(terms) for terms in best.models.terms]
+    assert best.optimal
+    assert models[0] - models[1] == {"log(adt)"}
+    assert set.intersection(*models) == {"log(len)", "log(sigs1)", "slim", "htype"}
+    assert not set.union(*models) & {"lane", "lwid", "shld"}
+    yield f"has a Cp of {best.models.cp[0]:.2f}: {best.formula}"
+    yield f"`adt` and has a Cp of {best.models.cp[1]:.2f}"
+    for method, found in {"best": best, **greedy}.items():
+        yield f"| {method} | {found.models.cp[0]:.2f} | `{' + '.join(found.terms[1:])}` |"
+
+
+def women_and_mtcars(lp, line, at_66, curve, cars, two, step, held_out, **_):
+    slope, new = line.coefficients().iloc[1], at_66.iloc[0]
+    top = line.influence(top=1).iloc[0]
+    worst = lp.fit("mpg ~ .", cars).vif().sort_values("gvif").iloc[-1]
+    yield f"adds {slope.estimate:.2f} pounds"
+    yield f"from {slope.conf_low:.2f} to {slope.conf_high:.2f}"
+    yield f"between {new.conf_low:.1f} and {new.conf_high:.1f}"
+    yield f"new value between {new.pred_low:.1f} and {new.pred_high:.1f}"
+    yield f"R² is {line.stats.r_squared:.3f}"
+    yield f"removes {1 - curve.stats.rss / line.stats.rss:.0%} of what the line left"
+    yield f"(F = {curve.anova().f[1]:.0f})"
+    yield f"Row {top.label} has a Cook's distance of {top.cooks_distance:.2f}"
+    yield f"`{worst.term}`, with a VIF of {worst.gvif:.1f}"
+    yield f"is {worst.gvif_scaled:.1f} times"
+    yield f"`wt` is {two.coefficients().std_error[1]:.2f}"
+    yield f"variance, is {two.coefficients(robust='HC3').std_error[1]:.2f}"
+    yield f"{len(step.path) - 1} drops lead to `{step.formula}`"
+    yield f"with an R² of {step.fit.stats.r_squared:.2f}"
+    for row in held_out.to_dict("records"):
+        yield "| {model} | {apparent_rmse:.2f} | {rmse:.2f} |".format(**row)
+    yield f"about {held_out.rmse_se[0]:.1f}"
+    yield f"the search is {held_out.r_squared[0]:.2f}"
+
+
+def run(page, monkeypatch):
+    """The names that the page's code defines. Its pictures are drawn only when asked for."""
+    text, saved = page.read_text(encoding="utf-8"), []
+
+    def save(picture, name):
+        saved.append(name)
+        if os.environ.get("LMPICK_REDRAW"):
+            Figure.savefig(picture, IMAGES / name, dpi=110)
+            image = Image.open(IMAGES / name).convert("RGB")
+            image.quantize(method=Image.Quantize.MAXCOVERAGE).save(IMAGES / name, optimize=True)
+
+    monkeypatch.setattr(Picture, "savefig", save)
+    monkeypatch.chdir(ROOT)
+    (code,) = re.findall(r"```python\n(.*?)```", text, flags=re.DOTALL)
+    names = {}
+    exec(code, names)
+    shown = re.findall(r"images/([\w-]+\.png)", text)
+    assert set(saved) <= set(shown)
+    assert all((IMAGES / name).exists() for name in shown)
+    assert len([line for line in code.splitlines() if line]) <= 15
+    return " ".join(text.split()), names
+
+
+@pytest.mark.parametrize("quotes", [hitters, houses, factors_and_gaps, highway, women_and_mtcars])
+def test_an_analysis_quotes_what_its_code_gives(quotes, monkeypatch):
+    page = ROOT / "docs" / "analyses" / f"{quotes.__name__.replace('_', '-')}.md"
+    prose, names = run(page, monkeypatch)
+    assert [quote for quote in quotes(**names) if quote not in prose] == []
+
+
+def test_the_page_of_pictures_runs_and_lists_every_kind_and_option(monkeypatch):
+    prose, _ = run(ROOT / "docs" / "pictures.md", monkeypatch)
+    for kinds in KINDS.values():
+        for name, kind in kinds.items():
+            options = list(signature(kind.draw).parameters)[1:]
+            assert all(f"`{word}`" in prose for word in [name, *options])
