@@ -72,6 +72,11 @@ class _Search(BaseEstimator):  # type: ignore[misc]
         self.coef_[self.support_] = estimates[bool(self.fit_intercept) :]
         return self
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A saved estimator leaves its training rows behind, and with them `selection_`."""
+        state = super().__getstate__()
+        return {name: value for name, value in state.items() if name != "selection_"}
+
     def _select(self, names: list[str], X: Floats, y: Floats) -> lp.Selection:
         response = "y"
         while response in names:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from lmpick.accumulate.rows import Rows
 from lmpick.accumulate.workers import Workers
 from lmpick.arrays import Bools, Floats, Ints
 from lmpick.design.design import Block
@@ -26,6 +27,7 @@ from lmpick.selection.plan import Plan
 from lmpick.selection.recipe import check_whole
 from lmpick.selection.result import Selection
 from lmpick.shown import Shown
+from lmpick.sources import open_source
 from lmpick.tables import Frame, deliver, table
 
 CHUNK = 20  # resamples to a task
@@ -99,15 +101,15 @@ class _Urn:
         if not sample.needs_rows:
             return _Urn(replace(sample, rows=None), replace(block, matrix=block.matrix.copy("C")))
         frame = pl.concat(batch for part in sample.parts for batch in part.batches())
-        local = replace(sample, rows=replace(sample.source, stretches=(), workers=Workers()))
-        return _Urn(local, frame if sample.regains else frame[block.rows])
+        return _Urn(replace(sample, rows=None), frame if sample.regains else frame[block.rows])
 
     def __len__(self) -> int:
         return len(self.rows if isinstance(self.rows, pl.DataFrame) else self.rows.matrix)
 
     def draw(self, rows: Ints) -> Sample:
         if isinstance(self.rows, pl.DataFrame):
-            return self.sample.over([_Drawn(self.rows, rows)])
+            here = Rows(open_source(self.rows), (), self.sample.plan.account, Workers(), None)
+            return replace(self.sample, rows=here).over([_Drawn(self.rows, rows)])
         matrix, weights = self.rows.matrix, self.rows.weights
         empty = Factor.empty(matrix.shape[1])
         factor = empty.extended(matrix[rows], None if weights is None else weights[rows])
@@ -254,6 +256,7 @@ def _pairs(plan: Plan, included: Bools) -> pl.DataFrame:
     varying = np.flatnonzero(included.any(axis=0) & ~included.all(axis=0))
     flags = included[:, varying].astype(np.float64)
     shares, both = flags.mean(axis=0), flags.T @ flags / len(flags)
+    neither = (1 - flags).T @ (1 - flags) / len(flags)
     expected, spread = np.outer(shares, shares), np.sqrt(shares * (1 - shares))
     correlation = (both - expected) / np.outer(spread, spread)
     one, other = np.nonzero(np.triu(correlation < -np.sqrt(CHI_SQUARED_1_PERCENT / len(flags))))
@@ -264,7 +267,7 @@ def _pairs(plan: Plan, included: Bools) -> pl.DataFrame:
             "other": labels.gather(other),
             "both": both[one, other],
             "expected": expected[one, other],
-            "either": shares[one] + shares[other] - both[one, other],
+            "either": 1 - neither[one, other],
             "correlation": correlation[one, other],
         }
     ).sort("correlation", maintain_order=True)

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import special
 
+from lmpick.accumulate.workers import one_blas_thread
 from lmpick.arrays import Floats
 from lmpick.distributions import checked_level, t_critical, t_p
 from lmpick.linalg.echelon import echelon
@@ -73,6 +74,11 @@ def _odds(p: float, df: int, df_residual: int) -> float:
 
 
 def adjustment(sample: Sample, max_models: int, seed: int) -> Adjustment:
+    with one_blas_thread():  # the matrices are many and small
+        return _simulated(sample, max_models, seed)
+
+
+def _simulated(sample: Sample, max_models: int, seed: int) -> Adjustment:
     factor, intercept = sample.factor, sample.design.model.intercept
     problem, full = sample.plan.problem(factor), solve(factor, intercept)
     bound = Adjustment(full.rank, factor.n - full.rank)

@@ -1,0 +1,177 @@
+import runpy
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose
+from resampling.plain import numbers, simulated
+from scipy import integrate, stats
+
+import lmpick as lp
+from lmpick.resampling.inference import noise_for
+
+BENCHMARK = runpy.run_path(Path(__file__).parents[2] / "benchmarks" / "honest_selection.py")
+
+
+def test_orthogonal_columns_give_the_studentized_maximum_modulus():
+    rng = np.random.default_rng(0)
+    columns = np.linalg.qr(np.c_[np.ones(30), rng.standard_normal((30, 5))])[0][:, 1:]
+    data = pl.DataFrame(columns).with_columns(y=rng.standard_normal(30))
+    result = lp.select("y ~ .", data).infer()
+
+    def inside(s):
+        density = stats.chi.pdf(s, 24, scale=24**-0.5)
+        return (2 * stats.norm.cdf(result.constant * s) - 1) ** 6 * density
+
+    assert integrate.quad(inside, 0, 3)[0] == pytest.approx(0.95, abs=0.002)
+    assert (result.bound, result.models_covered, result.df) == ("simulated", 32, 24)
+
+
+@pytest.mark.parametrize(
+    ("start", "terms", "options", "allowed"),
+    [
+        ("1", ["a", "b", "c", "f"], {"weights": "w"}, lambda m: True),
+        ("1", ["a", "b", "f", "a:f"], {}, lambda m: "a:f" not in m or {"a", "f"} <= m),
+        ("1", ["a", "b", "c", "d"], {"include": "a", "max_size": 2}, lambda m: "a" in m and len(m) < 3),
+        ("1", ["a", "b", "f"], {"groups": {"g": ["a", "b"]}}, lambda m: ("a" in m) == ("b" in m)),
+        ("1", ["a", "b", "I(a + b)", "f"], {}, lambda m: True),
+        ("0", ["f", "factor(site %% 2)", "a"], {}, lambda m: True),
+    ],
+    ids=["weights", "margins", "size", "group", "aliased", "no intercept"],
+)  # fmt: skip
+def test_the_constant_and_the_tests_agree_with_a_plain_simulation(start, terms, options, allowed):
+    data = simulated(n=30).with_columns(pl.col("y") + 3 * (pl.col("f") == "q"))
+    selection = lp.select(f"y ~ {start} + {' + '.join(terms)}", data, **options)
+    result = selection.infer(level=0.9)
+    root = np.sqrt(data["w"].to_numpy())[:, None] if "weights" in options else 1.0
+
+    def matrix(members):
+        if start == "0" and not members:
+            return np.empty((30, 0))
+        fit = lp.fit(f"y ~ {' + '.join([start, *members])}", data)
+        return fit.model_matrix().drop(fit.aliased).to_numpy() * root
+
+    def projected(members):
+        return np.sum((np.linalg.qr(matrix(members))[0].T @ noise) ** 2, axis=0)
+
+    noise = np.random.default_rng(1).standard_normal((30, 40_000))
+    s = np.sqrt((np.sum(noise**2, axis=0) - projected(terms)) / result.df)
+    models = [m for k in range(5) for m in combinations(terms, k) if allowed(set(m))]
+    largest_t, largest_f = np.zeros((2, noise.shape[1]))
+    for members in models:
+        estimators = np.linalg.pinv(matrix(members))
+        t = np.abs(estimators @ noise) / np.linalg.norm(estimators, axis=1)[:, None] / s
+        largest_t = np.maximum(largest_t, t.max(axis=0, initial=0))
+        if start == "1" and (joint := {"a:f", "f"} & set(members)):
+            without = [term for term in members if term != min(joint)]
+            largest_f = np.maximum(largest_f, (projected(members) - projected(without)) / 2 / s**2)
+
+    assert result.models_covered == len(models)
+    assert result.constant == pytest.approx(np.quantile(largest_t, 0.9), rel=0.012)
+    for t, p in result.coefficients()["t", "p"].drop_nulls().iter_rows():
+        assert p == pytest.approx(np.mean(largest_t > abs(t)), abs=0.012)
+    if start == "1":
+        least = 2 * stats.t.sf(largest_t, result.df)
+        least = np.minimum(least, stats.f.sf(largest_f, 2, result.df))
+        for _, df, f, p in result.tests().iter_rows():
+            assert p == pytest.approx(np.mean(least < stats.f.sf(f, df, result.df)), abs=0.012)
+
+
+def test_too_many_models_give_scheffes_bound():
+    selection = lp.select("y ~ a + b + c + f", simulated(), criterion="r2")
+    result = selection.infer(max_models=15)
+    assert (result.bound, result.models_covered) == ("scheffe", None)
+    assert result.constant == pytest.approx(np.sqrt(6 * stats.f.ppf(0.95, 6, 84)))
+    _, df, f, p = result.tests().row(-1)
+    assert f == pytest.approx(selection.fit.drop1()["f"][-1])
+    assert p == pytest.approx(stats.f.sf(f * df / 6, 6, 84))
+    assert "Scheffé" in str(result)
+    assert selection.infer(max_models=16).constant < result.constant
+
+
+def test_intervals_keep_the_estimates_and_use_the_full_models_error():
+    selection = lp.select("y ~ a * f + b + c + d", simulated(gaps=True), weights="w")
+    result, naive = selection.infer(), selection.fit.coefficients()
+    table, ratio = result.coefficients(), selection.full.stats.sigma / selection.fit.stats.sigma
+    assert (result.terms, table.columns) == (selection.terms, naive.columns)
+    assert_allclose(table["estimate"], naive["estimate"], rtol=1e-10)
+    assert_allclose(table["std_error"], naive["std_error"] * ratio, rtol=1e-10)
+    edge = result.coefficients(1 - table["p"][-1])
+    assert min(abs(edge["conf_low"][-1]), abs(edge["conf_high"][-1])) < 1e-6
+
+
+def test_with_nothing_to_choose_one_interval_is_the_usual_one():
+    selection = lp.select("y ~ 0 + a", simulated(), include="a")
+    assert_allclose(
+        numbers(selection.infer().coefficients()), numbers(selection.fit.coefficients()), rtol=1e-6
+    )
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"criterion": "aic", "weights": "w"},
+        {"criterion": "press"},
+        {"criterion": "cv"},
+        {"method": "backward", "criterion": "p", "missing": "regain"},
+    ],
+    ids=lambda options: options["criterion"],
+)
+def test_randomising_searches_on_one_response_and_infers_from_the_other(options):
+    data, formula, gamma = simulated(gaps=True), "y ~ a + b + c + d + f", 0.7
+    selection = lp.select(formula, data, **options)
+    result, full = selection.infer("randomise", gamma=gamma, seed=2), selection.full.stats
+    weights = options.get("weights")
+    noise = full.sigma * noise_for(0, 90, 2) / np.sqrt(data["w"].to_numpy() if weights else 1)
+    search = lp.select(formula, data.with_columns(pl.col("y") + gamma * noise), **options)
+    rest = data.with_columns(pl.col("y") - noise / gamma).drop_nulls()
+    fit = lp.fit(search.formula, rest, weights=weights)
+    expected, table = fit.coefficients(), result.coefficients()
+    errors = expected["std_error"] / fit.stats.sigma * full.sigma * np.sqrt(1 + gamma**-2)
+    assert result.terms == search.terms
+    assert result.same_model == (search.terms == selection.terms)
+    assert ("not the first model" in str(result)) != result.same_model
+    assert_allclose(table["estimate"], expected["estimate"], rtol=1e-9)
+    reach = stats.t.ppf(0.975, full.df_residual) * errors
+    assert_allclose(table["conf_high"] - table["estimate"], reach, rtol=1e-9)
+
+
+@pytest.mark.parametrize("n", [40, 200])
+def test_intervals_cover_after_a_search(n):
+    found = BENCHMARK["coverage"](n, runs=200)
+    assert found["naive"]["coverage"] < 0.92
+    assert found["simultaneous"]["all_at_once"] >= 0.935
+    assert found["randomise"]["coverage"] >= 0.935
+    assert found["randomise"]["width"] < found["simultaneous"]["width"]
+
+
+def test_validation_sees_through_pure_noise():
+    found = BENCHMARK["pure_noise"](runs=8, method="forward", criterion="aic")
+    assert found["validated"] < 0
+    assert found["apparent"] > 0.2
+
+
+@pytest.mark.parametrize("method", ["simultaneous", "randomise"])
+def test_no_estimate_of_variance_is_refused(method):
+    wide = lp.select("y ~ a + b + c + d", simulated(n=5), method="forward", max_size=1)
+    exact = lp.select("y ~ a + b", simulated().with_columns(y=2 * pl.col("a")))
+    for selection in (wide, exact):
+        with pytest.raises(lp.DataError, match="no estimate of the error variance"):
+            selection.infer(method)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"method": "exact"},
+        {"level": 95},
+        {"gamma": 1},
+        {"gamma": 0, "method": "randomise"},
+        {"max_models": 0},
+    ],
+)
+def test_bad_options_are_named(options):
+    with pytest.raises(lp.OptionError, match=next(iter(options))):
+        lp.select("y ~ a + b", simulated()).infer(**options)

@@ -1,0 +1,61 @@
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from resampling.plain import simulated
+from sklearn.linear_model import LinearRegression
+from sklearn.model_selection import GridSearchCV, PredefinedSplit, cross_val_predict
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
+from textbook import textbook
+
+import lmpick as lp
+from lmpick.sklearn import SubsetRegressor, SubsetSelector
+
+
+@pytest.fixture(scope="module")
+def cars():
+    frame = textbook("mtcars").drop("name").to_pandas()
+    return frame.drop(columns="mpg"), frame["mpg"]
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("estimator", [SubsetRegressor, SubsetSelector])
+def test_scikit_learns_own_checks(estimator):
+    check_estimator(estimator())
+
+
+def test_it_finds_the_known_best_subset(cars):
+    model = SubsetRegressor().fit(*cars)
+    chosen = ["wt", "qsec", "am"]
+    assert model.feature_names_in_[model.support_].tolist() == chosen
+    plain = LinearRegression().fit(cars[0][chosen], cars[1])
+    assert_allclose(model.predict(cars[0]), plain.predict(cars[0][chosen]))
+    assert model.selection_.infer().terms == chosen
+    assert not hasattr(pickle.loads(pickle.dumps(model)), "selection_")
+
+
+def test_constraints_by_name_or_position_and_awkward_names(cars):
+    frame = cars[0].rename(columns={"cyl": "y", "disp": "cubic `inches`", "hp": "a:b"})
+    options = {"include": ["y", 1], "groups": {"g": [2, "y"]}, "max_size": 3}
+    selector = SubsetSelector(fit_intercept=False, **options).fit(frame, cars[1])
+    assert selector.get_feature_names_out().tolist() == ["y", "cubic `inches`", "a:b"]
+    assert_allclose(selector.coef_[:3], np.linalg.lstsq(frame.iloc[:, :3], cars[1])[0])
+    with pytest.raises(ValueError, match="no feature 10"):
+        SubsetSelector(include=10).fit(*cars)
+
+
+def test_in_a_pipeline_and_a_grid_search(cars):
+    pipeline = make_pipeline(StandardScaler(), SubsetSelector(criterion="r2"), LinearRegression())
+    grid = GridSearchCV(pipeline, {"subsetselector__max_size": [1, 2]}, cv=3).fit(*cars)
+    assert grid.best_estimator_[1].support_.sum() == grid.best_params_["subsetselector__max_size"]
+
+
+def test_validate_agrees_with_scikit_learns_loop():
+    data = simulated()
+    result = lp.select("y ~ a + b + c + d", data).validate(5)
+    folds, y = PredefinedSplit(result.held_out()["fold"].to_numpy()), data["y"].to_numpy()
+    predicted = cross_val_predict(SubsetRegressor(), data["a":"d"].to_numpy(), y, cv=folds)
+    assert result["mae"][0] == pytest.approx(np.abs(y - predicted).mean(), rel=1e-10)
