@@ -56,7 +56,9 @@ def scaled(factor: Factor, intercept: bool) -> Scaled:
 
 def _shared(floors: Floats, rounding: Floats, reduced: Echelon, inverse: Floats) -> Floats:
     """Raise the floors of all columns in a dependency, so that it is seen in any order."""
-    aliased = np.setdiff1d(np.flatnonzero(rounding[:-1]), reduced.kept)
+    spare = rounding > 0
+    spare[reduced.kept] = spare[-1] = False
+    aliased = np.flatnonzero(spare)
     if not len(aliased):
         return floors
     weights = np.abs(inverse @ reduced.rotated[: reduced.rank, aliased])
