@@ -1,122 +1,14 @@
 """The exact search against plain enumeration."""
 
-import itertools
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from subset_cases import Case, correlated, enumerate_all, leading, random_case
 
-from lmpick.search.criteria import criterion_for
-from lmpick.search.exact import best_subsets
-from lmpick.search.problem import Problem, Subset, best_first
+from lmpick.search.exact import best_subsets, descent, driver
 
 CRITERIA = ["bic", "aic", "aicc", "cp", "adj_r2", "r2", "press", 0.7, 9.0]
-
-
-class Case:
-    """A problem together with its rows, which the search never sees."""
-
-    def __init__(self, x, y, widths=None, needs=None, forced=(), max_size=None, weights=None):
-        n, p = x.shape
-        weights = np.ones(n) if weights is None else weights
-        self.root = np.sqrt(weights)
-        both = np.column_stack([x, y])
-        centred = (both - np.average(both, axis=0, weights=weights)) * self.root[:, None]
-        centred[:, np.ptp(both, axis=0) == 0] = 0
-        lengths = np.linalg.norm(centred[:, :-1], axis=0)
-        self.x, self.y = centred[:, :-1] / np.where(lengths > 0, lengths, 1), centred[:, -1]
-        edges = np.cumsum([0, *([1] * p if widths is None else widths)]).tolist()
-        units = tuple(tuple(range(*pair)) for pair in itertools.pairwise(edges))
-        self.problem = Problem(
-            matrix=np.linalg.qr(np.column_stack([self.x, self.y]), mode="r"),
-            floors=np.full(p, 1e-10),
-            n=n,
-            intercept=True,
-            exact_rss=max(1e-20 * float(self.y @ self.y), 1e-300),
-            units=units,
-            needs=tuple(frozenset((needs or {}).get(unit, ())) for unit in range(len(units))),
-            forced=frozenset(forced),
-            max_size=p if max_size is None else max_size,
-        )
-
-    def fit(self, units):
-        """RSS, rank and PRESS from the rows, by an SVD that shares nothing with the search."""
-        basis, values, _ = np.linalg.svd(self.x[:, self.problem.columns(units)], False)
-        basis = basis[:, values > 1e-11]
-        residuals = self.y - basis @ (basis.T @ self.y)
-        spare = 1 - (basis**2).sum(axis=1) - self.root**2 / (self.root @ self.root)
-        press = np.sum((residuals / spare) ** 2) if spare.min() > 1e-9 else np.inf
-        exact = self.problem.exact_rss
-        return max(residuals @ residuals, exact), basis.shape[1], max(float(press), exact)
-
-    def criterion(self, name):
-        variance = max(float(self.y @ self.y), 1e-200) / self.problem.n / 4
-        return criterion_for(name, self.problem, variance=variance, press=lambda u: self.fit(u)[2])
-
-
-def enumerate_all(problem, criterion, measure):
-    free = [unit for unit in range(len(problem.units)) if unit not in problem.forced]
-    subsets = []
-    for count in range(len(free) + 1):
-        for chosen in itertools.combinations(free, count):
-            held = problem.forced.union(chosen)
-            if not all(problem.needs[unit] <= held for unit in chosen):
-                continue
-            units = tuple(sorted(held))
-            rss, size = measure(units)[:2]
-            if size <= problem.max_size:
-                from_rows = criterion.from_rows
-                score = from_rows(units) if from_rows else float(criterion.score(rss, size))
-                subsets += [Subset(units, size, rss, score)] if np.isfinite(score) else []
-    return subsets
-
-
-def leading(subsets, top, each_size):
-    if not each_size:
-        return best_first(subsets)[:top]
-    sizes = sorted({subset.size for subset in subsets})
-    return [m for size in sizes for m in best_first(s for s in subsets if s.size == size)[:top]]
-
-
-def random_case(rng, *, dependent=False, condition=None, wide=False, exact=False, most=9):
-    count = int(rng.integers(2, most + 1))
-    widths = rng.choice([1, 1, 1, 2, 3], count) if rng.random() < 0.6 else np.ones(count, int)
-    p = int(widths.sum())
-    n = max(4, p // 2 + 1) if wide else p + int(rng.integers(4, 60))
-    x = rng.standard_normal((n, p)) + rng.choice([0, 0.7, 3]) * rng.standard_normal((n, 1))
-    if condition:
-        left, _, right = np.linalg.svd(x - x.mean(axis=0), full_matrices=False)
-        values = np.geomspace(1, 1 / condition, p)
-        if rng.random() < 0.5:
-            values[: -int(rng.integers(1, 3))] = 1
-        x = left * values @ right
-    for _ in range(rng.integers(1, 5) if dependent else 0):
-        target, *sources = rng.permutation(p)[: rng.integers(1, 5)]
-        x[:, target] = x[:, sources] @ rng.choice([-1.0, 1.0, 2.0], len(sources))
-    signal = (
-        x / np.maximum(x.std(axis=0), 1e-300) @ (rng.standard_normal(p) * (rng.random(p) < 0.4))
-    )
-    y = signal + (0 if exact else rng.choice([1e-5, 0.3, 1, 1, 3])) * rng.standard_normal(n)
-
-    needs = {unit: set() for unit in range(count)}
-    order = rng.permutation(count).tolist()
-    for place, unit in enumerate(order if rng.random() < 0.5 else []):
-        for margin in order[:place]:
-            needs[unit] |= {margin} | needs[margin] if rng.random() < 0.2 else set()
-    forced = {order[1]} | needs[order[1]] if rng.random() < 0.3 else set()
-    weights = rng.uniform(0.2, 3, n) if rng.random() < 0.3 else None
-    case = Case(x, y, widths, needs, forced, weights=weights)
-    if wide or rng.random() < 0.3:
-        limit = int(rng.integers(0, n - 1 if wide else p))
-        least = case.problem.measure(sorted(forced))[1]
-        case.problem = replace(case.problem, max_size=max(limit, least))
-    return case
-
-
-def random_options(rng):
-    return {"top": int(rng.choice([1, 1, 2, 5, 12])), "each_size": bool(rng.random() < 0.4)}
-
-
 KINDS = {
     "plain": {},
     "dependent": {"dependent": True},
@@ -131,21 +23,138 @@ KINDS = {
 }
 
 
-def check_random_case(kind, seed):
+def assert_proves(proof, expected):
+    assert [(m.units, m.size) for m in proof.models] == [(m.units, m.size) for m in expected]
+    assert (proof.optimal, proof.gap) == (True, 0)
+    assert proof.bound == min((model.score for model in proof.models), default=np.inf)
+
+
+def check_random_case(kind, seed, **shape):
     rng = np.random.default_rng([seed, list(KINDS).index(kind)])
-    case, options = random_case(rng, **KINDS[kind]), random_options(rng)
-    name = CRITERIA[seed % len(CRITERIA)]
-    near_floor = KINDS[kind].get("condition", 1) > 1e5
-    criterion = case.criterion("bic" if name == "press" and near_floor else name)
-    expected = leading(enumerate_all(case.problem, criterion, case.problem.measure), **options)
+    case = random_case(rng, **KINDS[kind], **shape)
+    options = {"top": int(rng.choice([1, 1, 2, 5, 12])), "each_size": bool(rng.random() < 0.4)}
+    criterion = case.criterion(CRITERIA[seed % len(CRITERIA)])
+    expected = leading(enumerate_all(case, criterion), **options)
+    # QR and the SVD each err by the condition number times the rounding of the response.
+    blur = 1e-14 * KINDS[kind].get("condition", 1e3) * np.linalg.norm(case.y)
     for eager in (False, True):
         proof = best_subsets(case.problem, criterion, eager=eager, **options)
-        assert list(proof.models) == expected, (kind, seed, eager)
-        assert (proof.optimal, proof.gap) == (True, 0)
-        assert proof.bound == min((model.score for model in expected), default=np.inf)
+        assert_proves(proof, expected)
+        lengths = [np.sqrt([model.rss for model in found]) for found in (proof.models, expected)]
+        np.testing.assert_allclose(*lengths, rtol=0, atol=blur)
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_leaders_are_those_of_plain_enumeration(kind):
     for seed in range(45):
         check_random_case(kind, seed)
+
+
+@pytest.mark.parametrize("kind", ["plain", "dependent", "wide", "condition 1e5"])
+def test_threads_that_trade_nodes_all_the_time_miss_nothing(kind, monkeypatch):
+    monkeypatch.setattr(driver, "SLICE", 1)
+    monkeypatch.setattr(driver, "SHORT_SECONDS", 0)
+    monkeypatch.setattr(driver, "_usable_cores", lambda: 3)
+    for seed in range(100, 109):
+        check_random_case(kind, seed, units=(7, 10))
+
+
+def test_a_stack_too_short_for_the_tree_misses_nothing(monkeypatch):
+    monkeypatch.setattr(descent, "STACK_BYTES", 0)
+    for seed in range(200, 218):
+        check_random_case("plain", seed, units=(6, 10))
+
+
+def test_the_starts_for_many_columns_offer_only_admissible_models(monkeypatch):
+    monkeypatch.setattr(driver, "NESTED_START", 0)
+    monkeypatch.setattr(driver, "POLISHED_START", 0)
+    for seed in range(300, 318):
+        check_random_case("plain", seed)
+        check_random_case("dependent", seed)
+
+
+def check_near_the_floors(seed):
+    rng = np.random.default_rng(seed)
+    case = random_case(rng, condition=1e6, dependent=seed % 3 == 0)
+    floors = 10 ** rng.uniform(-7, -4.5, len(case.problem.floors))
+    case.problem = replace(case.problem, floors=floors)
+    criterion, each_size = case.criterion(CRITERIA[seed % 2]), seed % 4 < 2
+    expected = leading(enumerate_all(case, criterion, by_measure=True), 3, each_size)
+    assert_proves(best_subsets(case.problem, criterion, top=3, each_size=each_size), expected)
+
+
+def test_columns_so_near_their_floors_that_the_rank_depends_on_the_model():
+    for seed in range(40):
+        check_near_the_floors(seed)
+
+
+def rss_of_every_model(x, y, width):
+    """By Gram-Schmidt down the full binary tree. Bit u of a position says that unit u is in."""
+    left = np.linalg.qr(np.column_stack([x, y]), mode="r").T[None]
+    for _ in range(x.shape[1] // width):
+        with_it = left
+        for _ in range(width):
+            basis = with_it[:, :1] / np.linalg.norm(with_it[:, :1], axis=2, keepdims=True)
+            with_it = with_it[:, 1:] - (with_it[:, 1:] * basis).sum(axis=2, keepdims=True) * basis
+        left = np.concatenate([left[:, width:], with_it])
+    return (left[:, 0] ** 2).sum(axis=1)
+
+
+@pytest.mark.parametrize(("width", "rho"), [(1, 0.0), (1, 0.5), (1, 0.9), (2, 0.5), (3, 0.8)])
+@pytest.mark.parametrize("seed", range(3))
+def test_trees_deep_enough_for_the_perspective_cut_to_prune(width, rho, seed, monkeypatch):
+    # The local search would find these optima itself, and hide a bound that cut them off.
+    monkeypatch.setattr(driver.Polisher, "step", lambda self: False)
+    units = 17 - width
+    case = Case(*correlated(seed, 120, units * width, rho, 6, 3.5), [width] * units)
+    rss = rss_of_every_model(case.x, case.y, width)
+    sizes = width * np.bitwise_count(np.arange(len(rss))).astype(int)
+    for name, top, each_size in [("aic", 1, False), ("bic", 8, False), ("cp", 2, True)]:
+        criterion = case.criterion(name)
+        order = np.argsort(criterion.score(rss, sizes))
+        contests = [order[sizes[order] == s] for s in np.unique(sizes)] if each_size else [order]
+        expected = [int(bits) for ranked in contests for bits in ranked[:top]]
+        for eager in (False, True):
+            proof = best_subsets(case.problem, criterion, top=top, each_size=each_size, eager=eager)
+            assert [sum(1 << unit for unit in model.units) for model in proof.models] == expected
+
+
+def test_an_exact_fit_among_many_columns_keeps_the_earliest_supersets():
+    x, _ = correlated(0, 100, 40, 0.3, 1, 1)
+    case = Case(x, x[:, 20] - x[:, 30] + x[:, 35])
+    core = (20, 30, 35)
+    proof = best_subsets(case.problem, case.criterion("r2"), top=3)
+    assert [model.units for model in proof.models] == [core, (0, *core), (1, *core)]
+    proof = best_subsets(case.problem, case.criterion("bic"), each_size=True)
+    others = [unit for unit in range(40) if unit not in core]
+    assert [m.units for m in proof.models[3:]] == [
+        tuple(sorted([*core, *others[:extra]])) for extra in range(38)
+    ]
+    assert proof.optimal
+
+
+def test_duplicate_and_constant_columns_add_ties_but_no_nodes():
+    x, y = correlated(1, 150, 25, 0.3, 8, 1)
+    plain, padded = Case(x, y), Case(np.hstack([x, -2 * x, np.ones((150, 25))]), y)
+    alone = best_subsets(plain.problem, plain.criterion("bic"), top=2, threads=1)
+    proof = best_subsets(padded.problem, padded.criterion("bic"), top=2, threads=1)
+    *kept, last = alone.models[0].units
+    assert [model.units for model in proof.models] == [(*kept, last), (*kept, last + 25)]
+    assert proof.nodes <= 2 * alone.nodes
+
+
+def test_more_columns_than_rows():
+    x, y = correlated(2, 20, 60, 0.5, 3, 2)
+    case = Case(x, y, max_size=3)
+    triples = np.argwhere(np.triu(np.ones((60, 60)), 1)[:, :, None] * np.triu(np.ones((60, 60)), 1))
+    bases = np.linalg.qr(case.x.T[triples].transpose(0, 2, 1))[0]
+    best = triples[np.argsort(-((case.y @ bases) ** 2).sum(axis=1))[:4]]
+    proof = best_subsets(case.problem, case.criterion("r2"), top=4)
+    assert [list(model.units) for model in proof.models] == best.tolist()
+
+
+def test_press_by_a_plain_function_gives_the_same_models():
+    case = Case(*correlated(3, 30, 9, 0.5, 3, 2))
+    criterion = replace(case.criterion("press"), from_rows=lambda units: case.fit(units)[2])
+    expected = leading(enumerate_all(case, criterion), 4, each_size=False)
+    assert_proves(best_subsets(case.problem, criterion, top=4), expected)

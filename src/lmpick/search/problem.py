@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import lapack
 
 from lmpick.arrays import Floats
 from lmpick.linalg.echelon import echelon
@@ -37,7 +38,13 @@ class Problem:
     def measure(self, units: Iterable[int]) -> tuple[float, int]:
         """The RSS and the size (rank without the intercept) of a model, by QR."""
         columns = self.columns(units)
-        reduced = echelon(self.matrix[:, [*columns, -1]], self.floors[columns])
+        block, floors = self.matrix[:, [*columns, -1]], self.floors[columns]
+        if len(block) > len(columns):
+            # Searches measure many models, and most have independent columns: one call does.
+            diagonal = np.abs(lapack.dgeqrf(block, lwork=64 * block.shape[1])[0].diagonal())
+            if (diagonal[:-1] > floors).all():
+                return max(float(diagonal[-1]) ** 2, self.exact_rss), len(columns)
+        reduced = echelon(block, floors)
         left = reduced.rotated[reduced.rank :, -1]
         return max(float(np.dot(left, left)), self.exact_rss), reduced.rank
 

@@ -6,6 +6,7 @@ from lmpick.search.exact.jit import compiled
 from lmpick.search.exact.lanes import (
     WIDTH,
     count_above,
+    first_not_negative,
     head,
     larger,
     load,
@@ -15,6 +16,7 @@ from lmpick.search.exact.lanes import (
     store,
 )
 from lmpick.search.exact.layout import (
+    BAND,
     COST,
     CUT,
     DIAGONAL,
@@ -73,8 +75,10 @@ def two_can_reach(node: Record, gram: Table, shared: Table) -> bool:
     """Whether adding one column or two can reach the cut, or there is room for more.
 
     A pair with products g cannot gain `two` if its Gram matrix, less `gg' / two`, is positive
-    definite. That test needs no division, and a dependent pair fails it.
+    definite. That test needs no division, and a dependent pair fails it. A column that fails
+    becomes the node's suspect.
     """
+    node.suspect = -1
     if node.largest - node.fixed > 2:
         return True
     count = node.free
@@ -82,28 +86,27 @@ def two_can_reach(node: Record, gram: Table, shared: Table) -> bool:
     two = math.inf if node.largest == node.fixed + 1 else node.fixed_rss - shared[CUT, node.largest]
     if one <= 0 or two <= 0:
         return True
-    reciprocal = 1.0 / two
-    either = spread(1.0 / smaller(one, two))
-    short = 0
+    reciprocal, either = spread(1.0 / two), spread(1.0 / smaller(one, two))
     for start in range(0, count, WIDTH):
         right, diagonal = load(gram, RIGHT, start), load(gram, DIAGONAL, start)
-        square = right * right
-        store(shared, SCRATCH, start, diagonal - square * spread(reciprocal))
-        short += count_above(head(diagonal - square * either, count - start, 0.0), spread(0.0))
-    if short < count:
-        return True
-    if two == math.inf:
-        return False
-    for start in range(0, count, WIDTH):
-        scaled = load(gram, RIGHT, start) * spread(reciprocal)
-        spare = load(shared, SCRATCH, start)
-        worst = spread(-1.0)
-        for row in range(start + 1, count):
-            across = load(gram, MATRIX + row, start) - scaled * spread(gram[RIGHT, row])
-            excess = across * across - spare * spread(shared[SCRATCH, row])
-            worst = larger(
-                head(excess, row - start, -1.0) if row < start + WIDTH else excess, worst
-            )
-        if count_above(spread(0.0), worst) < WIDTH:
+        store(shared, SCRATCH, start, diagonal - right * right * reciprocal)
+        lane = first_not_negative(head(right * right * either - diagonal, count - start, -1.0))
+        if lane < WIDTH:
+            node.suspect = start + lane
             return True
+    for band in range(0, count if two < math.inf else 0, BAND):
+        end = smaller(band + BAND, count)
+        for start in range(0, end, WIDTH):
+            scaled, spare = load(gram, RIGHT, start) * reciprocal, load(shared, SCRATCH, start)
+            worst = spread(-1.0)
+            for row in range(larger(start + 1, band), end):
+                across = load(gram, MATRIX + row, start) - scaled * spread(gram[RIGHT, row])
+                excess = across * across - spare * spread(shared[SCRATCH, row])
+                if row < start + WIDTH:
+                    excess = head(excess, row - start, -1.0)
+                worst = larger(excess, worst)
+            lane = first_not_negative(worst)
+            if lane < WIDTH:
+                node.suspect = start + lane
+                return True
     return False

@@ -23,6 +23,7 @@ NOISE = 1e-2
 @dataclass(frozen=True)
 class Catalogue:
     matrix: Floats  # the useful columns, unit by unit, then the response
+    columns: Ints  # where each is in the problem
     floors: Floats
     unit_of: Ints  # by column
     needs: Bools  # needs[u, v]: u is v, or requires it
@@ -52,6 +53,7 @@ def catalogue_of(problem: Problem) -> Catalogue:
     columns = [column for unit in units for column in useful[unit]]
     return Catalogue(
         matrix=np.asfortranarray(problem.matrix[:, [*columns, -1]]),
+        columns=np.array(columns, dtype=np.int64),
         floors=np.maximum(problem.floors[columns], 1e-15),
         unit_of=np.array([unit for unit in units for _ in useful[unit]], dtype=np.int64),
         needs=needs,
@@ -63,9 +65,11 @@ def catalogue_of(problem: Problem) -> Catalogue:
 def _useful_columns(problem: Problem, unit: int, long_enough: list[bool]) -> list[int]:
     """A unit's columns, less those that the rest of it and the units it needs already span."""
     own = [column for column in problem.units[unit] if long_enough[column]]
+    if len(own) < 2 and not problem.needs[unit]:
+        return own
     given = [c for c in problem.columns(sorted(problem.needs[unit])) if long_enough[c]]
     columns = given + own
-    if len(columns) < 2:
+    if not own:
         return own
     kept = echelon(problem.matrix[:, columns], NOISE * problem.floors[columns]).kept
     return [columns[place] for place in kept.tolist() if place >= len(given)]

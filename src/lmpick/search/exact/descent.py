@@ -1,12 +1,13 @@
 """One subtree in the hands of the compiled kernel."""
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from lmpick.arrays import Bools, Floats
+from lmpick.arrays import Bools, Floats, Ints
 from lmpick.search.exact import layout
 from lmpick.search.exact.catalogue import Catalogue
 from lmpick.search.exact.jit import entry_point, source_fingerprint
@@ -14,11 +15,13 @@ from lmpick.search.exact.kernel import MOST_CREDIT, explorer
 from lmpick.search.exact.lanes import WIDTH
 from lmpick.search.exact.layout import FOUND_RSS, FOUND_SIZE, FOUND_UNITS, LOWER, MATRIX, UNIT
 from lmpick.search.exact.leaders import Leaders
-from lmpick.search.exact.nodes import Node, Subtree
+from lmpick.search.exact.nodes import EXACT_ENOUGH, Node, Subtree
 from lmpick.search.exact.ridge import first_ridge
+from lmpick.search.exact.screen import Screen
+from lmpick.search.press import Press
 
-STACK_BYTES = 2**28  # a deeper subtree is handed back and started afresh
-FINDS = 64  # models that the kernel may set aside before they are measured
+STACK_BYTES = 2**30  # a deeper subtree is handed back and started afresh
+LONGEST_TALLY = 4096  # the most rivals whose scores the kernel keeps for itself
 
 
 @functools.cache
@@ -26,7 +29,7 @@ def kernel() -> Callable[..., None]:
     table, stack = np.empty((1, 1)), np.empty((1, 1, 1))
     records = np.empty(1, layout.TASK), np.empty(1, layout.LEVEL)
     arguments = (*records, stack, stack, stack, stack, np.empty((1, 1), np.bool_), table, table)
-    return entry_point(explorer(source_fingerprint()), arguments)
+    return entry_point(explorer(source_fingerprint()), arguments, "the exact search")
 
 
 class Descent:
@@ -34,54 +37,73 @@ class Descent:
 
     def __init__(self, tree: Subtree, catalogue: Catalogue, leaders: Leaders, eager: bool) -> None:
         self._tree, self._needs, self._leaders = tree, catalogue.needs, leaders
-        count = len(tree.unit_of)
+        count, from_rows = len(tree.unit_of), leaders.criterion.from_rows
         widths = np.bincount(tree.unit_of, minlength=len(self._needs))
-        self._open = (
-            _attainable(widths) if tree.inverse is not None else np.ones(count + 1, np.bool_)
+        # Among dependent columns a unit may add less than its width.
+        self._attainable = _sums_of(
+            widths if tree.inverse is not None else np.ones(count, np.int64)
         )
         cut = self._cut()
         largest = int(np.flatnonzero(cut > -np.inf).max(initial=0))
 
         stride = _padded(count + 1)
         depth = min(largest + 2, max(3, STACK_BYTES // (16 * stride * stride)))
-        self._tasks, self._levels = np.zeros(1, layout.TASK), np.zeros(depth, layout.LEVEL)
-        self._task: Any = self._tasks[0]
+        tasks, self._levels = np.zeros(1, layout.TASK), np.zeros(depth, layout.LEVEL)
+        self._task: Any = tasks[0]
         grams, inverses = _aligned((2, depth, MATRIX + count, stride))
-        self._notes = _aligned((depth, layout.NOTES, stride))
+        self._notes = np.zeros((depth, layout.NOTES, stride))
         self._shared = np.zeros((layout.SHARED, _padded(max(count + 1, len(widths)))))
-        self._found = np.empty((FINDS, FOUND_UNITS + largest))
-        records = np.full((count + 1, min(leaders.top, FINDS)), np.inf)
+        self._shared[layout.CUT, : count + 1] = cut
+        self._shared[layout.WIDTHS, : len(widths)] = widths
+        self._load_root(grams[0], inverses[0], largest)
+        self._describe_task(widths, eager)
+
+        self._screen = None
+        if isinstance(from_rows, Press) and not tree.doubt:
+            self._screen = Screen(from_rows, tree, catalogue, largest)
+        # Unless the kernel lowers its own cut, its finds have to be measured promptly.
+        finds = (
+            self._screen.batch
+            if self._screen
+            else 512 + 16 * leaders.top
+            if self._task["tally"]
+            else 32
+        )
+        self._found = np.empty((finds, FOUND_UNITS + largest))
+        contests = largest + 1 if leaders.each_size else 1
+        records = np.full((contests, min(leaders.top, LONGEST_TALLY)), np.inf)
         self._arguments = (
-            *(self._tasks, self._levels, grams, inverses, self._notes),
+            *(tasks, self._levels, grams, inverses, self._notes),
             *(self._shared[None], self._needs, self._found, records),
         )
 
-        _fill_side(grams[0], tree.gram[:-1, :-1], tree.gram[-1, :-1])
+    def _load_root(self, gram: Floats, inverse: Floats, largest: int) -> None:
+        tree, notes = self._tree, self._notes[0]
+        count = len(tree.unit_of)
+        _fill_side(gram, tree.gram[:-1, :-1], tree.gram[-1, :-1])
         if tree.inverse is not None and tree.coefficients is not None:
-            _fill_side(inverses[0], tree.inverse, tree.coefficients)
-        self._notes[0] = 0.0
-        self._notes[0, UNIT, :count] = tree.unit_of
-        self._notes[0, layout.SHARE] = 1.0
-        if tree.inverse is not None:
-            self._notes[0, layout.RIDGE, :count] = first_ridge(tree.inverse)
-        self._shared[layout.CUT, : count + 1] = cut
-        self._shared[layout.WIDTHS, : len(widths)] = widths
-        fixed_rss = float(tree.gram[-1, -1])
-        self._levels[0] = (count, 0, 1, largest, -1, -(10**15), fixed_rss, tree.full_rss, 0.0)
+            _fill_side(inverse, tree.inverse, tree.coefficients)
+            notes[layout.RIDGE, :count] = first_ridge(tree.inverse)
+        notes[UNIT, :count], notes[layout.SHARE] = tree.unit_of, 1.0
+        root: Any = self._levels[0]
+        root["free"], root["smallest"], root["largest"] = count, 1, largest
+        root["fixed_rss"], root["full_rss"] = tree.gram[-1, -1], tree.full_rss
+        root["branch"], root["refreshed"] = -1, -(2**60)
 
-        criterion, problem = leaders.criterion, leaders.problem
-        task = self._task
-        task["invertible"] = tree.inverse is not None
-        task["linked"] = np.count_nonzero(self._needs[np.ix_(tree.unit_of, tree.unit_of)]) > count
-        task["resting"] = -MOST_CREDIT
+    def _describe_task(self, widths: Ints, eager: bool) -> None:
+        task, tree, leaders = self._task, self._tree, self._leaders
+        criterion, problem, count = leaders.criterion, leaders.problem, len(tree.unit_of)
+        present = widths > 0
+        task["invertible"] = invertible = tree.inverse is not None
+        task["linked"] = widths @ self._needs[:, present].sum(axis=1) > count or widths.max() > 1
         task["eager"], task["each_size"] = eager, leaders.each_size
-        task["margin"] = tree.margin
-        too_fine = min(100 * problem.n * tree.margin, 1e-3 * fixed_rss)
-        task["resolution"] = max(too_fine, 4 * problem.exact_rss)
-        if task["invertible"] and not (tree.doubt or criterion.from_rows or leaders.top > FINDS):
+        task["resting"], task["margin"] = -MOST_CREDIT, tree.margin
+        # A column of noise changes the RSS by its n-th part, which the margin must not hide.
+        too_fine = min(100 * problem.n * tree.margin, 1e-3 * tree.gram[-1, -1])
+        task["resolution"] = max(too_fine, EXACT_ENOUGH * problem.exact_rss)
+        if invertible and not (tree.doubt or criterion.from_rows or leaders.top > LONGEST_TALLY):
             sizes = slice(tree.base, tree.base + count + 1)
-            task["tally"], task["each_size"] = True, leaders.each_size
-            task["logarithmic"] = criterion.logarithmic
+            task["tally"], task["logarithmic"] = True, criterion.logarithmic
             self._shared[layout.SLOPE, : count + 1] = criterion.slope[sizes]
             self._shared[layout.PENALTY, : count + 1] = criterion.penalty[sizes]
 
@@ -93,31 +115,45 @@ class Descent:
     def stuck(self) -> bool:
         return bool(self._task["stuck"])
 
-    def advance(self, budget: int) -> None:
-        self._task["pause"] = self._task["work"] + budget
+    def advance(self, work: int) -> None:
+        self._task["pause"] = self._task["work"] + work
         kernel()(*self._arguments)
+        if self._screen:
+            self._screen.apply(self._found[: self._task["found"]])
 
     def collect(self) -> int:
-        """Pass the kernel's finds to the leaders and their cut to the kernel. Count the nodes."""
-        cut = self._shared[layout.CUT, : len(self._open)]
-        found = self._found[: self._task["found"]]
-        self._task["found"] = 0
+        """Pass the kernel's finds to the leaders and their cut to the kernel. Count new nodes."""
+        cut = self._shared[layout.CUT, : len(self._attainable)]
+        found, nodes = self._found[: self._task["found"]], int(self._task["nodes"])
+        self._task["found"] = self._task["nodes"] = 0
+        np.minimum(cut, self._cut(), out=cut)
+        found = found[found[:, FOUND_RSS] < cut[found[:, FOUND_SIZE].astype(np.int64)]]
         fixed = np.flatnonzero(self._tree.node.fixed).tolist()
-        # Later finds tend to be better, and each one measured may spare measuring others.
-        for row in found[::-1]:
+        # Each good model measured may spare measuring others.
+        for row in found[np.argsort(found[:, FOUND_RSS])].tolist():
             size = int(row[FOUND_SIZE])
-            if row[FOUND_RSS] <= cut[size]:
-                added = row[FOUND_UNITS : FOUND_UNITS + size].astype(np.int64)
-                self._leaders.offer({*fixed, *added.tolist()})
+            if row[FOUND_RSS] < cut[size]:
+                self._leaders.offer({*fixed, *map(int, row[FOUND_UNITS : FOUND_UNITS + size])})
                 if not self._task["tally"]:
                     np.minimum(cut, self._cut(), out=cut)
-        np.minimum(cut, self._cut(), out=cut)
-        return int(self._task["nodes"])
+        return nodes
 
     def open_nodes(self) -> list[Node]:
         """What is still to be searched, from the root down."""
         nodes = (self._node_at(depth) for depth in range(self._task["depth"] + 1))
         return [node for node in nodes if node is not None]
+
+    @property
+    def exhausted(self) -> bool:
+        """Whether the stack has no level left."""
+        return bool(self._task["depth"] + 1 == len(self._levels))
+
+    def give_back(self) -> list[Node]:
+        """Remove the node that the kernel is stuck on."""
+        node = self._node_at(self._task["depth"])
+        self._task["depth"] -= 1
+        self._task["stuck"] = False
+        return [] if node is None else [node]
 
     def give_away(self) -> Node | None:
         """Remove the open node nearest the root, for another thread to search."""
@@ -131,13 +167,13 @@ class Descent:
     def _cut(self) -> Floats:
         """The leaders' cut, by the number of free columns added."""
         tree, cut = self._tree, self._leaders.cut
-        live = np.where((tree.node.lower <= cut) & (tree.node.lower < np.inf), cut, -np.inf)
-        result = np.full(len(self._open), -np.inf)
+        live = np.where(tree.node.lower < cut, cut, -np.inf)
+        result = np.full(len(self._attainable), -np.inf)
         for first in range(tree.base, tree.base + tree.doubt + 1):
             target = result[max(-first, 0) :]
             source = live[max(first, 0) :][: len(target)]
             np.maximum(target[: len(source)], source, out=target[: len(source)])
-        return np.where(self._open, result + tree.margin, -np.inf)
+        return np.where(self._attainable, result + tree.margin, -np.inf)
 
     def _node_at(self, depth: int) -> Node | None:
         tree, level, notes = self._tree, self._levels[depth], self._notes[depth]
@@ -161,7 +197,7 @@ class Descent:
         return Node(fixed, free, np.maximum(lower, tree.node.lower))
 
 
-def _attainable(widths: Any) -> Bools:
+def _sums_of(widths: Ints) -> Bools:
     """Which numbers of columns some choice of whole units adds up to."""
     count = int(widths.sum())
     if widths.max() == 1:
@@ -178,7 +214,7 @@ def _padded(length: int) -> int:
 
 
 def _aligned(shape: tuple[int, ...]) -> Floats:
-    size = int(np.prod(shape))
+    size = math.prod(shape)
     raw = np.empty(size + 8)
     skip = -raw.ctypes.data % 64 // 8
     return raw[skip : skip + size].reshape(shape)

@@ -3,7 +3,7 @@
 import math
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 
@@ -14,11 +14,16 @@ from lmpick.search.exact.catalogue import catalogue_of, restore_redundant
 from lmpick.search.exact.descent import Descent, kernel
 from lmpick.search.exact.leaders import Leaders
 from lmpick.search.exact.nodes import Node, Subtree, examine
+from lmpick.search.exact.screen import screener
+from lmpick.search.exact.starts import Polisher, offer_nested
+from lmpick.search.press import Press
 from lmpick.search.problem import Problem, Subset
 
 SLICE = 10_000_000  # the kernel's work between two looks at the clock: about 10 ms
-ALONE_SECONDS = 0.02  # a search this short is not worth starting threads for
+SHORT_SECONDS = 0.03  # a search this short is worth neither threads nor a local search
 REPORT_SECONDS = 0.25
+# From these numbers of columns on, a start is quicker than the kernel's own first dive.
+NESTED_START, POLISHED_START = 64, 300
 
 Progress = Callable[[float, float, int], None]
 
@@ -53,126 +58,148 @@ def best_subsets(
     node, not only where it pays; that changes the time and never the answer.
     """
     kernel()
-    search = _Search(Leaders(problem, criterion, top, each_size), eager)
-    clock = _Clock(time_limit, progress)
+    if isinstance(criterion.from_rows, Press):
+        screener()
+    leaders = Leaders(problem, criterion, top, each_size)
     for start in starts:
-        search.leaders.offer(start)
-    search.run_alone(clock, ALONE_SECONDS)
+        leaders.offer(start)
+    search = _Search(leaders, math.inf if time_limit is None else time_limit, progress, eager)
+    search.run_alone(SHORT_SECONDS)
     if not search.finished:
         threads = threads or _usable_cores()
         if threads == 1:
-            search.run_alone(clock, math.inf)
+            search.run_alone(math.inf)
         else:
-            search.run_on_threads(clock, threads)
-    if top > 1 and search.met_dependence:
-        restore_redundant(problem, search.catalogue, search.leaders)
+            search.run_on_threads(threads)
+    if top > 1 and not search.independent:
+        restore_redundant(problem, search.catalogue, leaders)
     return search.proof()
-
-
-class _Clock:
-    def __init__(self, time_limit: float | None, progress: Progress | None) -> None:
-        self._start = time.monotonic()
-        self._limit = math.inf if time_limit is None else time_limit
-        self._progress, self._next_report = progress, REPORT_SECONDS
-
-    def allows(self, search: "_Search", until: float = math.inf) -> bool:
-        """Whether the search may go on. Reports progress when that is due."""
-        elapsed = time.monotonic() - self._start
-        if self._progress and elapsed >= self._next_report:
-            self._next_report = elapsed + REPORT_SECONDS
-            self._progress(search.leaders.best_score(), search.bound_and_gap()[0], search.nodes)
-        return elapsed < min(self._limit, until)
 
 
 class _Search:
     """Everything here happens on the calling thread; only the kernel's slices go to others."""
 
-    def __init__(self, leaders: Leaders, eager: bool) -> None:
+    def __init__(
+        self, leaders: Leaders, limit: float, progress: Progress | None, eager: bool
+    ) -> None:
+        self._start, self._limit = time.monotonic(), limit
+        self._progress, self._next_report = progress, REPORT_SECONDS
         problem = leaders.problem
         self.leaders, self.catalogue, self._eager = leaders, catalogue_of(problem), eager
+        self._waiting: list[Node | Descent] = []  # the last is taken first
+        self._paused: list[Descent] = []
+        self._running: dict[Future[None], Descent] = {}
+        self._polisher = Polisher(self.catalogue, leaders)
+        self.nodes = 0
         fixed = np.zeros(len(problem.units), np.bool_)
         fixed[list(problem.forced)] = True
         lower = np.full(len(leaders.cut), problem.exact_rss)
-        self._waiting = [Node(fixed, self.catalogue.searched & ~fixed, lower)]
-        self._descents: dict[Descent, int] = {}  # and the nodes that each has reported
-        self._paused: list[Descent] = []
-        self._running: dict[Future[None], tuple[Descent, list[Node]]] = {}
-        self.nodes = 0
-        self.met_dependence = True
-        self._open_next()
+        root = examine(
+            Node(fixed, self.catalogue.searched & ~fixed, lower), self.catalogue, leaders
+        )
+        if isinstance(root, Subtree) and len(root.unit_of) > NESTED_START:
+            offer_nested(root, self.catalogue, leaders)
+        if len(self.catalogue.unit_of) > POLISHED_START:
+            while time.monotonic() - self._start < limit / 2 and self._polisher.step():
+                pass
+        self._take(root)
+        # Whether every unit adds to the rank of every model, so that none can be redundant.
+        self.independent = (
+            isinstance(root, Subtree)
+            and root.inverse is not None
+            and not root.doubt
+            and bool((root.node.fixed | root.node.free).all())
+        )
 
     @property
     def finished(self) -> bool:
         return not (self._waiting or self._paused or self._running)
 
-    def run_alone(self, clock: _Clock, until: float) -> None:
-        while not self.finished and clock.allows(self, until):
+    def run_alone(self, until: float) -> None:
+        while not self.finished and self._may_go_on(until):
             if self._paused:
                 descent = self._paused.pop()
                 descent.advance(SLICE)
                 self._settle(descent)
             else:
-                self._open_next()
+                self._resume()
 
-    def run_on_threads(self, clock: _Clock, threads: int) -> None:
+    def run_on_threads(self, threads: int) -> None:
         with ThreadPoolExecutor(threads, thread_name_prefix="lmpick-search") as pool:
-            while not self.finished and clock.allows(self):
+            while not self.finished and self._may_go_on(math.inf):
                 idle = threads - len(self._running) - len(self._paused)
-                for descent in self._paused:
-                    if idle > len(self._waiting) and (node := descent.give_away()):
+                while self._paused:
+                    descent = self._paused.pop()
+                    while idle > len(self._waiting) and (node := descent.give_away()):
                         self._waiting.append(node)
-                    self._running[pool.submit(descent.advance, SLICE)] = descent, []
-                self._paused = []
+                    self._running[pool.submit(descent.advance, SLICE)] = descent
                 opening = idle > 0 and bool(self._waiting)
                 if opening:
-                    self._open_next()
-                pause = 0 if opening else None
-                for future in wait(self._running, pause, FIRST_COMPLETED).done:
-                    self._land(future)
-            for future in list(self._running):
-                self._land(future)
+                    self._resume()
+                self._land(wait(self._running, 0 if opening else None, FIRST_COMPLETED).done)
+            self._land(self._running)
 
     def proof(self) -> Proof:
-        open_nodes = self._open_nodes()
-        optimal = not any((node.lower <= self.leaders.cut).any() for node in open_nodes)
+        optimal = not any(len(node.live(self.leaders.cut)) for node in self._open_nodes())
         return Proof(self.leaders.models(), optimal, *self.bound_and_gap(), self.nodes)
 
     def bound_and_gap(self) -> tuple[float, float]:
-        leaders = self.leaders
+        open_nodes, leaders = self._open_nodes(), self.leaders
         bound, gap = leaders.best_score(), 0.0
-        if open_nodes := self._open_nodes():
+        if open_nodes:
             lower = np.min([node.lower for node in open_nodes], axis=0)
-            for size in np.flatnonzero((lower <= leaders.cut) & (lower < np.inf)).tolist():
+            for size in np.flatnonzero(lower < leaders.cut).tolist():
                 score = float(leaders.criterion.score(float(lower[size]), size))
                 bound, gap = min(bound, score), max(gap, leaders.best_score(size) - score)
         return bound, gap
 
-    def _open_nodes(self) -> list[Node]:
-        for future in list(self._running):
-            self._land(future)
-        return self._waiting + [node for descent in self._paused for node in descent.open_nodes()]
+    def _may_go_on(self, until: float) -> bool:
+        """Look at the clock, and see to what is due between slices."""
+        elapsed = time.monotonic() - self._start
+        if elapsed >= min(self._limit, until):
+            return False
+        if self._progress and elapsed >= self._next_report:
+            self._next_report = elapsed + REPORT_SECONDS
+            bound = self.bound_and_gap()[0]
+            self._progress(self.leaders.best_score(), bound, self.nodes)
+        if elapsed > SHORT_SECONDS:
+            self._polisher.step()
+        return not self.finished
 
-    def _open_next(self) -> None:
+    def _open_nodes(self) -> list[Node]:
+        self._land(self._running)
+        return [
+            node
+            for item in (*self._waiting, *self._paused)
+            for node in (item.open_nodes() if isinstance(item, Descent) else [item])
+        ]
+
+    def _resume(self) -> None:
+        item = self._waiting.pop()
+        if isinstance(item, Node):
+            self._take(examine(item, self.catalogue, self.leaders))
+        elif not item.finished:
+            self._paused.append(item)
+
+    def _take(self, outcome: Subtree | list[Node]) -> None:
         self.nodes += 1
-        outcome = examine(self._waiting.pop(), self.catalogue, self.leaders)
         if isinstance(outcome, Subtree):
-            descent = Descent(outcome, self.catalogue, self.leaders, self._eager)
-            self._descents[descent] = 0
-            self._paused.append(descent)
+            self._paused.append(Descent(outcome, self.catalogue, self.leaders, self._eager))
         else:
             self._waiting += outcome
 
-    def _land(self, future: Future[None]) -> None:
-        future.result()
-        self._settle(self._running.pop(future)[0])
+    def _land(self, futures: Iterable[Future[None]]) -> None:
+        for future in list(futures):
+            future.result()
+            self._settle(self._running.pop(future))
 
     def _settle(self, descent: Descent) -> None:
-        visited = descent.collect()
-        self.nodes += visited - self._descents.pop(descent)
-        if descent.stuck:
+        self.nodes += descent.collect()
+        if descent.stuck and descent.exhausted:
             self._waiting += descent.open_nodes()
+        elif descent.stuck:
+            self._waiting += [descent, *descent.give_back()]
         elif not descent.finished:
-            self._descents[descent] = visited
             self._paused.append(descent)
 
 

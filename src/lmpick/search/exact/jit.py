@@ -1,8 +1,10 @@
 """How the kernel is compiled and cached."""
 
+import gc
 import hashlib
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -27,7 +29,7 @@ def compiled(function: Function) -> Function:
     return cast(Function, dispatcher)
 
 
-def entry_point(function: Function, arguments: tuple[Any, ...]) -> Function:
+def entry_point(function: Function, arguments: tuple[Any, ...], name: str) -> Function:
     """Compile `function` for arguments like these, or load it from numba's cache."""
     dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
     signature = tuple(numba.typeof(argument) for argument in arguments)
@@ -37,7 +39,8 @@ def entry_point(function: Function, arguments: tuple[Any, ...]) -> Function:
         note = "no cache folder is writable; set NUMBA_CACHE_DIR to keep it"
     else:
         note = "first use only"
-    with numba.core.event.install_listener("numba:compile", _Notice(dispatcher, note)):
+    notice = _Notice(dispatcher, f"lmpick: compiling {name} ({note})")
+    with numba.core.event.install_listener("numba:compile", notice), _no_collection():
         dispatcher.compile(signature)
     dispatcher.disable_compile()
     return cast(Function, dispatcher)
@@ -49,13 +52,25 @@ def source_fingerprint() -> str:
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
 
 
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """The compiler makes millions of objects and little garbage."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
 class _Notice(numba.core.event.Listener):  # type: ignore[misc]
     def __init__(self, dispatcher: Any, note: str) -> None:
         self.dispatcher, self.note = dispatcher, note
 
     def on_start(self, event: Any) -> None:
         if event.data["dispatcher"] is self.dispatcher:
-            print(f"lmpick: compiling the exact search ({self.note})", file=sys.stderr, flush=True)
+            print(self.note, file=sys.stderr, flush=True)
 
     def on_end(self, event: Any) -> None:
         pass

@@ -115,6 +115,8 @@ def explorer(fingerprint: str) -> Callable[..., None]:
                     continue
 
             choice = _choose(task, node, gram, notes, shared, guided, drops / room)
+            if node.suspect >= 0 and not task.invertible:
+                choice = node.suspect
             # If no good model can do without the choice, this level has nothing to come back to.
             below = depth + (0 if task.invertible and _essential(node, shared, choice) else 1)
             child, child_gram = levels[below], layer(grams, below)
@@ -199,7 +201,7 @@ def _choose(
     for column in range(node.free):
         if shared[MERIT, column] > best:
             choice, best = column, shared[MERIT, column]
-    return choice
+    return int(choice)
 
 
 @compiled
@@ -257,7 +259,7 @@ def _keep(task: Record, node: Record, shared: Table, found: Floats, records: Flo
         held = records[contest, place]
         records[contest, place], score = smaller(held, score), larger(held, score)
     worst = records[contest, records.shape[1] - 1]
-    for other in range(contest, size + 1 if task.each_size else records.shape[0]):
+    for other in range(contest, size + 1 if task.each_size else found.shape[1] - FOUND_UNITS + 1):
         penalty = shared[PENALTY, other]
         if penalty < math.inf:
             rounding = 1e-14 * (abs(worst) + abs(penalty))

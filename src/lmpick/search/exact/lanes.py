@@ -141,6 +141,18 @@ def count_above(_typing: Any, _values: Any, _limits: Any) -> Any:
     return types.intp(_LANES, _LANES), emit
 
 
+@primitive
+def first_not_negative(_typing: Any, _values: Any) -> Any:
+    """The first lane that is not below zero; past the last if there is none."""
+
+    def emit(context: Any, builder: Any, _signature: Any, operands: Any) -> Any:
+        flags = builder.fcmp_unordered(">=", operands[0], ir.Constant(_VECTOR, [0.0] * WIDTH))
+        bits = builder.zext(builder.bitcast(flags, _BITS), context.get_value_type(types.intp))
+        return builder.cttz(bits, cgutils.false_bit)
+
+    return types.intp(_LANES), emit
+
+
 def _reduction(combine: Callable[[Any, Any, Any], Any]) -> Any:
     def emit(_context: Any, builder: Any, _signature: Any, operands: Any) -> Any:
         lanes = [builder.extract_element(operands[0], _INDEX(lane)) for lane in range(WIDTH)]

@@ -40,6 +40,7 @@ LEVEL = np.dtype(
         ("smallest", np.int64),  # the sizes still worth searching
         ("largest", np.int64),
         ("branch", np.int64),  # the unit fixed by the level below, to be dropped next; or -1
+        ("suspect", np.int64),  # a column that may reach the cut, alone or in a pair; or -1
         ("refreshed", np.int64),  # the work done when the ridge was last chosen
         ("fixed_rss", np.float64),  # of the fixed columns alone
         ("full_rss", np.float64),  # of the fixed and the free
@@ -51,6 +52,9 @@ LEVEL = np.dtype(
 RIGHT = 0  # the columns' products with the response, or their coefficients
 DIAGONAL = 1
 MATRIX = 2  # the matrix from here on; only the part below the diagonal is kept up to date
+
+# Loops run down a band of this many rows for each few columns, which keeps them in the cache.
+BAND = 32
 
 # A level's notes. The first rows follow the free columns about, and children inherit them.
 UNIT = 0

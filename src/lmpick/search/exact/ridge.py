@@ -7,9 +7,9 @@ from scipy.linalg import lapack
 
 from lmpick.arrays import Floats
 from lmpick.search.exact.jit import compiled
-from lmpick.search.exact.lanes import WIDTH, load, smaller, spread, store
+from lmpick.search.exact.lanes import WIDTH, load, smaller, store
 from lmpick.search.exact.layout import DIAGONAL, FLAT, MATRIX, RIDGE, SCRATCH, USE, WEIGHT, Record
-from lmpick.search.exact.sides import copy_side
+from lmpick.search.exact.sides import add_outer, copy_side
 from lmpick.search.exact.tables import Table
 
 BARRIER = 0.3
@@ -58,13 +58,7 @@ def enlarge_ridge(node: Record, inverse: Table, notes: Table, shared: Table, wor
         shared[SCRATCH, column] = pivot
         for row in range(column + 1, count):
             shared[SCRATCH, row] = work[MATRIX + row, column]
-        for start in range(0, count, WIDTH):
-            across = load(shared, SCRATCH, start)
-            scaled = across * spread(rise / spare)
-            store(work, DIAGONAL, start, load(work, DIAGONAL, start) + scaled * across)
-            for row in range(start, count):
-                change = scaled * spread(shared[SCRATCH, row])
-                store(work, MATRIX + row, start, load(work, MATRIX + row, start) + change)
+        add_outer(work, work, count, shared, SCRATCH, rise / spare)
     # Taking a thousandth off D covers the rounding in `work`, unless that grew too large.
     if growth * count < 1e12:
         for column in range(count):

@@ -6,8 +6,8 @@ the Gram matrix. Either way the column is first moved to the last place.
 """
 
 from lmpick.search.exact.jit import compiled
-from lmpick.search.exact.lanes import WIDTH, load, spread, store
-from lmpick.search.exact.layout import COLUMN_NOTES, DIAGONAL, MATRIX, RIGHT
+from lmpick.search.exact.lanes import WIDTH, larger, load, smaller, spread, store
+from lmpick.search.exact.layout import BAND, COLUMN_NOTES, DIAGONAL, MATRIX, RIGHT
 from lmpick.search.exact.tables import Table
 
 
@@ -33,24 +33,34 @@ def exchange(gram: Table, inverse: Table, notes: Table, count: int, early: int, 
 
 @compiled
 def copy_side(source: Table, target: Table, count: int) -> None:
-    for start in range(0, count, WIDTH):
-        store(target, RIGHT, start, load(source, RIGHT, start))
-        store(target, DIAGONAL, start, load(source, DIAGONAL, start))
-        for row in range(MATRIX + start, MATRIX + count):
+    for row in range(MATRIX + count):
+        for start in range(0, count if row < MATRIX else row - MATRIX, WIDTH):
             store(target, row, start, load(source, row, start))
+
+
+@compiled
+def add_outer(
+    source: Table, target: Table, count: int, table: Table, row: int, factor: float
+) -> None:
+    """Add `factor` times the outer product of `table[row]` to the matrix and its diagonal."""
+    for band in range(0, count, BAND):
+        end = smaller(band + BAND, count)
+        for start in range(0, end, WIDTH):
+            across = load(table, row, start)
+            scaled = across * spread(factor)
+            if start >= band:
+                store(target, DIAGONAL, start, load(source, DIAGONAL, start) + scaled * across)
+            for below in range(larger(start + 1, band), end):
+                change = scaled * spread(table[row, below])
+                store(target, MATRIX + below, start, load(source, MATRIX + below, start) + change)
 
 
 @compiled
 def eliminate(source: Table, target: Table, last: int) -> float:
     """Pivot on the last column. Return the change in the RSS."""
-    reciprocal = 1.0 / source[DIAGONAL, last]
-    right = source[RIGHT, last]
+    reciprocal, right = 1.0 / source[DIAGONAL, last], source[RIGHT, last]
     for start in range(0, last, WIDTH):
-        pivot = load(source, MATRIX + last, start)
-        scaled = pivot * spread(reciprocal)
-        store(target, RIGHT, start, load(source, RIGHT, start) - scaled * spread(right))
-        store(target, DIAGONAL, start, load(source, DIAGONAL, start) - scaled * pivot)
-        for row in range(start, last):
-            change = scaled * spread(source[MATRIX + last, row])
-            store(target, MATRIX + row, start, load(source, MATRIX + row, start) - change)
+        change = load(source, MATRIX + last, start) * spread(right * reciprocal)
+        store(target, RIGHT, start, load(source, RIGHT, start) - change)
+    add_outer(source, target, last, source, MATRIX + last, -reciprocal)
     return float(right * right * reciprocal)
