@@ -14,7 +14,7 @@ Panel = Callable[[Axes], None]
 
 PANEL = (4.6, 3.4)  # inches
 WIDE = 6.6
-NOTE_CHARACTERS, NOTE_HEIGHT = 16, 0.14  # to the inch, and of a line
+NOTE_CHARACTERS, NOTE_HEIGHT = 15.5, 0.14  # to the inch, and of a line
 TITLE_CHARACTERS, TITLE_HEIGHT = 13, 0.3
 
 

@@ -127,7 +127,7 @@ def gaps(description: Description) -> Chart:
 
     notes = [
         f"{description.n_complete:,} of {counted(total, 'row')} are complete.",
-        "Leaving a column out wins back its orange rows." * bool(len(lines)),
+        "Leaving a column out wins back its orange rows." * bool(lines["regained"].sum()),
         marks.cut_note(len(lines), len(every), "columns with gaps", "worst"),
     ]
     return Chart([draw], "", notes, list_size(len(lines) + 1))

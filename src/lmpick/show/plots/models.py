@@ -41,8 +41,8 @@ def models(selection: Selection) -> Chart:
         f"Above each model: its {name}." * (len(kept) <= MOST_SCORED),
         f"Grey: {about}",
         on_cp,
-        marks.cut_note(len(kept), len(every), "models", "first"),
-        marks.cut_note(marks.MOST_LINES, len(lines), "terms", "first"),
+        marks.cut_note(len(kept), len(every), "models", "leading"),
+        marks.cut_note(marks.MOST_LINES, len(lines), "terms", "earliest"),
     ]
     lines = dict(list(lines.items())[: marks.MOST_LINES])
     panels = [partial(_terms, selection, kept, lines, column), by_size]

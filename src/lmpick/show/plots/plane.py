@@ -83,7 +83,7 @@ def plane(sample: Sample, *, terms: Names | None = None, adjusted: bool = False)
         "font": {"size": 14},
         "x": 0.01,
     }
-    camera = {"eye": {"x": 1.55, "y": -1.55, "z": 0.55}, "center": {"z": -0.12}}
+    camera = {"eye": {"x": 1.6, "y": -1.6, "z": 0.6}, "center": {"z": -0.12}}
     return go.Figure(
         traces,
         go.Layout(

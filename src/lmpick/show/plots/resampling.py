@@ -99,6 +99,7 @@ def bootstrap(found: Stability) -> Chart:
 
     notes = [
         f"Over {counted(found.resamples, 'bootstrap sample')}, as 0 when a term is left out.",
+        "The figures are the median and the middle 95%.",
         marks.cut_note(len(lines), total, "coefficients", "most frequent"),
     ]
     return Chart([draw], "", notes, list_size(len(lines) + 1, 7.4))

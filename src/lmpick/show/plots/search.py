@@ -58,7 +58,7 @@ def best_by_size(selection: Selection) -> tuple[pl.DataFrame, str]:
     frame = tables.models(plan, outcome, known)
     frame = frame.sort("size", "rss").unique("size", keep="first", maintain_order=True)
     if not exact:
-        return frame, "the search carried on past its stop."
+        return frame, "the search, carried on past its stop."
     unproven = "" if proven else " that a short search found; not all are proven"
     return frame, f"the best model of each size{unproven}."
 

@@ -123,18 +123,19 @@ def _steadiness(stability: Stability | Omitted) -> list[str]:
     if isinstance(stability, Omitted):
         return ["The search could not be repeated on subsamples, so its stability is unknown."]
     same = stability._models.filter("chosen")["frequency"].sum()
+    rough = stability.resamples < stability.requested or stability.unproven > 0
     free, share, chosen = stability._inclusion.filter(forced=False), pl.col("frequency"), "chosen"
     groups = {
         "Usually chosen": free.filter(chosen, share >= USUALLY),
-        "Chosen more often than not": free.filter(chosen, share < USUALLY, share >= HALF),
+        "Chosen in at least half": free.filter(chosen, share < USUALLY, share >= HALF),
         "Chosen in fewer than half": free.filter(chosen, share < HALF),
-        "Not in this model, but chosen in most": free.filter(share >= HALF, chosen=False),
+        "Not in this model, but chosen in at least half": free.filter(share >= HALF, chosen=False),
     }
     return [
         f"Repeated on {stability.resamples:,} random halves of the rows, the search chose this "
         f"very model {f'in {same:.1%} of them' if same else 'in none of them'}."
-        + " Term by term:"
-        * any(map(len, groups.values())),
+        + " The time limit cut that short, so the shares are rough." * rough
+        + " Term by term:" * any(map(len, groups.values())),
         *(f"- {name}: {_with_shares(own)}." for name, own in groups.items() if len(own)),
     ]
 

@@ -78,7 +78,8 @@ def _image(chart: Chart) -> str:
 def turnable(plane: Any) -> Markup:
     # The subtitle is escaped already. As a caption it wraps, which it cannot inside the plot.
     notes = plane.layout.title.subtitle.text.replace("<br>", " ")
-    plane.update_layout(margin_t=0, height=460).layout.title = None
+    plane.update_layout(margin_t=0).layout.title = None
+    plane.layout.height = None  # the page sets it, in proportion to the width
     settings = {"displayModeBar": False, "responsive": True, "scrollZoom": False}
     body = plane.to_html(full_html=False, include_plotlyjs=True, config=settings, div_id="plane")
     return Markup(

@@ -10,6 +10,7 @@ from lmpick.explore import describe
 from lmpick.fitted import Fit
 from lmpick.model.anova import deletions
 from lmpick.resampling import Inference, Stability, Validation
+from lmpick.selection.recipe import DEFAULT_TOP
 from lmpick.selection.result import SEARCHED, Selection
 from lmpick.show.document import Code, Heading, Table, paragraph
 from lmpick.show.plots import coefficients, resampling, residuals, search
@@ -25,7 +26,7 @@ from lmpick.show.views import view
 from lmpick.show.views.fit import rows_used
 from lmpick.show.views.selection import constraints, estimates, moves, rivals, verdict
 
-ROWS_LISTED, RIVALS_LISTED = 5, 40
+ROWS_LISTED, MOST_RIVALS = 5, 40
 
 
 def _picture(what: str, chart: Callable[[], Chart]) -> list[Block]:
@@ -85,9 +86,11 @@ def _search(selection: Selection) -> Iterator[Block]:
 
 
 def _rivals(selection: Selection) -> Iterator[Block]:
-    table = rivals(selection)
-    yield Table(table.frame.head(RIVALS_LISTED), table.caption)
-    if len(table.frame) > RIVALS_LISTED:
+    table, recipe = rivals(selection), selection._plan.recipe
+    # A greedy search keeps its whole path, which its own section has already listed.
+    most = MOST_RIVALS if recipe.top or recipe.each_size else DEFAULT_TOP
+    yield Table(table.frame.head(most), table.caption)
+    if len(table.frame) > most:
         yield paragraph(f"These are the first of {counted(len(table.frame), 'model')}.")
     if selection.criterion in ("aic", "aicc", "bic", "cp"):
         yield paragraph("The data hardly tell apart models whose scores are within about 2.")
