@@ -31,27 +31,25 @@ def with_factors(rng, n):
     f, g = (rng.permutation(n) % levels for levels in (3, 4))
     mean = 1 + (numbers @ SLOPES + np.array([0.0, 3.0, 5.0])[f]) / np.sqrt(n)
     columns = {f"x{j}": numbers[:, j] for j in range(6)}
-    columns |= {"f": np.array(list("abc"))[f], "g": np.array(list("abcd"))[g]}
+    columns |= {"f": f, "g": g}
     return pl.DataFrame(columns | {"y": mean + rng.standard_normal(n)}), mean
 
 
 def projection(data, mean, names):
     """The coefficients of the best linear approximation to the true mean by these columns."""
     columns = [np.ones(len(data))] + [
-        data[name] if name in data.columns else data[name[0]] == name[1:] for name in names[1:]
+        data[name] if name in data.columns else data[name[0]] == int(name[1:]) for name in names[1:]
     ]
     return np.linalg.lstsq(np.column_stack(columns).astype(float), mean)[0]
 
 
-def coverage(n, runs, seed=1):
+def coverage(n, runs, methods=("simultaneous", "randomise"), seed=1):
     """After exact AIC selection, how often 95% intervals hold the projection coefficients."""
     rng, found = np.random.default_rng([seed, n]), defaultdict(lambda: defaultdict(list))
     for run in range(runs):
         data, mean = with_factors(rng, n)
-        selection = lp.select("y ~ .", data, criterion="aic", top=1)
-        results = {"naive": selection.fit} | {
-            method: selection.infer(method, seed=run) for method in ("simultaneous", "randomise")
-        }
+        selection = lp.select("y ~ .", data, criterion="aic", top=1, factors=["f", "g"])
+        results = {"naive": selection.fit} | {m: selection.infer(m, seed=run) for m in methods}
         for method, result in results.items():
             names, low, high = result.coefficients()["term", "conf_low", "conf_high"]
             target = projection(data, mean, names.to_list())
@@ -136,7 +134,7 @@ def report(name, figures):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", default=["coverage", "noise", "speed", "stream"])
-    parser.add_argument("--runs", type=int, default=2000, help="data sets for each coverage figure")
+    parser.add_argument("--runs", type=int, default=1000, help="data sets for each coverage figure")
     parser.add_argument("--rows", type=int, default=50_000_000, help="to stream; 168 bytes each")
     parser.add_argument("--write", type=Path, help=argparse.SUPPRESS)
     parser.add_argument("--measure", type=Path, help=argparse.SUPPRESS)
@@ -151,7 +149,7 @@ def main():
         for method, figures in coverage(n, options.runs).items():
             report(f"n = {n}, {method}", figures)
     if "noise" in options.parts:
-        runs = max(2, options.runs // 20)
+        runs = max(2, options.runs // 10)
         report("noise, forward by AIC", pure_noise(runs, method="forward", criterion="aic"))
         report("noise, exact by AIC up to size 5", pure_noise(runs, criterion="aic", max_size=5))
     for name, figures in speed() if "speed" in options.parts else ():

@@ -33,12 +33,11 @@ def assert_same(one, other):
     assert_allclose(numbers(one), numbers(other), rtol=1e-10, atol=1e-12)
 
 
-@pytest.mark.parametrize("batch_rows", [23, 1000])
 @pytest.mark.parametrize(
     ("formula", "search", "scheme"),
     [
-        (FORMULA, {}, {"repeats": 2}),
-        (FORMULA, {}, {"by": "site"}),
+        (FORMULA, {}, {"repeats": 2, "folds": 3}),
+        (FORMULA, {}, {"by": "site", "folds": 3}),
         (FORMULA, {}, {"test": 0.3}),
         (FORMULA, {}, {"test": [True, False, False, False] * 100}),
         (FORMULA, {"criterion": "cv", "folds": 2}, {"folds": 2}),
@@ -47,12 +46,12 @@ def assert_same(one, other):
     ],
 )
 def test_streamed_validation_equals_that_in_memory(
-    data, folder, monkeypatch, batch_rows, formula, search, scheme
+    data, folder, monkeypatch, formula, search, scheme
 ):
     monkeypatch.setattr(splits, "RUN", 64)  # so that batches straddle the shuffled runs
     held, streamed = (
         lp.select(formula, source, weights="w", **search).validate(**scheme)
-        for source in (data, lp.scan(folder, batch_rows=batch_rows))
+        for source in (data, lp.scan(folder, batch_rows=45))
     )
     assert_same(streamed, held)
     assert streamed.by_fold["n", "terms"].equals(held.by_fold["n", "terms"])

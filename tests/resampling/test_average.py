@@ -35,6 +35,18 @@ def test_it_equals_the_weighted_mean_of_separate_fits(options, criterion):
     assert_allclose(result.predict(data[:5])["fit"], predicted, rtol=1e-9)
 
 
+def test_regained_rows_average_the_models_that_share_the_last_rows():
+    data = simulated(gaps=True)
+    options = {"method": "backward", "criterion": "p", "missing": "regain", "p_remove": 1e-4}
+    result = lp.select("y ~ a + w + site + d", data, **options).average()
+    assert len(result.models) > 1
+    fits = [lp.fit(f"y ~ {' + '.join(terms)}", data) for terms in result.models["terms"]]
+    scores = np.array([fit.stats.aic for fit in fits])
+    assert_allclose(result.models["delta"], scores - scores[0], atol=1e-9)
+    slopes = [fit.coefficients()["estimate"][1] for fit in fits]
+    assert result.coefficients()["estimate"][1] == pytest.approx(result.models["weight"] @ slopes)
+
+
 def test_it_says_when_too_few_models_were_kept():
     few, every = (lp.select("y ~ a + c + d", simulated(), top=top).average() for top in (2, 99))
     assert "not kept" in str(few)

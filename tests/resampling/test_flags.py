@@ -35,10 +35,10 @@ def test_json_holds_what_the_library_gives(file):
 
 
 def test_text_fits_80_columns(file):
-    flags = "--criterion cv --validate --by-size --resamples 3 --infer --average"
+    flags = "--criterion cv --folds 3 --validate --by-size --resamples 3 --infer --average"
     text = run(file, *flags.split())
     assert max(map(len, text.splitlines())) <= 80
-    for words in ("10-fold", "by model size", "Stability", "PoSI", "Averaged coefficients"):
+    for words in ("3-fold", "by model size", "Stability", "PoSI", "Averaged coefficients"):
         assert words in text
 
 

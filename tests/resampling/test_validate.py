@@ -125,6 +125,19 @@ def test_the_curve_is_each_folds_model_of_each_size(method):
     assert_allclose(result.by_size["rmse"], pooled(found)[0], rtol=1e-10)
 
 
+def test_with_regained_rows_each_size_is_fitted_to_its_own():
+    data, formula = simulated(gaps=True), "y ~ a + c + d"
+    options = {"method": "backward", "criterion": "p", "missing": "regain"}
+    result = lp.select(formula, data, **options).validate(3)
+
+    def ladder(selection, training):
+        path = selection.path["terms"].to_list()[::-1]
+        return [lp.fit(" + ".join(["y ~ 1", *terms]), training) for terms in path]
+
+    found = held_out_errors(formula, data, result.held_out(), ladder, p_remove=0, **options)
+    assert_allclose(result.by_size["rmse"], pooled(found)[0], rtol=1e-10)
+
+
 @pytest.mark.parametrize(("method", "seed"), [("best", 0), ("forward", 1), ("ranked", 2)])
 def test_cv_takes_the_smallest_size_within_one_standard_error(method, seed):
     data, formula = simulated(seed=seed), "y ~ a + b + c + d"
@@ -276,6 +289,7 @@ def test_pandas_in_gives_pandas_out():
         ({"test": True}, "share between 0 and 1"),
         ({"test": 0.001}, "none to test on"),
         ({"test": 0.95}, "cannot be repeated on 4 training rows"),
+        ({"test": "site"}, "test is a share, a boolean mask, or other data"),
         ({"test": [1, 2, 3]}, "True or False for every row"),
         ({"test": [True, False]}, "has 2 values"),
         ({"test": [True] * 90}, "no usable row to train on"),

@@ -1,6 +1,6 @@
 """`average`: the kept models, weighted by their Akaike weights."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -60,7 +60,9 @@ def average(selection: Selection, criterion: str | None) -> Average:
     if criterion not in CRITERIA:
         raise OptionError(f"Weights come from 'aic', 'aicc' or 'bic', not {criterion!r}.")
     sample, outcome = Sample.of(selection), selection._outcome
-    scores = criterion_for(criterion, outcome.problem)
+    # With regained rows, the outcome's problem has the right rows but only the last columns.
+    problem = replace(sample.plan.problem(sample.factor), n=outcome.problem.n)
+    scores = criterion_for(criterion, problem)
     scored = [(float(scores.score(m.rss, m.size)), m) for m in outcome.models]
     scored.sort(key=lambda pair: pair[0])
     if not np.isfinite(scored[0][0]):

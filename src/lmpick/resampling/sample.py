@@ -62,6 +62,8 @@ class Sample:
     def run(self, seconds: float | None, *, each_size: bool = False) -> Outcome:
         """The best model, or that of each size. Cross-validation ranks by R² within a size."""
         recipe = self.plan.recipe
+        if each_size and recipe.missing == "regain":
+            return self._to_the_end()
         recipe = replace(
             recipe,
             criterion="r2" if recipe.criterion == "cv" else recipe.criterion,
@@ -135,6 +137,14 @@ class Sample:
     def _survey(self, parts: Sequence[Part], surveyor: Surveyor) -> Survey:
         job = partial(_surveyed, surveyor)
         return sum(self.source.workers.map(job, parts, "Learning levels, parts"), Survey())
+
+    def _to_the_end(self) -> Outcome:
+        """Backward elimination that never stops, so that each size has its own regained rows."""
+        endless = replace(self.plan, recipe=replace(self.plan.recipe, p_remove=0.0))
+        outcome = replace(self, plan=endless).run(None)
+        by_size = {step.model.size: step.model for step in outcome.path}
+        largest = self.plan.problem(self.factor).max_size
+        return replace(outcome, models=tuple(by_size[s] for s in sorted(by_size) if s <= largest))
 
     def _regained(self, members: Sequence[int]) -> Problem:
         units, intercept = self.plan.units, self.design.model.intercept

@@ -13,7 +13,7 @@ from scipy import special
 
 from lmpick.accumulate.workers import one_blas_thread
 from lmpick.arrays import Floats
-from lmpick.distributions import checked_level, t_critical, t_p
+from lmpick.distributions import t_critical, t_p
 from lmpick.linalg.echelon import echelon
 from lmpick.linalg.solve import solve
 from lmpick.progress import tracked
@@ -40,14 +40,21 @@ class Adjustment:
     models: int | None = None
 
     def critical(self, level: float) -> float:
-        low, level = t_critical(level, self.df), checked_level(level)
+        low = t_critical(level, self.df)
         high = float(np.sqrt(self.dimension * special.fdtri(self.dimension, self.df, level)))
         if not self.dimension:
             return low
-        for _ in range(0 if self.reach is None else 50):
-            middle = (low + high) / 2
-            low, high = (middle, high) if self._tail({1: middle**2}) > 1 - level else (low, middle)
-        return high
+        if self.reach is None:
+            return high
+        from scipy.optimize import brentq  # slow to load
+
+        def excess(constant: float) -> float:
+            return self._tail({1: constant**2}) - (1 - level)
+
+        # The constant lies between the plain t's and Scheffé's, whatever the simulation says.
+        if excess(low) <= 0:
+            return low
+        return high if excess(high) >= 0 else float(brentq(excess, low, high, xtol=1e-10))
 
     def coefficient_p(self, t: Floats) -> Floats:
         return np.maximum([self._tail({1: value**2}) for value in t], t_p(t, self.df))

@@ -135,7 +135,10 @@ def _held_in(mask: Bools, block: Block) -> int:
 
 def _against(sample: Sample, data: Any, seed: int) -> Scheme:
     """Other data as the test set. Their new levels get columns, empty in the selection's rows."""
-    source, schema = open_source(data), sample.design.schema
+    try:
+        source, schema = open_source(data), sample.design.schema
+    except DataError as error:
+        raise DataError(f"test is a share, a boolean mask, or other data. {error}") from None
     for name in schema.columns:
         if name not in source.names:
             raise DataError(

@@ -193,8 +193,9 @@ def _(inference: Inference) -> list[Element]:
         ),
         *[Table(tests, "Joint tests of whole terms:")] * bool((tests["df"] > 1).any()),
         paragraph(
-            f"The full model gives the residual standard error: {number(inference.sigma)} on "
-            f"{inference.df:,} degrees of freedom, from {counted(inference.n, 'complete row')}."
+            f"The estimates use the {counted(inference.n, 'complete row')}, and the full model's "
+            f"residual standard error, {number(inference.sigma)} on {inference.df:,} degrees of "
+            "freedom."
         ),
     ]
 
@@ -202,6 +203,7 @@ def _(inference: Inference) -> list[Element]:
 @view.register
 def _(average: Average) -> list[Element]:
     models, name = average._models, criterion_name(average.criterion)
+    alike = average.criterion == average._selection.criterion
     last, shown = models["weight"][-1], models.head(2 * MOST_MODELS)
     return [
         Table(
@@ -218,7 +220,7 @@ def _(average: Average) -> list[Element]:
         ),
         paragraph(
             f"The last model still has weight {last:.1%}, so models that were not kept may "
-            "matter. Keep more with top, and search by the criterion that gives the weights."
+            f"matter. Keep more with top{f', and search by {name}' * (not alike)}."
             * (last > 0.01 and len(models) == average._selection._plan.recipe.kept),
             "The standard errors include the spread between these models, but not the search "
             "that found them.",
