@@ -159,7 +159,11 @@ def label_points(axes: Axes, x: Any, y: Any, texts: Sequence[str], nearest: int 
     frame = Bbox(axes.bbox.get_points() * to_points)
     spots = axes.transData.transform(np.column_stack([x, y])) * to_points
     drawn = [np.asarray(c.get_offsets()) for c in axes.collections]
-    drawn += [np.asarray(n.get_xydata()) for n in axes.lines if n.get_transform() == axes.transData]
+    # A label may cross a contour: beside its own point, it is at least not mistaken for another's.
+    curves = [
+        n for n in axes.lines if n.get_transform() == axes.transData and n.get_gid() != "cook"
+    ]
+    drawn += [np.asarray(curve.get_xydata()) for curve in curves]
     others = axes.transData.transform(np.vstack([np.empty((0, 2)), *drawn])) * to_points
     taken = [Bbox([spot - 2, spot + 2]) for spot in spots]
 
