@@ -53,6 +53,12 @@ def test_a_wild_row_is_named_by_its_label():
     assert kinds(data)["influential_rows"].rows == ("case 7",)
 
 
+def test_a_heavy_tail_names_its_outliers():
+    data, _ = clean(0)
+    data["y"][[4, 150]] += [9, -12]
+    assert kinds(data)["non_normal"].rows == ("151", "5")
+
+
 def test_collinearity_is_reported_but_not_that_of_a_square():
     data, noise = clean(0)
     assert not kinds(data | {"a": data["a"] + 50}, "y ~ a + I(a^2) + b")

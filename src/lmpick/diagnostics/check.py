@@ -15,8 +15,14 @@ import polars as pl
 
 from lmpick.diagnostics.collinearity import vif
 from lmpick.diagnostics.influence import influence
-from lmpick.diagnostics.shape import ResidualShape, kurtosis_p, residual_shape, skewness_p
-from lmpick.distributions import chi_squared_p, f_log_p, f_test
+from lmpick.diagnostics.shape import (
+    ROWS_NAMED,
+    ResidualShape,
+    kurtosis_p,
+    residual_shape,
+    skewness_p,
+)
+from lmpick.distributions import chi_squared_p, f_log_p, f_test, t_p
 from lmpick.errors import counted, listing
 from lmpick.formula.syntax import names_in, spell
 from lmpick.linalg.factor import lengths
@@ -34,7 +40,6 @@ COOKS_DISTANCE = 0.5
 VIF = 10
 NEAR_COPY_R_SQUARED = 0.995
 ROWS_PER_COEFFICIENT = 5
-ROWS_NAMED = 10
 
 
 @dataclass(frozen=True)
@@ -72,7 +77,7 @@ def check(model: Model) -> Findings:
         found.append(Finding("exact_fit", message, model.stats.r_squared))
     else:
         shape = residual_shape(model)
-        found += [*_curvature(model, shape), *_unequal_variance(shape), *_non_normal(shape)]
+        found += [*_curvature(model, shape), *_unequal_variance(shape), *_non_normal(model, shape)]
         found += _influential(model)
     return Findings((*found, *_collinearity(model)))
 
@@ -131,7 +136,7 @@ def _unequal_variance(shape: ResidualShape) -> Iterator[Finding]:
         )
 
 
-def _non_normal(shape: ResidualShape) -> Iterator[Finding]:
+def _non_normal(model: Model, shape: ResidualShape) -> Iterator[Finding]:
     n, skewness, excess = shape.variance.n, shape.skewness, shape.excess_kurtosis
     p_skew, p_tails = 2 * skewness_p(skewness, n), 2 * kurtosis_p(excess, n)
     skewed = p_skew < ALPHA and abs(skewness) > SKEWNESS
@@ -140,12 +145,16 @@ def _non_normal(shape: ResidualShape) -> Iterator[Finding]:
         side = "right" if skewness > 0 else "left"
         what = f"a heavy {side} tail" if skewed else "heavy tails"
         p = p_tails if heavy else p_skew
+        wild = [row for size, row in shape.wildest if n * t_p(size, n) < ALPHA]
+        labels = tuple(model.data("check").rows.labels(np.array(wild))) if wild else ()
+        outliers = f" Far out: {_rows(labels)}." if wild else ""
         yield Finding(
             "non_normal",
             f"The residuals are not normal: they have {what} (skewness {skewness:.2f}, excess "
-            f"kurtosis {excess:.2f}, {_p(p)}). Prediction intervals will be off.",
+            f"kurtosis {excess:.2f}, {_p(p)}). Prediction intervals will be off.{outliers}",
             excess if heavy else skewness,
             p,
+            rows=labels,
         )
 
 

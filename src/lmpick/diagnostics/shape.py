@@ -14,6 +14,7 @@ from lmpick.linalg.solve import Solution
 from lmpick.model.estimate import Model
 
 MAX_SQUARED = 100  # predictors tested one by one for curvature
+ROWS_NAMED = 10
 FEWEST_FOR_MOMENTS = 8  # rows; the normal approximations fail below
 
 
@@ -22,6 +23,7 @@ class ResidualShape:
     curvature: Factor  # the model's columns, the squared fit, the `squared` predictors, residuals
     variance: Factor  # the fit, the model's columns, the squared residuals
     powers: Floats  # sums of the 0th to 4th powers of the residuals, in units of sigma
+    wildest: list[tuple[float, int]]  # the largest of those residuals in size, and their rows
     squared: tuple[str, ...] = ()
 
     def __add__(self, other: "ResidualShape") -> "ResidualShape":
@@ -29,6 +31,7 @@ class ResidualShape:
             self.curvature + other.curvature,
             self.variance + other.variance,
             self.powers + other.powers,
+            sorted(self.wildest + other.wildest, reverse=True)[:ROWS_NAMED],
         )
 
     def moment(self, order: int) -> float:
@@ -70,10 +73,13 @@ def _shape(
     squares = (block.matrix[:, numeric] - centres[numeric]) ** 2
     curvature = np.column_stack([own, fit**2, squares, residuals])
     variance = np.column_stack([fit + block.offset, own, scaled**2])
+    sizes = np.abs(scaled)
+    wildest = np.argpartition(-sizes, min(ROWS_NAMED, len(sizes) - 1))[:ROWS_NAMED]
     return ResidualShape(
         Factor.empty(curvature.shape[1]).extended(curvature, block.weights),
         Factor.empty(variance.shape[1]).extended(variance),
         np.vander(scaled, 5, increasing=True).sum(axis=0),
+        sorted(((float(sizes[i]), int(block.rows[i])) for i in wildest), reverse=True),
     )
 
 

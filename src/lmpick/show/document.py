@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import polars as pl
 
 DIGITS = 4
-WIDEST_FIXED = 11  # characters; a wider column is written number by number instead
+# A column that needs more of either is written number by number instead.
+WIDEST_FIXED, MOST_DECIMALS = 11, 6
 P_COLUMNS = {"p", "f_p"}
 DECIMALS = {
     **dict.fromkeys(["r", "r_squared", "adj_r_squared", "delta_r_squared"], 4),
@@ -93,7 +94,7 @@ def cells(column: pl.Series, null: str) -> list[str]:
         needed = max(_decimals(sizes[0], DIGITS - 1), _decimals(sizes[len(sizes) // 2], DIGITS))
     decimals = DECIMALS.get(column.name, needed)
     fixed = [null if value is None else f"{value:.{decimals}f}" for value in values]
-    if max(map(len, fixed), default=0) <= WIDEST_FIXED:
+    if decimals <= MOST_DECIMALS and max(map(len, fixed), default=0) <= WIDEST_FIXED:
         return fixed
     return [null if value is None else number(value) for value in values]
 
