@@ -1,45 +1,48 @@
-"""How many threads BLAS may start while a pass runs."""
+"""How many threads BLAS may start while lmpick is at work."""
 
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
+from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
 
 @dataclass
-class _Limit:
-    """The setting belongs to the whole process: the first pass in sets it, the last restores it."""
+class _Limits:
+    """The setting belongs to the whole process, so the lowest limit that is in force holds."""
 
     lock: threading.RLock = field(default_factory=threading.RLock)
-    passes: int = 0
-    undo: ExitStack = field(default_factory=ExitStack)
+    in_force: list[int] = field(default_factory=list)
+    owners: list[int] = field(default_factory=list)  # each library's setting before the first
+
+    def apply(self) -> None:
+        for library, most in zip(_libraries(), self.owners, strict=True):
+            library.set_num_threads(min([most, *self.in_force]))
 
 
-_LIMIT = _Limit()
+_LIMITS = _Limits()
 
 
 @contextmanager
 def blas_threads(most: int) -> Iterator[None]:
-    """No more than the process had already, in case its owner set a limit."""
-    with _LIMIT.lock:
-        if not _LIMIT.passes:
-            allowed = [library.num_threads for library in _blas().lib_controllers]
-            _LIMIT.undo.enter_context(_blas().limit(limits=min([most, *allowed])))
-        _LIMIT.passes += 1
+    with _LIMITS.lock:
+        if not _LIMITS.in_force:
+            _LIMITS.owners = [library.num_threads for library in _libraries()]
+        _LIMITS.in_force.append(most)
+        _LIMITS.apply()
     try:
         yield
     finally:
-        with _LIMIT.lock:
-            _LIMIT.passes -= 1
-            if not _LIMIT.passes:
-                _LIMIT.undo.close()
+        with _LIMITS.lock:
+            _LIMITS.in_force.remove(most)
+            _LIMITS.apply()
 
 
 @cache
-def _blas() -> ThreadpoolController:
+def _libraries() -> list[Any]:
     import scipy.linalg  # noqa: F401  # its BLAS must be loaded before it can be found
 
-    return ThreadpoolController().select(user_api="blas")
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)

@@ -39,13 +39,17 @@ def all_different(source: Source, names: Sequence[str], workers: Workers) -> lis
     if not names or not (parts := source.select(names).parts):
         return []
     # The first batch clears nearly every factor, which saves a pass.
-    head = next(parts[0].batches(), None)
-    suspects = [] if head is None else [c.name for c in head if not _Seen.of(c).repeats]
+    (suspects,) = workers.map(_distinct_at_first, parts[:1], "Checking labels, parts")
     if not suspects:
         return []
     results = workers.map(_seen_in, source.select(suspects).parts, "Checking labels, parts")
     seen = reduce(_merged, results)
     return [n for n in suspects if not seen[n].repeats and 2 * seen[n].present > seen[n].rows]
+
+
+def _distinct_at_first(part: Part) -> list[str]:
+    head = next(part.batches(), None)
+    return [] if head is None else [c.name for c in head if not _Seen.of(c).repeats]
 
 
 def _seen_in(part: Part) -> dict[str, _Seen]:

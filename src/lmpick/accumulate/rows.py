@@ -10,6 +10,7 @@ from typing import TypeVar
 import numpy as np
 import polars as pl
 
+from lmpick.accumulate.cells import Cells
 from lmpick.accumulate.workers import Workers
 from lmpick.arrays import Ints
 from lmpick.design.account import Account
@@ -86,11 +87,7 @@ class Rows:
         )
 
     def require_memory(self, purpose: str) -> None:
-        if not self.source.in_memory:
-            raise DataError(
-                f"{purpose} needs all rows in memory, and {self.source.name} is streamed. "
-                "If it fits, load it with lp.read() first."
-            )
+        require_memory(self.source, purpose)
 
     def labels(self, rows: Ints) -> pl.Series:
         """What to call these rows: by the label column, a named index, or their number from 1."""
@@ -140,6 +137,14 @@ def _height(part: Part) -> int:
     return sum(map(len, part.batches()))
 
 
+def require_memory(source: Source, purpose: str) -> None:
+    if not source.in_memory:
+        raise DataError(
+            f"{purpose} needs all rows in memory, and {source.name} is streamed. "
+            "If it fits, load it with lp.read() first."
+        )
+
+
 def factorise(
     design: Design, source: Source, table: Table, workers: Workers, label: str | None
 ) -> tuple[Factor, Rows]:
@@ -157,10 +162,14 @@ def factorise(
 
 def slices(part: Part, design: Design) -> Iterator[pl.DataFrame]:
     """Batches cut so that their matrices stay small, however many columns a factor makes."""
+    for batch in part.batches():
+        yield from _cut(batch, design)
+
+
+def _cut(batch: pl.DataFrame, design: Design) -> Iterator[pl.DataFrame]:
     width = design.width + 2
     step = max(BLOCK_CELLS // width, min(4 * width, 8192))
-    for batch in part.batches():
-        yield from batch.iter_slices(step) if len(batch) > step else [batch]
+    return batch.iter_slices(step) if len(batch) > step * 5 // 4 else iter([batch])
 
 
 @dataclass(frozen=True)
@@ -178,15 +187,26 @@ def _arrive(data: dict[str, object]) -> _Portable:
 
 
 def _factor_part(portable: _Portable, part: Part) -> tuple[Factor, Account]:
-    design = portable.design
+    design, cells = portable.design, Cells.of(portable.design)
+    first = design if cells is None else cells.narrow
     factor, total = Factor.empty(design.width + 1), Account()
-    for batch in slices(part, design):
-        block, account = design.encode(batch)
+    for batch in slices(part, first):
+        block, account = first.encode(batch)
         total += account
-        if not total.faults:
-            with np.errstate(all="ignore"):  # overflow is reported from the merged factor
+        if total.faults or not account.used:
+            continue
+        with np.errstate(all="ignore"):  # overflow is reported from the merged factor
+            if cells is None:
                 factor = factor.extended(block.matrix, block.weights)
+            else:
+                factor = cells.extended(factor, batch, block) or _row_by_row(factor, design, batch)
     return factor, total
+
+
+def _row_by_row(factor: Factor, design: Design, batch: pl.DataFrame) -> Factor:
+    for block, _ in map(design.encode, _cut(batch, design)):
+        factor = factor.extended(block.matrix, block.weights)
+    return factor
 
 
 def _on_stretch(

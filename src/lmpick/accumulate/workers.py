@@ -5,8 +5,8 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
-from functools import reduce
+from dataclasses import dataclass, replace
+from functools import partial, reduce
 from typing import Any, Generic, TypeVar
 
 from lmpick.accumulate.blas import blas_threads
@@ -18,7 +18,7 @@ from lmpick.sources.base import Part
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-WIDE = 256  # columns; on narrower blocks, BLAS's threads cost more than they save
+WIDE = 512  # columns; on narrower blocks, BLAS's threads cost more than they save
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,10 @@ class Workers:
         """
         return tracked(self._results(job, items, width), len(items), doing)
 
+    def blas(self, width: int) -> AbstractContextManager[None]:
+        """For work on a factor in this thread."""
+        return blas_threads(self.threads if width >= WIDE else 1)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return Workers, (None, self.threads)  # a connection means nothing in another process
 
@@ -65,15 +69,14 @@ class Workers:
         executor, lanes = self.executor, max(1, min(self.threads, len(items)))
         shares_memory = isinstance(executor, ThreadPoolExecutor)
         stays = self.rows_here and not shares_memory and any(isinstance(i, Part) for i in items[:1])
-        tasks = (_Task(job, item) for item in items)
-        with blas_threads(self.threads // lanes if width >= WIDE and not shares_memory else 1):
+        with replace(self, threads=self.threads // lanes).blas(width):
             if executor is not None and not stays and not _closed(executor):
-                yield from _on_given(executor, tasks)
+                yield from _on_given(executor, (_Task(job, item) for item in items))
             elif lanes == 1:
                 yield from map(job, items)
             else:
                 with ThreadPoolExecutor(lanes, "lmpick") as pool:
-                    yield from _in_order(pool, tasks, 2 * lanes)
+                    yield from _in_order(pool, (partial(job, item) for item in items), 2 * lanes)
 
 
 @dataclass(frozen=True)
@@ -123,7 +126,7 @@ def _on_given(
 
 
 def _in_order(
-    executor: Executor | Cluster, tasks: Iterable[_Task[Any, Result]], in_flight: int
+    executor: Executor | Cluster, tasks: Iterable[Callable[[], Result]], in_flight: int
 ) -> Iterator[Result]:
     pending: deque[Any] = deque()
     try:

@@ -19,17 +19,24 @@ class Moments:
     @staticmethod
     def of(values: Floats, weights: Floats) -> tuple["Moments", Floats]:
         """Of each column, and the deviations from its mean. A gap has weight 0."""
-        present = weights > 0
-        total = weights.sum(axis=0)
-        shares = ratio(weights, total)
-        values = np.where(present, values, 0.0)
-        low = values.min(axis=0, where=present, initial=np.inf)
-        high = values.max(axis=0, where=present, initial=-np.inf)
-        origin = np.where(total > 0, np.clip((shares * values).sum(axis=0), low, high), 0.0)
-        deviations = np.where(present, values - origin, 0.0)
-        offset = (shares * deviations).sum(axis=0)
+        total, present = weights.sum(axis=0), weights > 0
+        if not len(values):
+            return Moments(total, *np.zeros((3, *values.shape[1:]))), values
+        if not present.all():
+            # Any value that is present can stand in for a gap, and leaves the range as it is.
+            values = np.broadcast_to(values, np.broadcast_shapes(values.shape, weights.shape))
+            first = np.take_along_axis(values, present.argmax(axis=0, keepdims=True), axis=0)
+            values = np.where(present, values, np.where(total > 0, first, 0.0))
+
+        def summed(*factors: Floats) -> Floats:
+            subscripts = "i...," * len(factors) + "i...->..."
+            return np.asarray(np.einsum(subscripts, *factors, weights))
+
+        origin = np.clip(ratio(summed(values), total), values.min(axis=0), values.max(axis=0))
+        deviations = values - origin
+        offset = ratio(summed(deviations), total)
         deviations -= offset
-        return Moments(total, origin, offset, (weights * deviations**2).sum(axis=0)), deviations
+        return Moments(total, origin, offset, summed(deviations, deviations)), deviations
 
     @property
     def mean(self) -> Floats:

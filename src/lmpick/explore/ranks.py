@@ -52,7 +52,9 @@ class Sketch:
 
     def __add__(self, other: "Sketch") -> "Sketch":
         values = np.concatenate([self.values, other.values])
-        counts = np.concatenate([np.diff(sketch.reached, prepend=0) for sketch in (self, other)])
+        counts = np.concatenate([self.reached, other.reached])
+        counts[1 : len(self.reached)] -= self.reached[:-1]
+        counts[len(self.reached) + 1 :] -= other.reached[:-1]
         order = np.argsort(values, kind="stable")  # merges the two sorted runs in linear time
         before, slack = self.before + other.before, self.slack + other.slack
         return _thinned(before, values[order], counts[order].cumsum(), slack, self.points)
@@ -78,15 +80,16 @@ class Sketch:
 
 
 def _thinned(before: int, values: Floats, reached: Ints, slack: int, points: int) -> Sketch:
-    last = np.append(values[1:] != values[:-1], True)[: len(values)]
-    if not last.all():
+    if (repeats := values[1:] == values[:-1]).any():
+        last = np.append(~repeats, True)
         values, reached = values[last], reached[last]
     if len(values) > points:
-        total = int(reached[-1])
-        step = -(-total // points)
-        kept = np.searchsorted(reached, np.append(np.arange(step, total, step), total))
-        kept = kept[np.diff(kept, prepend=-1) > 0]
-        values, reached, slack = values[kept], reached[kept], slack + step - 1
+        step = -(-int(reached[-1]) // points)
+        steps = reached // step
+        kept = np.ones(len(values), dtype=np.bool_)  # the ends, and the first to reach each step
+        kept[1:-1] = steps[1:-1] > steps[:-2]
+        places = np.flatnonzero(kept)
+        values, reached, slack = values[places], reached[places], slack + step - 1
     return Sketch(before, values, reached, slack, points)
 
 

@@ -61,6 +61,8 @@ class Spread:
 
     @property
     def mean(self) -> float:
+        if self.n and np.isinf([self.low, self.high]).any():
+            return self.low + self.high  # undefined only if there are both infinities
         return float(self.moments.mean) if self.moments.weight else np.nan
 
     @property

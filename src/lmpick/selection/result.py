@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from lmpick.accumulate.dataset import Dataset, Reduced
+from lmpick.accumulate.rows import require_memory
 from lmpick.errors import OptionError, counted, listing
 from lmpick.files import PathLike
 from lmpick.fitted import Fit
@@ -249,6 +250,8 @@ def search(
 ) -> Selection:
     """`choose` stands in for the plan where a criterion must repeat the search."""
     units = units_of(model, recipe)
+    if recipe.criterion == "press":
+        require_memory(dataset.source, "The criterion 'press'")
     reduced = dataset.reduce(model, for_search=True)
     design, factor, rows = reduced.design, reduced.factor, reduced.rows
     plan = Plan(recipe, design, units, rows.account, dataset.workers.threads)

@@ -40,6 +40,8 @@ class Store(Protocol):
 def cut(height: int, width: int, batch_rows: int | None) -> tuple[list[range], int]:
     """The rows of each part, and the rows in a batch. No rows still make one part."""
     batch = batch_rows or max(_BATCH_CELLS // max(width, 1), _FEWEST_BATCH_ROWS)
+    if not batch_rows and batch < height <= batch * 5 // 4:
+        batch = height  # a short last batch would cost as much to set up as a full one
     part = batch * (_BATCHES_IN_FORCED_PART if batch_rows else PART_CELLS // _BATCH_CELLS)
     return [range(start, min(start + part, height)) for start in range(0, height or 1, part)], batch
 

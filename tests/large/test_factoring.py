@@ -1,0 +1,70 @@
+"""The routes to the triangular factor that only tall, wide or many-levelled data take."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+import lmpick as lp
+from lmpick.accumulate.cells import Cells
+from lmpick.linalg.factor import Factor
+
+
+@pytest.mark.parametrize("heights", [(3, 2), (3, 90), (90, 3), (5_000, 41, 1, 4_200)])
+def test_factors_of_any_height_extend_and_merge(heights):
+    rng = np.random.default_rng(0)
+    blocks = [rng.normal(place, size=(height, 40)) for place, height in enumerate(heights)]
+    separate = [Factor.empty(40).extended(block) for block in blocks]
+    before = [factor.triangle.copy() for factor in separate]
+    merged, extended = sum(separate, Factor.empty(40)), separate[0]
+    for block in blocks[1:]:
+        extended = extended.extended(block)
+    whole = np.vstack(blocks)
+    for factor in (merged, extended):
+        system = factor.system(intercept=False)
+        assert len(system) == min(len(whole), 41)
+        np.testing.assert_allclose(system.T @ system, whole.T @ whole, atol=1e-13 * whole.size)
+    assert all(map(np.array_equal, before, (factor.triangle for factor in separate)))
+
+
+def test_a_wide_fit():
+    matrix = np.random.default_rng(1).normal(size=(2_700, 531))
+    fit = lp.fit("column_0 ~ .", pl.DataFrame(matrix), threads=2)
+    design = np.c_[np.ones(2_700), matrix[:, 1:]]
+    expected = np.linalg.solve(design.T @ design, design.T @ matrix[:, 0])  # well conditioned
+    np.testing.assert_allclose(fit.coefficients()["estimate"], expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("weights", [None, "w"])
+def test_many_levels_are_reduced_cell_by_cell(tmp_path, monkeypatch, intercept, weights):
+    rng, n = np.random.default_rng(2), 8_200
+    shop, day, x = rng.integers(60, size=n), rng.integers(3, size=n), rng.normal(size=n)
+    shop[:4_000].sort()
+    clock = 1.7e9 + np.arange(n) + rng.integers(5_000, size=n)
+    y, w = x + shop % 7 + day + rng.normal(size=n), rng.exponential(size=n)
+    x[::50] = np.nan
+    columns = {"y": y, "x": x, "clock": clock, "shop": shop, "day": day, "w": w}
+    pl.DataFrame(columns | {"area": shop / 7 + 0.1}).write_parquet(tmp_path / "d.parquet")
+    taken, original = [], Cells.extended
+    monkeypatch.setattr(Cells, "extended", lambda *a: taken.append(original(*a)) or taken[-1])
+
+    formula = f"y ~ {int(intercept)} + x + factor(shop) + clock + area + factor(day)"
+    fit = lp.fit(formula, lp.scan(tmp_path / "d.parquet", batch_rows=4_000), weights=weights)
+    assert [factor is not None for factor in taken] == [True, True, False]
+    assert fit.aliased == ["area"]
+
+    used, root = ~np.isnan(x), np.sqrt(w) if weights else np.ones(n)
+    design = np.c_[x, (clock - 1.7e9) / 1e3, day == 1, day == 2, np.eye(60)[shop]]
+    design, response = (design * root[:, None])[used], (y * root)[used]
+    expected, (rss,) = np.linalg.lstsq(design, response)[:2]
+    errors = np.sqrt(np.linalg.inv(design.T @ design).diagonal() * rss / (used.sum() - 64))
+    terms = ["x", "clock", "factor(day)1", "factor(day)2"]
+    found = fit.coefficients().filter(pl.col("term").is_in(terms))
+    # Without an intercept the columns are not centred, and the clock's offset costs six digits.
+    tolerance, units = 1e-10 if intercept else 1e-7, np.array([1, 1e3, 1, 1])
+    np.testing.assert_allclose(found["estimate"].to_numpy() * units, expected[:4], rtol=1e-10)
+    np.testing.assert_allclose(found["std_error"].to_numpy() * units, errors[:4], rtol=tolerance)
+    likelihood = np.log(root[used]).sum() - used.sum() / 2 * np.log(
+        2 * np.pi * np.e * rss / used.sum()
+    )
+    assert fit.stats.log_lik == pytest.approx(likelihood, rel=1e-10)
