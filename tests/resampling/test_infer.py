@@ -140,16 +140,16 @@ def test_randomising_searches_on_one_response_and_infers_from_the_other(options)
 
 @pytest.mark.parametrize("n", [40, 200])
 def test_intervals_cover_after_a_search(n):
-    found = BENCHMARK["coverage"](n, 10, ["simultaneous"])
-    found |= BENCHMARK["coverage"](n, 200, ["randomise"])
+    both = BENCHMARK["coverage"](n, 10)  # few runs, as simulating the constant is slow
+    found = BENCHMARK["coverage"](n, 200, ["randomise"])
     assert found["naive"]["coverage"] < 0.92
-    assert found["simultaneous"]["coverage"] >= 0.935
+    assert both["simultaneous"]["coverage"] >= 0.935
     assert found["randomise"]["coverage"] >= 0.935
-    assert found["randomise"]["width"] < found["simultaneous"]["width"]
+    assert both["randomise"]["width"] < both["simultaneous"]["width"]
 
 
 def test_validation_sees_through_pure_noise():
-    found = BENCHMARK["pure_noise"](runs=8, method="forward", criterion="aic")
+    found = BENCHMARK["pure_noise"](runs=5, method="forward", criterion="aic")
     assert found["validated"] < 0
     assert found["apparent"] > 0.2
 

@@ -31,7 +31,7 @@ from lmpick.sources import open_source
 from lmpick.tables import Frame, deliver, table
 
 CHUNK = 20  # resamples to a task
-CHI_SQUARED_1_PERCENT = 6.6349  # the level at which Heinze and others flag a pair
+CHI_SQUARED_1_PERCENT = 6.6349  # a pair is listed if a test of independence passes this
 
 
 @dataclass(frozen=True, repr=False, eq=False)

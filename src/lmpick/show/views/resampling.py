@@ -102,6 +102,7 @@ def _(stability: Stability) -> list[Element]:
     coefficients = stability._coefficients.filter(
         (pl.col("chosen") != 0) | (pl.col("frequency") >= 0.5)
     )
+    marks = ["chosen"] + ["forced"] * inclusion["forced"].any()
     shares = ("both", "expected", "either")
     return [
         paragraph(
@@ -112,7 +113,7 @@ def _(stability: Stability) -> list[Element]:
             _unproven(stability.unproven, 2 * stability.resamples),
         ),
         Table(
-            inclusion.select("term", *_percent("frequency"), "chosen"),
+            inclusion.select("term", *_percent("frequency"), *marks),
             "How often the subsamples choose each term"
             + f" ({hidden:,} rarer ones not shown)" * bool(hidden)
             + ":",
