@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from importlib import import_module
 from numbers import Real
 from typing import Any
 
@@ -71,10 +72,8 @@ class Stability(Shown):
         """Each coefficient over the bootstrap, as 0 when its term is not chosen."""
         return deliver(self._coefficients, self._pandas)
 
-    def plot(self, kind: str | None = None) -> Any:
-        from lmpick.show.plots import plot
-
-        return plot(self, kind)
+    def plot(self, kind: str | None = None, **options: Any) -> Any:
+        return import_module("lmpick.show.plots").plot(self, kind, **options)
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -74,10 +75,8 @@ class Validation(Shown):
                 pieces.append(pl.DataFrame(places).filter(pl.col("fold") != TRAINING))
         return deliver(pl.concat(pieces), self._pandas)
 
-    def plot(self, kind: str | None = None) -> Any:
-        from lmpick.show.plots import plot
-
-        return plot(self, kind)
+    def plot(self, kind: str | None = None, **options: Any) -> Any:
+        return import_module("lmpick.show.plots").plot(self, kind, **options)
 
 
 @dataclass(frozen=True)
