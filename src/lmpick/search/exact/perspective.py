@@ -47,7 +47,9 @@ from lmpick.search.exact.layout import (
 )
 from lmpick.search.exact.tables import Table
 
-MOST_SWEEPS = 12  # x is inherited, so a node that stops short still helps its children
+# x is inherited, so a node that stops short still helps its children. The first has further to go,
+# and its bound is the one that a search cut short reports.
+MOST_SWEEPS, MOST_FIRST_SWEEPS = 12, 200
 
 
 @compiled
@@ -153,7 +155,7 @@ def relax(task: Record, node: Record, gram: Table, notes: Table, shared: Table) 
     _prepare(gram, notes, shared, count)
     task.work += count * count
     base = 0.0
-    for _ in range(MOST_SWEEPS):
+    for _ in range(MOST_SWEEPS if node.price > 0 else MOST_FIRST_SWEEPS):
         task.work += (20 + count // 8) * count
         _sweep(gram, notes, shared, count, price)
         if task.linked:
