@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -21,12 +20,12 @@ from lmpick.model.anova import Blocks
 from lmpick.model.estimate import Model, estimate
 from lmpick.model.predict import predictions
 from lmpick.model.stats import Stats
-from lmpick.shown import Shown
+from lmpick.shown import Drawn
 from lmpick.sources import open_source
 from lmpick.tables import Frame, defined, deliver, table
 
 
-class Fit(Shown):
+class Fit(Drawn):
     """A linear model, fitted by least squares. Made by `lp.fit`, `lp.load` or a `Selection`."""
 
     def __init__(self, model: Model, quantiles: Floats | None = None) -> None:
@@ -158,13 +157,11 @@ class Fit(Shown):
         """What to worry about, in plain words."""
         return check(self._model)
 
-    def plot(self, kind: str | None = None, **options: Any) -> Any:
-        """A figure: diagnostics, cooks, coefficients, effects, added_variable or plane."""
-        return import_module("lmpick.show.plots").plot(self, kind, **options)
-
     def report(self, path: PathLike, **options: Any) -> Path:
         """Write one offline HTML file about this model. Options: `title`, `plane`."""
-        return Path(import_module("lmpick.show.report").write(self, path, **options).path)
+        from lmpick.show.report import write
+
+        return Path(write(self, path, **options).path)
 
     def save(self, path: PathLike) -> None:
         """Write the model as JSON, without its rows. `lp.load` reads it back."""

@@ -1,4 +1,6 @@
-"""How every result object prints, in a terminal and in a notebook."""
+"""How every result object prints, in a terminal and in a notebook, and how it draws."""
+
+from typing import Any
 
 
 class Shown:
@@ -13,3 +15,11 @@ class Shown:
         from lmpick.show import as_html
 
         return as_html(self)
+
+
+class Drawn(Shown):
+    def plot(self, kind: str | None = None, **options: Any) -> Any:
+        """A matplotlib figure, of this result's usual kind unless another is named."""
+        from lmpick.show.plots import plot
+
+        return plot(self, kind, **options)

@@ -1,6 +1,7 @@
 """Which rows and levels a fit uses, what it says about them, and new rows."""
 
 import datetime as dt
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -128,3 +129,17 @@ def test_a_new_rows_weight_narrows_its_prediction_interval():
     spread = ((rows["pred_high"] - rows["fit"]) / (rows["conf_high"] - rows["fit"])) ** 2 - 1
     assert spread[0] / spread[1] == pytest.approx(4)
     assert fit.predict({"x": 5}).equals(rows[:1])
+
+
+def test_refilling_an_array_does_not_reach_an_earlier_result():
+    y = np.array(Y)
+    selection = lp.select("y ~ x", {"y": y, "x": X})
+    y[:] = y[::-1]
+    assert selection.fit.coefficients()["estimate"][1] == pytest.approx(np.polyfit(X, Y, 1)[0])
+
+
+@pytest.mark.parametrize("kind", [dict, pl.DataFrame, pd.DataFrame])
+def test_results_can_be_sent_between_processes(kind):
+    selection = lp.select("y ~ x + g", kind({"y": Y, "x": X, "g": list("ab") * 5}))
+    copy = pickle.loads(pickle.dumps(selection))
+    assert (str(copy), copy.fit.press()) == (str(selection), selection.fit.press())

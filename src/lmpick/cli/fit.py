@@ -62,7 +62,7 @@ class Extras:
             blocks = fit.blocks(
                 [split_terms(block) for block in self.block] if self.block else None
             )
-            shown = ["block", "r_squared", "adj_r_squared", "r_squared_change", "df", "f", "p"]
+            shown = ["block", "r_squared", "adj_r_squared", "delta_r_squared", "df", "f", "p"]
             yield Section({"blocks": blocks}, [Table(blocks[shown], "Block-wise entry:")])
         if self.compare:
             both = lp.compare(fit, *map(fit.update, self.compare))

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property, partial
-from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from lmpick.errors import DataError, listing
 from lmpick.explore.columns import Names, check_name, chosen_names, readable
 from lmpick.explore.pairs import Pairs, pairs_of
 from lmpick.explore.summaries import over_batches
-from lmpick.shown import Shown
+from lmpick.shown import Drawn
 from lmpick.tables import Frame, annotated, deliver, table
 
 COLLINEAR = 0.8
@@ -24,7 +23,7 @@ MOST_PAIRED = 3_000  # columns; their 4.5 million pairs take about 1 GB
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Correlations(Shown):
+class Correlations(Drawn):
     """What the table from `lp.correlations` knows beyond its rows."""
 
     table: pl.DataFrame
@@ -59,10 +58,6 @@ class Correlations(Shown):
         # Two or three rows often lie on a line by chance, so a pair without an interval goes last.
         strength = [pl.col("conf_low").is_not_null(), pl.col("r").abs()]
         return self.table.sort(strength, descending=True, nulls_last=True, maintain_order=True)
-
-    def plot(self, kind: str | None = None, **options: Any) -> Any:
-        """A matplotlib figure."""
-        return import_module("lmpick.show.plots").plot(self, kind, **options)
 
 
 def correlations(

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from importlib import import_module
 from typing import Any
 
 import polars as pl
@@ -16,7 +15,7 @@ from lmpick.explore.columns import Names, chosen_names, readable
 from lmpick.explore.levels import Levels
 from lmpick.explore.summaries import Spread, Summariser, over_batches, quartiles
 from lmpick.formula.syntax import Name, Place
-from lmpick.shown import Shown
+from lmpick.shown import Drawn
 from lmpick.sources.base import Table
 from lmpick.tables import Frame, deliver
 
@@ -35,7 +34,7 @@ GAPS = {"column": pl.String, "missing": pl.Int64, "regained": pl.Int64}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Description(Shown):
+class Description(Drawn):
     """Made by `lp.describe`."""
 
     n_rows: int
@@ -70,10 +69,6 @@ class Description(Shown):
     def gaps(self) -> Frame:
         """For each column with gaps: how many, and the complete rows `regained` without it."""
         return deliver(self._gaps, self._dataset.pandas)
-
-    def plot(self, kind: str | None = None, **options: Any) -> Any:
-        """A matplotlib figure."""
-        return import_module("lmpick.show.plots").plot(self, kind, **options)
 
 
 def describe(

@@ -3,9 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from importlib import import_module
 from numbers import Real
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -25,7 +23,7 @@ from lmpick.resampling.simultaneous import Adjustment, adjustment
 from lmpick.resampling.splits import RUN, generator
 from lmpick.selection.recipe import check_whole
 from lmpick.selection.result import Selection
-from lmpick.shown import Shown
+from lmpick.shown import Drawn
 from lmpick.sources.base import Column
 from lmpick.tables import Frame, deliver, table
 
@@ -34,7 +32,7 @@ MAX_MODELS = 2**16
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Inference(Shown):
+class Inference(Drawn):
     """The result of `Selection.infer`. Its target is the best linear fit by the chosen terms."""
 
     method: str
@@ -81,9 +79,6 @@ class Inference(Shown):
     def tests(self) -> Frame:
         """The joint test of each term that no other chosen term contains."""
         return deliver(self._tests(), self._pandas)
-
-    def plot(self, kind: str | None = None, **options: Any) -> Any:
-        return import_module("lmpick.show.plots").plot(self, kind, **options)
 
     @property
     def _noise(self) -> float:

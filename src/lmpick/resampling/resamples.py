@@ -5,9 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from importlib import import_module
 from numbers import Real
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -27,7 +25,7 @@ from lmpick.resampling.splits import generator
 from lmpick.selection.plan import Plan
 from lmpick.selection.recipe import check_whole
 from lmpick.selection.result import Selection
-from lmpick.shown import Shown
+from lmpick.shown import Drawn
 from lmpick.sources import open_source
 from lmpick.tables import Frame, deliver, table
 
@@ -36,7 +34,7 @@ CHI_SQUARED_1_PERCENT = 6.6349  # a pair is listed if a test of independence pas
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Stability(Shown):
+class Stability(Drawn):
     """The result of `Selection.stability`."""
 
     resamples: int  # of each kind; fewer than asked for if the time ran out
@@ -71,9 +69,6 @@ class Stability(Shown):
     def coefficients(self) -> Frame:
         """Each coefficient over the bootstrap, as 0 when its term is not chosen."""
         return deliver(self._coefficients, self._pandas)
-
-    def plot(self, kind: str | None = None, **options: Any) -> Any:
-        return import_module("lmpick.show.plots").plot(self, kind, **options)
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -20,14 +19,14 @@ from lmpick.resampling.splits import TRAINING
 from lmpick.resampling.trials import Scheme, in_folds, with_test
 from lmpick.selection.recipe import check_whole
 from lmpick.selection.result import Selection
-from lmpick.shown import Shown
+from lmpick.shown import Drawn
 from lmpick.tables import Frame, annotated, deliver, table
 
 MODELS = ("selected", "full", "null")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Validation(Shown):
+class Validation(Drawn):
     """The details that the table from `Selection.validate` carries."""
 
     table: pl.DataFrame
@@ -74,9 +73,6 @@ class Validation(Shown):
                 places = {"repeat": np.full(len(folds), repeat), "fold": folds, "row": block.rows}
                 pieces.append(pl.DataFrame(places).filter(pl.col("fold") != TRAINING))
         return deliver(pl.concat(pieces), self._pandas)
-
-    def plot(self, kind: str | None = None, **options: Any) -> Any:
-        return import_module("lmpick.show.plots").plot(self, kind, **options)
 
 
 @dataclass(frozen=True)

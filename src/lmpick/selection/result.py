@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from importlib import import_module
 from numbers import Integral, Real
 from pathlib import Path
 from types import EllipsisType
@@ -24,7 +23,7 @@ from lmpick.selection import tables
 from lmpick.selection.plan import Outcome, Plan
 from lmpick.selection.recipe import Recipe
 from lmpick.selection.units import units_of
-from lmpick.shown import Shown
+from lmpick.shown import Drawn
 from lmpick.tables import Frame, deliver
 
 if TYPE_CHECKING:
@@ -34,7 +33,7 @@ SEARCHED = "A search chose these terms, so the p-values and intervals above are 
 UNPROVEN = "The search for this size met its time limit; a better model may exist."
 
 
-class Selection(Shown):
+class Selection(Drawn):
     """The result of `lp.select`: the chosen model, its rivals, and the recipe that found it."""
 
     def __init__(self, dataset: Dataset, reduced: Reduced, plan: Plan, outcome: Outcome) -> None:
@@ -166,7 +165,9 @@ class Selection(Shown):
             by: a column of clusters, whose rows are held out together.
             time_limit: seconds for all the searches together; by default the search's own.
         """
-        return _resampling().validate(self, folds, repeats, test, by, seed, time_limit)
+        from lmpick.resampling import validate
+
+        return validate(self, folds, repeats, test, by, seed, time_limit)
 
     def stability(
         self,
@@ -177,8 +178,9 @@ class Selection(Shown):
         time_limit: float | EllipsisType | None = ...,
     ) -> "Stability":
         """Repeat the search on subsamples of this `share` of the rows, and on bootstrap samples."""
-        result: Stability = _resampling().stability(self, resamples, share, seed, time_limit)
-        return result
+        from lmpick.resampling import stability
+
+        return stability(self, resamples, share, seed, time_limit)
 
     def infer(
         self,
@@ -199,25 +201,24 @@ class Selection(Shown):
             max_models: past this many admissible models, by default 65,536, Scheffé's bound
                 takes the place of the simulated constant.
         """
-        options = method, level, gamma, max_models, seed, time_limit
-        result: Inference = _resampling().infer(self, *options)
-        return result
+        from lmpick.resampling import infer
+
+        return infer(self, method, level, gamma, max_models, seed, time_limit)
 
     def average(self, criterion: str | None = None) -> "Average":
         """The kept models averaged by their Akaike weights, or those of "aicc" or "bic"."""
-        result: Average = _resampling().average(self, criterion)
-        return result
+        from lmpick.resampling import average
 
-    def plot(self, kind: str | None = None, **options: Any) -> Any:
-        """A figure: path, candidates, models, validation, inclusion, or any kind of a `Fit`."""
-        return import_module("lmpick.show.plots").plot(self, kind, **options)
+        return average(self, criterion)
 
     def report(self, path: PathLike, **options: Any) -> Path:
         """Write one offline HTML file, with validation, stability and valid intervals.
 
         Options: `title`, `plane`, `seed`, `folds`, `resamples`, `time_limit`.
         """
-        return Path(import_module("lmpick.show.report").write(self, path, **options).path)
+        from lmpick.show.report import write
+
+        return Path(write(self, path, **options).path)
 
     @property
     def _has_full(self) -> bool:
@@ -236,10 +237,6 @@ class Selection(Shown):
 
     def _deliver(self, frame: pl.DataFrame) -> Frame:
         return deliver(frame, self._dataset.pandas)
-
-
-def _resampling() -> Any:
-    return import_module("lmpick.resampling")
 
 
 def search(

@@ -5,6 +5,7 @@ import numbers
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,8 @@ from lmpick.sources.failures import failing_as
 from lmpick.sources.names import distinct_names
 from lmpick.sources.stores import Cells, MemoryStore
 from lmpick.sources.values import as_text
+
+_COPIED_CELLS = 16_000_000
 
 
 def is_pandas(data: object, *classes: str) -> bool:
@@ -30,11 +33,12 @@ def store_of(data: Any) -> MemoryStore:
         with failing_as("The lazy frame cannot be computed"):
             return store_of(data.collect())
     if is_pandas(data, "DataFrame"):
-        return _pandas_store(data.copy(deep=False))
+        frame = data.copy(deep=False)
+        return _store(frame.columns.tolist(), partial(_pandas_column, frame), owner=frame)
     if isinstance(data, Mapping):
         return _dict_store(data)
     if hasattr(data, "column_names") and hasattr(data, "__arrow_c_stream__"):
-        return _store(data.column_names, lambda place: _from_arrow(data.column(place)))
+        return _store(data.column_names, partial(_arrow_column, data))
     if hasattr(data, "__arrow_c_stream__") and not hasattr(data, "dtype"):
         with failing_as("The Arrow stream cannot be read"):
             return store_of(pl.DataFrame(data))
@@ -48,24 +52,25 @@ def _store(
     written: Sequence[object], column: Callable[[int], Cells], owner: Any = None
 ) -> MemoryStore:
     places = {name: at for at, name in enumerate(distinct_names([str(n) for n in written]))}
-
-    def load(name: str) -> Cells:
-        with failing_as(f"Column '{name}' cannot be read"):
-            cells = column(places[name])
-        return cells.alias(name) if isinstance(cells, pl.Series) and cells.name != name else cells
-
-    return MemoryStore(tuple(places), load, owner=owner)
+    return MemoryStore(tuple(places), partial(_load, places, column), owner=owner)
 
 
-def _pandas_store(frame: Any) -> MemoryStore:
-    def column(place: int) -> Cells:
-        # The public route builds a Series per column, which takes longer than a small fit.
-        array = frame._get_column_array(place)
-        if isinstance(array, np.ndarray) and array.dtype == np.float64:
-            return array
-        return _from_pandas(frame.iloc[:, place])
+def _load(places: dict[str, int], column: Callable[[int], Cells], name: str) -> Cells:
+    with failing_as(f"Column '{name}' cannot be read"):
+        cells = column(places[name])
+    return cells.alias(name) if isinstance(cells, pl.Series) and cells.name != name else cells
 
-    return _store(frame.columns.tolist(), column, owner=frame)
+
+def _arrow_column(table: Any, place: int) -> Cells:
+    return _from_arrow(table.column(place))
+
+
+def _pandas_column(frame: Any, place: int) -> Cells:
+    # The public route builds a Series per column, which takes longer than a small fit.
+    array = frame._get_column_array(place)
+    if isinstance(array, np.ndarray) and array.dtype == np.float64:
+        return array
+    return _from_pandas(frame.iloc[:, place])
 
 
 def _dict_store(columns: Mapping[Any, Any]) -> MemoryStore:
@@ -79,10 +84,14 @@ def _dict_store(columns: Mapping[Any, Any]) -> MemoryStore:
                 f"Column '{name}' has {counted(len(array), 'value')}, and '{names[0]}' has "
                 f"{len(arrays[0]):,}."
             )
-    return _store(names, lambda place: _from_array(arrays[place]))
+    return _store(names, partial(_dict_column, arrays))
 
 
-def _from_array(array: Any) -> Cells:
+def _dict_column(arrays: list[Any], place: int) -> Cells:
+    array = arrays[place]
+    # A simulation refills its arrays, and a result reads its rows again long after it was made.
+    if isinstance(array, np.ndarray) and len(array) * len(arrays) <= _COPIED_CELLS:
+        array = array.copy()
     if isinstance(array, pl.Series):
         return array.clone()
     if is_pandas(array, "Series", "Index", "Categorical"):
