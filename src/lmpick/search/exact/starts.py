@@ -80,7 +80,7 @@ def _promising_neighbours(
 
 
 def _after_moves(inside: Bools, out: Ints, into: Ints, catalogue: Catalogue) -> tuple[Floats, int]:
-    """The RSS after each move, and the size before. For units of several columns it is a guess."""
+    """The RSS after each move, and the size before. Only single columns are swapped."""
     unit_of, count = catalogue.unit_of, len(inside)
     held, rest = np.flatnonzero(inside[unit_of]), np.flatnonzero(~inside[unit_of])
     order = np.concatenate([held, rest, [-1]])
@@ -93,8 +93,9 @@ def _after_moves(inside: Bools, out: Ints, into: Ints, catalogue: Catalogue) -> 
     rss, products, squares = squares[-1], products[:-1], squares[:-1] + 1e-16
     held_units, rest_units = unit_of[held[reduced.kept]], unit_of[rest]
 
-    costs = np.bincount(held_units, slopes[:, -1] ** 2, count)[out]
-    gains = np.bincount(rest_units, products**2 / squares, count)[into]
+    effects = reduced.rotated[: reduced.rank, -1]
+    costs = _explained(root.T, effects, held_units, count)[out]
+    gains = _explained(left[:, :-1], left[:, -1], rest_units, count)[into]
     table = rss + np.append(costs, 0.0)[:, None] - np.append(gains, 0.0)
     table[:-1, :-1] = np.inf
     rows = np.flatnonzero(np.bincount(held_units, minlength=count)[out] == 1)
@@ -105,3 +106,15 @@ def _after_moves(inside: Bools, out: Ints, into: Ints, catalogue: Catalogue) -> 
     regained = (products[entering] + shift * effect) ** 2 / (squares[entering] + shift**2)
     table[np.ix_(rows, columns)] = rss + effect**2 - regained
     return table, reduced.rank
+
+
+def _explained(columns: Floats, target: Floats, unit_of: Ints, count: int) -> Floats:
+    """By unit, the squared length of the target's projection on its columns."""
+    squares = np.einsum("ij,ij->j", columns, columns) + 1e-16
+    explained = np.zeros(count)
+    explained[unit_of] = (target @ columns) ** 2 / squares
+    for unit in np.flatnonzero(np.bincount(unit_of) > 1).tolist():
+        own = columns[:, unit_of == unit]
+        reduced = echelon(np.column_stack([own, target]), np.full(own.shape[1], 1e-8))
+        explained[unit] = np.sum(reduced.rotated[: reduced.rank, -1] ** 2)
+    return explained
