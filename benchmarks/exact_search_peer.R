@@ -8,7 +8,8 @@
 arguments <- commandArgs(trailingOnly = TRUE)
 job <- arguments[1]
 peer <- if (requireNamespace("lmSubsets", quietly = TRUE)) "lmSubsets" else "leaps"
-invisible(loadNamespace("leaps"))
+library(leaps)
+library(peer, character.only = TRUE)
 if (job == "name") {
   cat(peer, format(packageVersion(peer)))
   quit()
@@ -27,7 +28,7 @@ penalty <- if (job == "aic") 2 else log(n)
 best_of <- function(rss) rss[which.min(n * log(rss) + penalty * seq_along(rss))]
 
 by_leaps <- function(method) {
-  summary(leaps::regsubsets(x, y, nvmax = p, method = method, really.big = TRUE))$rss
+  summary(regsubsets(x, y, nvmax = p, method = method, really.big = TRUE))$rss
 }
 
 search <- function() {
@@ -38,9 +39,9 @@ search <- function() {
   } else if (peer == "leaps") {
     if (job == "all") by_leaps("exhaustive") else best_of(by_leaps("exhaustive"))
   } else if (job == "all") {
-    deviance(lmSubsets::lmSubsets(x, y), size = 1 + 1:p)
+    deviance(lmSubsets(y ~ ., frame), size = 1 + 1:p)
   } else {
-    deviance(lmSubsets::lmSelect(x, y, penalty = penalty))
+    deviance(lmSelect(y ~ ., frame, penalty = penalty))
   }
 }
 
