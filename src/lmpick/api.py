@@ -8,7 +8,6 @@ from lmpick.files import PathLike
 from lmpick.fitted import Fit
 from lmpick.model import saved
 from lmpick.model.estimate import estimate
-from lmpick.resampling import choose_by_cv
 from lmpick.selection.recipe import Names, Recipe, named_groups, names
 from lmpick.selection.result import Selection, search
 
@@ -105,7 +104,11 @@ def select(
     dataset = Dataset.of(
         data, weights=weights, factors=factors, label=label, executor=executor, threads=threads
     )
-    return search(*dataset.expand(formula), recipe, choose_by_cv if criterion == "cv" else None)
+    if criterion != "cv":
+        return search(*dataset.expand(formula), recipe)
+    from lmpick.resampling import choose_by_cv
+
+    return search(*dataset.expand(formula), recipe, choose_by_cv)
 
 
 def load(path: PathLike) -> Fit:

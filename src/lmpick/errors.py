@@ -54,3 +54,8 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     if near:
         return f"Did you mean '{by_folded[near[0]]}'?"
     return f"Choose from {listing(names, 12)}." if names else "There is none to choose from."
+
+
+def printable(text: str) -> str:
+    """Control characters spelt out, so that data cannot steer the terminal."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

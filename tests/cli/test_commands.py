@@ -39,7 +39,7 @@ def test_the_main_job(shared):
 def test_a_fit_loads_no_slow_library():
     slow = {"numba", "pandas", "pyarrow", "matplotlib", "scipy.stats", "distributed"}
     code = (
-        f"import sys, lmpick.cli, lmpick; lmpick.fit('hwy ~ .', {str(MPG)!r}); print(*sys.modules)"
+        f"import sys, lmpick.cli.fit as c; c.lp.fit('hwy ~ .', {str(MPG)!r}); print(*sys.modules)"
     )
     out = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True, text=True)
     assert slow & set(out.stdout.split()) == set()

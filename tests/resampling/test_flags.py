@@ -1,8 +1,8 @@
 import json
 
 import pytest
+from click.testing import CliRunner
 from resampling.plain import simulated
-from typer.testing import CliRunner
 
 import lmpick as lp
 from lmpick.cli import app

@@ -1,18 +1,18 @@
 """The command line: the library's verbs, with the same option names."""
 
+import gc
 import io
 import sys
 import warnings
-from typing import Annotated
+from importlib import import_module
 
-import typer
+import click
 
 from lmpick import __version__
-from lmpick.cli import describe, fit, predict, report, select
-from lmpick.cli.options import with_option_groups
-from lmpick.errors import LmpickError
-from lmpick.show.text import printable
+from lmpick.cli.parameters import as_command
+from lmpick.errors import LmpickError, printable
 
+COMMANDS = ["describe", "fit", "select", "predict", "report"]
 EXAMPLES = """\b
 Examples:
   lmpick describe cars.csv
@@ -21,26 +21,30 @@ Examples:
   lmpick report cars.csv "mpg ~ ." -o cars.html
 """
 
-app = typer.Typer(
-    no_args_is_help=True,
-    add_completion=False,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
+
+class _Commands(click.Group):
+    """Loads only the command that is asked for, since imports are most of a small job's time."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return COMMANDS
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        # Imports make many objects and no garbage, so collecting among them only costs time.
+        gc.disable()
+        module = import_module(f"lmpick.cli.{cmd_name}")
+        gc.freeze()
+        gc.enable()
+        return as_command(cmd_name, module.command, module.EXAMPLES)
+
+
+@click.group(
+    cls=_Commands, epilog=EXAMPLES, context_settings={"help_option_names": ["-h", "--help"]}
 )
-for module in (describe, fit, select, predict, report):
-    name = module.__name__.rpartition(".")[2]
-    app.command(name, epilog=module.EXAMPLES)(with_option_groups(module.command))
-
-
-@app.callback(invoke_without_command=True, epilog=EXAMPLES)
-def _options(
-    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
-) -> None:
+@click.version_option(__version__, message="lmpick %(version)s")
+def app() -> None:
     """Linear regression with R's formulas, and the proven best subset of predictors."""
-    if version:
-        print(f"lmpick {__version__}")
-        raise typer.Exit
 
 
 def main() -> None:
@@ -48,10 +52,15 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     warnings.showwarning = lambda message, *_, **__: _complain("warning", str(message))
     try:
-        app(prog_name="lmpick")
+        sys.exit(app(prog_name="lmpick", standalone_mode=False) or 0)
     except LmpickError as error:
         _complain("error", str(error))
         sys.exit(2)
+    except click.UsageError as error:
+        error.show()
+        sys.exit(2)
+    except click.Abort:  # Ctrl-C
+        sys.exit(130)
 
 
 def _complain(kind: str, message: str) -> None:

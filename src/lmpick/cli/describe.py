@@ -3,13 +3,11 @@
 from dataclasses import replace
 from typing import Annotated, Any
 
-from typer import Argument
-
 import lmpick as lp
 from lmpick.accumulate.dataset import Dataset, made_factors
-from lmpick.cli.fit import flag
-from lmpick.cli.options import Columns, File, Json, Level, Reading, text
+from lmpick.cli.options import Columns, File, Json, Level, Reading
 from lmpick.cli.output import Section, emit
+from lmpick.cli.parameters import Argument, flag, text
 from lmpick.explore import Correlations, Description
 from lmpick.explore.correlation import correlate
 from lmpick.formula.syntax import Name, names_in

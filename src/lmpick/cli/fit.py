@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated
 
 import polars as pl
-from typer import Option
 
 import lmpick as lp
-from lmpick.cli.options import Columns, File, Formula, Json, Level, Reading, Save, split_terms, text
+from lmpick.cli.options import Columns, File, Formula, Json, Level, Reading, Save, split_terms
 from lmpick.cli.output import Section, emit
+from lmpick.cli.parameters import flag, text
 from lmpick.show.document import Code, Heading, Table, number, paragraph
 from lmpick.show.views import view
 from lmpick.show.views.fit import fit_view
@@ -21,10 +21,6 @@ Examples:
   lmpick fit cars.csv "mpg ~ wt" --compare ". ~ . + hp + qsec"
   lmpick fit cars.xlsx "mpg ~ ." --robust HC3 --save model.json
 """
-
-
-def flag(name: str, help: str) -> Any:
-    return Option(f"--{name}", help=help)
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,13 @@
 """The options that several commands share."""
 
 import atexit
-import inspect
 import re
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, is_dataclass
-from functools import cache, wraps
+from dataclasses import asdict, dataclass
+from functools import cache
 from typing import Annotated, Any
 
-from typer import Argument, Option
-
 from lmpick.accumulate.cluster import connect
+from lmpick.cli.parameters import Argument, Option, text
 from lmpick.errors import OptionError
 from lmpick.selection.recipe import CRITERIA, METHODS
 from lmpick.sources import Source, open_source
@@ -22,10 +19,6 @@ Formula = Annotated[str, Argument(help='An R formula, such as "y ~ x + factor(g)
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Level = Annotated[float, Option(help="The confidence level of intervals.")]
 Save = Annotated[str | None, Option(metavar="PATH", help="Save the model, for lmpick predict.")]
-
-
-def text(metavar: str, help: str, *names: str) -> Any:
-    return Option(*names, metavar=metavar, help=help, show_default=False)
 
 
 @dataclass(frozen=True)
@@ -164,29 +157,3 @@ def _number_if_any(given: str) -> str | float:
         return float(given)
     except ValueError:
         return given
-
-
-def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Show typer the fields of a command's dataclass parameters as options of its own."""
-    parameters = inspect.signature(command).parameters
-    groups = {
-        n: p.annotation
-        for n, p in parameters.items()
-        if isinstance(p.annotation, type) and is_dataclass(p.annotation)
-    }
-    members = {name: inspect.signature(group).parameters for name, group in groups.items()}
-    flat = [p for name, own in parameters.items() for p in members.get(name, {name: own}).values()]
-
-    @wraps(command)
-    def flattened(**given: Any) -> None:
-        built = {
-            n: group(**{field: given.pop(field) for field in members[n]})
-            for n, group in groups.items()
-        }
-        command(**given, **built)
-
-    flattened.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
-        [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in flat]
-    )
-    flattened.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
-    return flattened

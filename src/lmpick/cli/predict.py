@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Annotated, BinaryIO
 
 import polars as pl
-from typer import Argument
 
 import lmpick as lp
-from lmpick.cli.options import File, Json, Level, Reading, text
+from lmpick.cli.options import File, Json, Level, Reading
 from lmpick.cli.output import plain
+from lmpick.cli.parameters import Argument, text
 from lmpick.errors import OptionError, suggestion
 from lmpick.files import replacing
 from lmpick.model.predict import COLUMNS
@@ -39,7 +39,7 @@ def command(
     as_json: Json = False,
     reading: Reading,
 ) -> None:
-    """Predict from a saved model, as CSV with one row for each row of the file."""
+    """Predict each row of a file from a saved model, as CSV."""
     fit, source = lp.load(model), reading.open(file)
     frames = fit.predict_batches(source, level, weights=weights)
     if label is not None:

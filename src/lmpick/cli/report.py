@@ -6,12 +6,10 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
-
 import lmpick as lp
-from lmpick.cli.fit import flag
-from lmpick.cli.options import Columns, File, Formula, Json, Reading, Search, text
+from lmpick.cli.options import Columns, File, Formula, Json, Reading, Search
 from lmpick.cli.output import Section, emit
+from lmpick.cli.parameters import Option, flag, text
 from lmpick.errors import OptionError, listing
 from lmpick.files import replacing
 from lmpick.show.document import Code, Heading, Paragraph, paragraph

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Annotated, Any
 
 import lmpick as lp
-from lmpick.cli.fit import flag
-from lmpick.cli.options import Reading, text
+from lmpick.cli.options import Reading
 from lmpick.cli.output import Section
+from lmpick.cli.parameters import flag, text
 from lmpick.errors import OptionError
 from lmpick.show.views import view
 from lmpick.show.views.resampling import by_size_view

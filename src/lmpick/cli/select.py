@@ -5,9 +5,10 @@ from typing import Annotated, Any
 import polars as pl
 
 import lmpick as lp
-from lmpick.cli.fit import check_section, flag
-from lmpick.cli.options import Columns, File, Formula, Json, Reading, Save, Search, text
+from lmpick.cli.fit import check_section
+from lmpick.cli.options import Columns, File, Formula, Json, Reading, Save, Search
 from lmpick.cli.output import Section, emit
+from lmpick.cli.parameters import flag, text
 from lmpick.cli.resampling import Resampling
 from lmpick.comparison import side_by_side
 from lmpick.errors import LmpickError, OptionError
@@ -42,7 +43,7 @@ def command(
     columns: Columns,
     reading: Reading,
 ) -> None:
-    """Choose among the terms of the formula, which is the largest model."""
+    """Choose among the terms of the formula, the largest model."""
     source = reading.open(file)
     keywords = search.keywords() | columns.keywords(source)
     keywords |= resampling.for_search(keywords["criterion"])

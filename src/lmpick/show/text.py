@@ -2,12 +2,12 @@
 
 import shutil
 import textwrap
+import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import zip_longest
 
-from rich.cells import cell_len
-
+from lmpick.errors import printable
 from lmpick.show.document import Code, Element, Heading, Paragraph, Table, cells, title
 
 NARROWEST, WIDEST = 60, 110
@@ -21,16 +21,11 @@ def render_text(elements: Iterable[Element]) -> str:
     return "\n\n".join(piece for piece in pieces if piece)
 
 
-def printable(text: str) -> str:
-    """Control characters spelt out, so that data cannot steer the terminal."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-
-
 def _lines(element: Element, width: int) -> Iterator[str]:
     match element:
         case Heading():
             yield from _wrapped(element.text, width)
-            yield "-" * min(width, cell_len(element.text))
+            yield "-" * min(width, _width(element.text))
         case Code():
             yield from _wrapped(element.text, width, "    ")
         case Paragraph():
@@ -58,7 +53,7 @@ def _table(table: Table, width: int) -> Iterator[str]:
     columns = []
     for series in table.frame:
         texts = [printable(text) for text in [title(series.name), *cells(series, table.null)]]
-        columns.append(_Column(texts, table.is_numeric(series), max(1, *map(cell_len, texts))))
+        columns.append(_Column(texts, table.is_numeric(series), max(1, *map(_width, texts))))
     if not columns:
         return
     # As R does, continue a table that is too wide underneath, repeating its first column.
@@ -89,9 +84,15 @@ def _span(panel: list[_Column], cap: int, gutter: int) -> int:
 
 def _cell(column: _Column, row: int, width: int) -> list[str]:
     text = column.texts[row]
-    return [text] if cell_len(text) <= width else _wrapped(text, width, "  ")
+    return [text] if _width(text) <= width else _wrapped(text, width, "  ")
 
 
 def _padded(text: str, column: _Column, width: int) -> str:
-    space = " " * (width - cell_len(text))
+    space = " " * (width - _width(text))
     return space + text if column.numeric else text + space
+
+
+def _width(text: str) -> int:
+    """In terminal cells: an ideograph takes two, and a combining accent none."""
+    wide = sum(unicodedata.east_asian_width(character) in "WF" for character in text)
+    return len(text) + wide - sum(unicodedata.combining(character) > 0 for character in text)

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
-from lmpick.errors import OptionError, suggestion
+from lmpick.errors import OptionError, printable, suggestion
 from lmpick.formula.syntax import Name, Node, spell
 from lmpick.selection.recipe import Names, names
-from lmpick.show.text import printable
 
 LONGEST = 30
 

@@ -1,0 +1,72 @@
+"""A click command from a function's annotated parameters.
+
+A parameter that is a dataclass stands for its fields, so that commands can share sets of options.
+"""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, is_dataclass
+from types import NoneType, UnionType
+from typing import Any, get_args, get_origin
+
+import click
+
+
+@dataclass(frozen=True)
+class Argument:
+    help: str
+
+
+class Option:
+    """Without `names`, `max_size` is spelt `--max-size`."""
+
+    def __init__(self, *names: str, help: str, metavar: str | None = None) -> None:
+        self.names, self.help, self.metavar = names, help, metavar
+
+
+def text(metavar: str, help: str, *names: str) -> Option:
+    return Option(*names, metavar=metavar, help=help)
+
+
+def flag(name: str, help: str) -> Option:
+    return Option(f"--{name}", help=help)
+
+
+def as_command(name: str, function: Callable[..., None], examples: str) -> click.Command:
+    own = inspect.signature(function).parameters
+    groups: dict[str, Any] = {n: p.annotation for n, p in own.items() if is_dataclass(p.annotation)}
+    members = {n: inspect.signature(group).parameters for n, group in groups.items()}
+
+    def run(**given: Any) -> None:
+        given = {n: list(v) or None if isinstance(v, tuple) else v for n, v in given.items()}
+        built = {n: groups[n](**{field: given.pop(field) for field in members[n]}) for n in groups}
+        function(**given, **built)
+
+    flat = (member for n, p in own.items() for member in members.get(n, {n: p}).values())
+    return click.Command(
+        name,
+        callback=run,
+        params=list(map(_parameter, flat)),
+        help=function.__doc__,
+        epilog=examples,
+    )
+
+
+def _parameter(parameter: inspect.Parameter) -> click.Parameter:
+    kind, marker = get_args(parameter.annotation)
+    if isinstance(kind, UnionType):
+        (kind,) = set(get_args(kind)) - {NoneType}
+    if isinstance(marker, Argument):
+        required = parameter.default is parameter.empty
+        return click.Argument([parameter.name], required=required, help=marker.help)
+    repeatable = get_origin(kind) is list
+    return click.Option(
+        [parameter.name, *(marker.names or ["--" + parameter.name.replace("_", "-")])],
+        type=get_args(kind)[0] if repeatable else kind,
+        default=() if repeatable else parameter.default,
+        multiple=repeatable,
+        is_flag=kind is bool,
+        show_default=kind is not bool and parameter.default is not None,
+        metavar=marker.metavar,
+        help=marker.help,
+    )
