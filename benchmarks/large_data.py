@@ -255,7 +255,8 @@ def factor(options):
 
 def shapes(options):
     print("Other shapes")
-    report("fit, 5,000 x 2,000", fit_frame, "polars", 5_000, 2_000)
+    report("fit, 5,000 x 2,000, all cores", fit_frame, "polars", 5_000, 2_000)
+    report("fit, 5,000 x 2,000, one thread", fit_frame, "polars", 5_000, 2_000, 1)
     report("forward selection, 10,000 x 100", select_small)
 
 
