@@ -11,6 +11,7 @@ from lmpick.errors import (
     LmpickWarning,
     OptionError,
 )
+from lmpick.limits import spare_address_space
 
 if TYPE_CHECKING:
     from lmpick.api import fit, load, select
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
     from lmpick.fitted import Fit
     from lmpick.selection.result import Selection
     from lmpick.sources import read, scan
+
+spare_address_space()
 
 __version__ = "0.1.0"
 

@@ -4,11 +4,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from lmpick.accumulate.dataset import Dataset, Factors
+from lmpick.arguments import Names, names
 from lmpick.files import PathLike
 from lmpick.fitted import Fit
 from lmpick.model import saved
 from lmpick.model.estimate import estimate
-from lmpick.selection.recipe import Names, Recipe, named_groups, names
+from lmpick.selection.recipe import Recipe, named_groups
 from lmpick.selection.result import Selection, search
 
 

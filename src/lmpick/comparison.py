@@ -40,7 +40,8 @@ def compare(*models: Fit | Selection) -> Frame:
 
 def side_by_side(models: Sequence[Fit | Selection], fits: Sequence[Fit]) -> pl.DataFrame:
     nests = [nested(one._model, other._model) for one, other in pairwise(fits)]
-    tested = np.array(nests) & [all(isinstance(m, Fit) for m in pair) for pair in pairwise(models)]
+    plain = [all(isinstance(model, Fit) for model in pair) for pair in pairwise(models)]
+    tested = np.logical_and(nests, plain)
     columns = {name: [getattr(fit.stats, name) for fit in fits] for name in STATISTICS}
     df, sum_sq = np.diff(columns["rank"]), -np.diff(columns["rss"])
     # Only fits in one unbroken chain of nested ones lend each other their error variance.

@@ -12,16 +12,39 @@ from lmpick.errors import OptionError
 
 PathLike = str | os.PathLike[str]
 
+DATA_SUFFIXES = {
+    *[
+        ".csv",
+        ".tsv",
+        ".txt",
+        ".dat",
+        ".gz",
+        ".bz2",
+        ".xz",
+        ".parquet",
+        ".pq",
+        ".arrow",
+        ".feather",
+    ],
+    *[".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".sav", ".dta", ".sas7bdat", ".xpt"],
+}
+
 
 @contextmanager
-def replacing(path: PathLike, inputs: Iterable[Path] = ()) -> Iterator[BinaryIO]:
-    """A stream whose bytes take the place of `path` once all of them are written."""
+def replacing(
+    path: PathLike, inputs: Iterable[Path] = (), *, table: bool = False
+) -> Iterator[BinaryIO]:
+    """A stream whose bytes take the place of `path` once all of them are written.
+
+    A frame does not know its file, so only a `table` may replace a file that is named as data.
+    """
     try:
-        target = Path(path).expanduser()
-        if target.exists() and any(
-            source.exists() and target.samefile(source) for source in inputs
-        ):
-            raise OptionError(f"{path} is an input, and would be lost. Choose another name.")
+        target = Path(os.path.expanduser(path))
+        if target.is_file():
+            if any(source.exists() and target.samefile(source) for source in inputs):
+                raise OptionError(f"{path} is an input, and would be lost. Choose another name.")
+            if not table and target.suffix.lower() in DATA_SUFFIXES:
+                raise OptionError(f"{path} holds data, which would be lost. Choose another name.")
         if target.is_char_device() or target.is_fifo():  # renaming would destroy these
             with target.open("wb") as stream:
                 yield stream

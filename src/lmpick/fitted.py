@@ -1,6 +1,7 @@
 """`Fit`: the public face of a fitted model."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -122,8 +123,12 @@ class Fit(Drawn):
 
     def update(self, formula: str) -> "Fit":
         """Fit a changed formula to the same data; `.` is the present side, as in ". ~ . - hp"."""
-        dataset = self._model.data("update").dataset
-        return Fit(estimate(dataset, dataset.reduce(update(self._model.design.model, formula))))
+        dataset, design = self._model.data("update").dataset, self._model.design
+        model, own = update(design.model, formula), design.trimmed().model.variables
+        # A selected model keeps the rows of its search, which other candidates' gaps narrowed.
+        others = {label: node for label, node in design.model.variables.items() if label not in own}
+        model = replace(model, variables=others | model.variables)
+        return Fit(estimate(dataset, dataset.reduce(model)))
 
     def influence(self, top: int | None = None) -> Frame:
         """Residuals, leverage and influence of each row used, or of the `top` most influential."""

@@ -1,7 +1,26 @@
 """Sizes past which lmpick refuses, before it builds anything large."""
 
+import sys
+
 MAX_COLUMNS = 10_000  # design columns; their triangular factor alone takes 800 MB
 MAX_FORMULA_LENGTH = 500_000  # characters
 MAX_NESTING = 50  # brackets, calls, signs and powers inside one another
 MAX_DEGREE = 30  # of poly()
 MAX_MAGNITUDE = 1e100  # sums of squares of larger values would overflow
+
+_M_ARENA_MAX = -8  # from malloc.h
+
+
+def spare_address_space() -> None:
+    """Under `ulimit -v`, stop glibc from reserving 64 MB of addresses for each of polars' threads.
+
+    The reservations are never used, but they alone would exceed a cap of 2 GB.
+    """
+    if sys.platform == "linux":
+        import resource
+
+        if resource.getrlimit(resource.RLIMIT_AS)[0] != resource.RLIM_INFINITY:
+            import ctypes
+
+            if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+                mallopt(_M_ARENA_MAX, 2)

@@ -85,6 +85,8 @@ def test_every_method_is_compared(run):
     assert list(result["selections"]) == ["best", "forward", "backward", "stepwise", "ranked"]
     scores = [row["bic"] for row in result["compare"]]
     assert scores[0] == pytest.approx(min(scores))
+    regain = ["--criterion", "p", "--missing", "regain", "--method", "all", "--json"]
+    assert list(json.loads(run("select", MPG, "hwy ~ cyl", *regain))["selections"]) == ["backward"]
     assert "Not run, best" in run(
         "select", MPG, "hwy ~ displ + cyl", "--method", "all", "--criterion", "p"
     )

@@ -64,6 +64,7 @@ def test_collinearity_is_reported_but_not_that_of_a_square():
     assert not kinds(data | {"a": data["a"] + 50}, "y ~ a + I(a^2) + b")
     data["c"] = data["a"] + 0.1 * noise[::-1]
     assert set(kinds(data)["collinearity"].terms) == {"a", "c"}
+    assert set(kinds(data, "y ~ .^2")["collinearity"].terms) == {"a", "c"}
 
 
 def test_a_near_copy_of_the_response():

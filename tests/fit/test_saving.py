@@ -110,4 +110,6 @@ def test_the_input_is_never_overwritten(tmp_path):
     for target in (data, tmp_path / "link"):
         with pytest.raises(lp.LmpickError, match="is an input"):
             lp.fit("hwy ~ displ", data).save(target)
+    with pytest.raises(lp.LmpickError, match="holds data"):
+        lp.fit("hwy ~ displ", lp.read(data)).save(data)
     assert data.read_bytes() == MPG.read_bytes()

@@ -103,3 +103,37 @@ def test_names_are_printed_literally_and_within_80_columns(monkeypatch):
         assert max(map(len, str(result).splitlines())) <= 80
         assert "<b>" not in result._repr_html_()
         assert "&lt;b&gt;" in result._repr_html_()
+
+
+def test_add1_codes_each_model_as_its_own_formula_would():
+    nested = lp.fit("hwy ~ drv / displ", textbook("mpg"))
+    table = nested.add1(["displ", "year"])
+    assert table["rss"][0] == pytest.approx(nested.stats.rss)
+    assert table["df"].to_list() == [None, 0, 1]
+    assert table["f"][2] == pytest.approx(nested.update(". ~ . + year").drop1()["f"][1])
+
+
+@pytest.mark.parametrize("within", ["0 + {}", "wt:{}"])
+def test_each_block_is_fitted_as_its_own_formula_would_be(cars, within):
+    terms = [within.format(f"factor({name})") for name in ("cyl", "am")]
+    blocks = lp.fit(f"mpg ~ {' + '.join(terms)}", cars).blocks(terms[::-1])
+    refits = [lp.fit(formula, cars).stats for formula in blocks["formula"]]
+    assert blocks["rank"].to_list() == [refit.rank for refit in refits]
+    assert blocks["rss"].to_list() == pytest.approx([refit.rss for refit in refits])
+
+
+@pytest.mark.parametrize("scale", [1e90, 1e-90])
+def test_extreme_scales_change_no_test(cars, scale):
+    usual = lp.fit("mpg ~ wt", cars)
+    fit = lp.fit("mpg ~ wt", cars.with_columns(pl.col("mpg") * scale, pl.col("wt") * 1e-160))
+    assert fit.coefficients()["t"].to_list() == pytest.approx(usual.coefficients()["t"].to_list())
+    assert vars(fit.breusch_pagan().original) == pytest.approx(vars(usual.breusch_pagan().original))
+
+
+def test_an_offset_is_no_dependency_without_an_intercept_either(cars):
+    shifted = cars.with_columns(pl.col("hp") + 1.7e12)
+    slopes = [
+        lp.fit("mpg ~ 0 + factor(cyl) + hp", d).coefficients()["estimate"][-1]
+        for d in (cars, shifted)
+    ]
+    assert slopes[1] == pytest.approx(slopes[0], rel=1e-8)

@@ -1,4 +1,6 @@
 import random
+import subprocess
+import sys
 import warnings
 
 import numpy as np
@@ -135,3 +137,16 @@ def test_any_text_gives_a_model_or_a_clear_error(data):
             error.add_note(repr(text))
             raise
     assert 500 < fitted < 2000
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
+def test_a_million_levels_are_refused_under_a_cap_of_2_gb(tmp_path):
+    number = pl.int_range(1_000_000, eager=True)
+    rows = {"id": "id" + number.cast(pl.String), "x": number.sin(), "y": number.cos()}
+    pl.DataFrame(rows).write_csv(tmp_path / "rows.csv")
+    # Each thread has a stack and buffers of its own, so their number is fixed.
+    capped = 'ulimit -v 2000000; POLARS_MAX_THREADS=2 OPENBLAS_NUM_THREADS=2 exec "$@"'
+    command = [sys.executable, "-m", "lmpick", "fit", "rows.csv", "y ~ id + x", "--threads", "2"]
+    done = subprocess.run(["sh", "-c", capped, "sh", *command], cwd=tmp_path, capture_output=True)
+    assert done.returncode == 2
+    assert b"more than 10,000 levels" in done.stderr

@@ -43,7 +43,8 @@ WRITTEN = [
     "y ~ I(f %in% c('a', 'c')) + I(k %in% c(2, 10)) + I(gappy > 0 | x > 2) + I(l * x)",
     "y ~ log(x) + log2(x) + log10(x) + log1p(x) + exp(z) + sqrt(x) + abs(z) + log(x, 3)",
     "y ~ sin(pi * x) + floor(z) + ceiling(z) + pmax(z, 0) + ifelse(l, x, 0) + is.na(gappy)",
-    "y ~ factor(k) + as.factor(x > 2) + C(factor(g)) + factor(k * 1e4)",
+    "y ~ ifelse(z > 0, TRUE, l)",
+    "y ~ factor(k) + as.factor(x > 2) + C(factor(g)) + factor(k / 1e6) + factor(big)",
     "y ~ relevel(factor(f), ref = 'b') * x + relevel(factor(k), '10')",
     "y ~ factor(f, levels = c('c', 'a', 'b')) + addNA(h)",
     "y ~ poly(x, 3) + poly(z, 1) + poly(k, degree = 2, raw = T) + gappy",
@@ -83,6 +84,7 @@ def data():
             "class": rng.choice(["p", "q"], n),
             "l": rng.random(n) < 0.5,
             "k": rng.choice([2, 10, 33], n),
+            "big": rng.choice([100_000, 200_000], n),
             "h": [None if i % 7 == 0 else "mn"[i % 2] for i in range(n)],
             "gappy": [None if i % 11 == 0 else rng.normal() for i in range(n)],
         }

@@ -180,3 +180,29 @@ def test_models_of_regained_rows_are_never_ranked_against_each_other(cars):
 def test_a_printed_selection_has_no_p_values(cars):
     header = next(line for line in str(lp.select("mpg ~ .", cars)).splitlines() if "chosen" in line)
     assert header.split() == ["term", "chosen", "full", "conf_low", "conf_high"]
+
+
+@pytest.mark.parametrize("terms", ["wt + hp + one + two", "one + two + wt + hp"])
+def test_backward_by_press_first_drops_what_makes_it_undefined(cars, terms):
+    data = cars.with_columns(one=pl.int_range(32) == 29, two=pl.int_range(32) == 27)
+    assert lp.select(f"mpg ~ {terms}", data, method="backward", criterion="press").terms == [
+        "wt",
+        "hp",
+    ]
+    for method in ("best", "forward"):
+        with pytest.raises(lp.DataError, match="leverage one"):
+            lp.select(f"mpg ~ {terms}", data, method=method, criterion="press", include="one")
+
+
+def test_while_aicc_is_undefined_backward_drops_the_least_useful_term(cars):
+    formula = "mpg ~ wt + hp + qsec + drat + disp"
+    selection = lp.select(formula, cars[::5], method="backward", criterion="aicc")
+    assert selection.path["rss"][1] == selection.candidates(1)["rss"].min()
+
+
+def test_rows_are_regained_from_the_start_and_kept_by_update(cars):
+    gappy = cars.with_columns(drat=pl.when(pl.col("drat") < 4.2).then("drat"))
+    options = {"method": "backward", "criterion": "p", "missing": "regain", "start": "wt + hp"}
+    assert lp.select("mpg ~ wt + hp + drat", gappy, **options).path["n"].to_list() == [32]
+    chosen = lp.select("mpg ~ wt + hp + drat", gappy).fit
+    assert chosen.update(". ~ . + am").stats.n == chosen.stats.n == 28

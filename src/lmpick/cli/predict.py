@@ -47,7 +47,11 @@ def command(
     # Most mistakes show in the first batch, before anything is written.
     frames = chain([next(frames, pl.DataFrame(schema=COLUMNS))], frames)
     inputs = [Path(model).expanduser(), *source.files]
-    with replacing(output, inputs) if output else nullcontext(sys.stdout.buffer) as stream:
+    with (
+        replacing(output, inputs, table=True)
+        if output
+        else nullcontext(sys.stdout.buffer) as stream
+    ):
         (_write_json if as_json else _write_csv)(frames, stream)
 
 

@@ -228,11 +228,17 @@ class Evaluator:
                 extreme = np.minimum if function == "pmin" else np.maximum
                 return Numbers(extreme(self.numbers(given["x"]), self.numbers(given["y"])))
             case "ifelse":
-                test, yes, no = (self.numbers(given[name]) for name in PARAMETERS["ifelse"])
-                return Numbers(np.where(np.isnan(test), np.nan, np.where(test != 0, yes, no)))
+                return self.ifelse(given["test"], given["yes"], given["no"])
             case "poly":
                 return self.poly(node, given)
         return self.scale(node, given)
+
+    def ifelse(self, test: Node, *branches: Node) -> Numbers:
+        holds, values = self.numbers(test), [self(branch) for branch in branches]
+        yes, no = map(_numbers, values, branches)
+        logical = all(isinstance(value, Numbers) and value.kind == "logical" for value in values)
+        picked = np.where(np.isnan(holds), np.nan, np.where(holds != 0, yes, no))
+        return Numbers(picked, "logical" if logical else "number")
 
     def factor(self, node: Call, given: dict[str, Node]) -> Labels:
         labels = as_labels(self.single(given["x"]), spell(given["x"]))

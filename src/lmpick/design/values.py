@@ -97,7 +97,7 @@ def level_label(level: object, numeric: bool) -> str:
         return str(level).upper()
     if numeric or isinstance(level, float):
         try:
-            return spell_number(float(str(level)))
+            return _number_label(float(str(level)))
         except ValueError:
             pass
     return str(level)
@@ -111,4 +111,9 @@ def _label(number: float, kind: Kind) -> str | None:
     if kind in TIME_UNITS:
         moment = EPOCH + number * TIME_UNITS[kind]
         return str(moment.date() if kind == "date" else moment)
-    return spell_number(number)
+    return _number_label(number)
+
+
+def _number_label(number: float) -> str:
+    """Whole numbers in full, as R spells an integer column's levels."""
+    return str(int(number)) if number.is_integer() and abs(number) < 1e15 else spell_number(number)

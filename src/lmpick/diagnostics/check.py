@@ -4,7 +4,6 @@ A finding needs both a small p-value and a size that matters, since on many rows
 rejects. The thresholds are listed in docs/diagnostics.md.
 """
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -195,16 +194,16 @@ def _collinearity(model: Model) -> Iterator[Finding]:
             np.inf,
             terms=tuple(model.aliased),
         )
-    terms = model.design.model
-    columns = [
-        {name for v in term for name in names_in(terms.variables[v])} for term in terms.terms
-    ]
-    uses = Counter(name for names in columns for name in names)
     # x is collinear with its own square or interaction by construction, which does no harm.
-    separate = pl.Series(
-        [all(uses[name] == 1 for name in names) for names in columns], dtype=pl.Boolean
-    )
-    inflation = vif(model).filter(separate).select("term", vif=pl.col("gvif_scaled") ** 2)
+    # So each column of the data is represented by the first term that uses it.
+    design, first = model.design, []
+    seen: set[str] = set()
+    for position, term in enumerate(design.model.terms):
+        columns = {name for label in term for name in names_in(design.model.variables[label])}
+        if seen.isdisjoint(columns):
+            first.append(position)
+        seen |= columns
+    inflation = vif(model, first).select("term", vif=pl.col("gvif_scaled") ** 2)
     high = inflation.filter(pl.col("vif") > VIF).sort("vif", descending=True)
     if len(high):
         yield Finding(

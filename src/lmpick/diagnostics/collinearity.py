@@ -1,5 +1,8 @@
 """Variance inflation, generalised to terms of several columns (Fox and Monette, 1992)."""
 
+from collections.abc import Sequence
+from itertools import pairwise
+
 import numpy as np
 import polars as pl
 
@@ -10,18 +13,22 @@ from lmpick.model.estimate import Model
 from lmpick.tables import table
 
 
-def vif(model: Model) -> pl.DataFrame:
-    """Among the columns that are not aliased, always centred, with or without an intercept."""
-    centred = model.solution if model.solution.intercept else solve(model.factor, intercept=True)
+def vif(model: Model, among: Sequence[int] | None = None) -> pl.DataFrame:
+    """Always centred, and among the columns that are not aliased: of all terms, or of these."""
+    design, labels = model.design, model.design.model.labels
+    positions = range(len(labels)) if among is None else among
+    factor = model.factor.take([column for term in positions for column in design.spans[term]])
+    centred = solve(factor, intercept=True)
     triangle, inverse = centred.triangle[1:, 1:], centred.inverse[1:, 1:]
-    owned = [slice(*np.searchsorted(centred.kept, [s.start, s.stop])) for s in model.design.spans]
+    ends = np.cumsum([0, *(len(design.spans[term]) for term in positions)])
+    owned = [slice(*pair) for pair in pairwise(np.searchsorted(centred.kept, ends))]
     df = np.array([own.stop - own.start for own in owned], dtype=np.int64)
     # det(X'X) on a term's columns, times the same block of its inverse.
     logs = np.array([_log_volume(triangle[:, own]) + _log_volume(inverse[own].T) for own in owned])
     logs = np.where(df > 0, logs, np.nan)
     return table(
         {
-            "term": pl.Series(model.design.model.labels, dtype=pl.String),
+            "term": pl.Series([labels[term] for term in positions], dtype=pl.String),
             "gvif": np.exp(2 * logs),
             "df": df,
             "gvif_scaled": np.exp(logs / df),

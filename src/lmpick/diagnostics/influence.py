@@ -7,9 +7,9 @@ from functools import partial, reduce
 import numpy as np
 import polars as pl
 
+from lmpick.arguments import check_whole
 from lmpick.arrays import Floats
 from lmpick.design.design import Block
-from lmpick.errors import OptionError
 from lmpick.linalg.solve import FULL_LEVERAGE, Solution
 from lmpick.model.estimate import Model
 from lmpick.tables import table
@@ -69,8 +69,8 @@ def influence(model: Model, top: int | None = None) -> pl.DataFrame:
     rows = model.data("influence").rows
     if top is None:
         rows.require_memory("influence() without top=")
-    elif not isinstance(top, int | np.integer) or top < 1:
-        raise OptionError(f"top is a whole number from 1, not {top!r}.")
+    else:
+        check_whole("top", top, 1)
     job = partial(_part_influence, model.solution, model.factor.n, top)
     return _gathered(rows.map(model.design, job, "Measuring influence"), top)
 

@@ -61,7 +61,7 @@ def breusch_pagan(model: Model) -> BreuschPagan:
     """Regresses the squared weighted residuals on an intercept and the model's columns."""
     if model.exact:
         raise DataError("The fit is exact, so its residuals have no variance to test.")
-    work = partial(_squares, model.solution)
+    work = partial(_squares, model.solution, (model.stats.rss / model.stats.n) ** 0.5)
     factor = model.data("The Breusch-Pagan test").rows.total(model.design, work, "Breusch-Pagan")
     auxiliary, n = solve(factor, intercept=True), model.stats.n
     df, explained = len(auxiliary.kept), auxiliary.explained
@@ -69,15 +69,15 @@ def breusch_pagan(model: Model) -> BreuschPagan:
         raise DataError("The Breusch-Pagan test needs a model with at least one predictor.")
     total = explained + auxiliary.rss
     studentized = n * explained / total if total > auxiliary.exact_rss else 0.0
-    original = explained / (2 * (model.stats.rss / n) ** 2)
+    original = explained / 2
     return BreuschPagan(
         *(ChiSquaredTest(s, df, chi_squared_p(s, df)) for s in (studentized, original))
     )
 
 
-def _squares(solution: Solution, block: Block) -> Factor:
-    squares = solution.residuals(block.matrix) ** 2 * (
-        1 if block.weights is None else block.weights
-    )
+def _squares(solution: Solution, unit: float, block: Block) -> Factor:
+    squares = (solution.residuals(block.matrix) / unit) ** 2
+    if block.weights is not None:
+        squares *= block.weights
     columns = np.column_stack([block.matrix[:, solution.kept], squares])
     return Factor.empty(columns.shape[1]).extended(columns)

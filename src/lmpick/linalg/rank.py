@@ -41,6 +41,8 @@ def scaled(factor: Factor, intercept: bool) -> Scaled:
     matrix = system * (varies / scales)
     rounding = STORAGE * raw * (varies / scales)
     floors = np.maximum(ARITHMETIC, rounding)
+    if not intercept:  # an offset stays in the lengths then, and must not raise the floors
+        floors = np.maximum(ARITHMETIC * lengths(factor.system(True)) / scales, 10 * rounding)
     while True:
         reduced = echelon(matrix, floors)
         if reduced.rank in (0, factor.n - intercept):

@@ -1,11 +1,15 @@
 """Tests of terms within one model: sequential, single deletions and additions, and blocks."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import operator
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from itertools import accumulate, pairwise
 
 import numpy as np
 import polars as pl
 
+from lmpick.accumulate.dataset import Dataset, Reduced
+from lmpick.arguments import names
 from lmpick.arrays import Floats, Ints
 from lmpick.distributions import f_test
 from lmpick.errors import OptionError
@@ -45,7 +49,8 @@ def deletions(model: Model) -> pl.DataFrame:
     units = np.array([i for i in range(len(terms.terms)) if i not in needed], dtype=np.int64)
     problem = problem_of(model.factor, terms.intercept, design.spans)
     space = Workspace(problem, range(len(terms.terms)))
-    return _single_moves(space, terms, units, *space.after_dropping(units))
+    labels = terms.labels
+    return _single_moves(space, [labels[unit] for unit in units], *space.after_dropping(units))
 
 
 def additions(model: Model, scope: str | Iterable[str] | None) -> pl.DataFrame:
@@ -56,39 +61,47 @@ def additions(model: Model, scope: str | Iterable[str] | None) -> pl.DataFrame:
         scope = everything.labels
     if not isinstance(scope, str):
         columns = set(dataset.source.names)
-        scope = " + ".join(quote_name(t) if t in columns else t for t in scope) or "1"
+        texts = names(scope, "scope")
+        scope = " + ".join(quote_name(t) if t in columns else t for t in texts) or "1"
     offered = update(own, scope)
     known = {frozenset(term) for term in own.terms}
     fresh = [":".join(term) for term in offered.terms if frozenset(term) not in known]
     union = update(own, " + ".join([".", *fresh]))
     union = replace(union, variables=own.variables | union.variables)
-    reduced = dataset.reduce(union, for_search=True)
+    pool = _fully_coded(dataset, union)
 
     members = {index for index, term in enumerate(union.terms) if frozenset(term) in known}
     needs = margins(union.terms)
-    units = np.array(
-        [i for i, n in enumerate(needs) if i not in members and n <= members], dtype=int
-    )
-    problem = problem_of(reduced.factor, own.intercept, reduced.design.spans)
-    space = Workspace(problem, sorted(members))
-    if space.size + own.intercept >= problem.n:
-        raise reduced.rows.account.shortage("Too few rows are left to test these terms.", "")
-    moves = _single_moves(space, union, units, *space.after_adding(units))
-    return moves.with_columns(n=pl.lit(problem.n, pl.Int64))
+    offers = [i for i, needed in enumerate(needs) if i not in members and needed <= members]
+    # Each model is coded as its own formula would be, whatever else the scope holds.
+    design = replace(pool.design, model=union)
+    base = design.with_terms(sorted(members)).columns_in(pool.design)
+    larger = (design.with_terms(sorted({*members, i})).columns_in(pool.design) for i in offers)
+    units = [base, *(sorted(set(columns) - set(base)) for columns in larger)]
+    space = Workspace(problem_of(pool.factor, own.intercept, units), [0])
+    if space.size + own.intercept >= pool.factor.n:
+        raise pool.rows.account.shortage("Too few rows are left to test these terms.", "")
+    labels = union.labels
+    after = space.after_adding(np.arange(1, len(units)))
+    moves = _single_moves(space, [labels[i] for i in offers], *after)
+    return moves.with_columns(n=pl.lit(pool.factor.n, pl.Int64))
 
 
-def _single_moves(
-    space: Workspace, terms: Terms, units: Ints, rss: Floats, size: Ints
-) -> pl.DataFrame:
-    n, labels = space.problem.n, terms.labels
+def _fully_coded(dataset: Dataset, terms: Terms) -> Reduced:
+    """A pass that keeps every level of every factor, so that it serves any subset of the terms."""
+    return dataset.reduce(replace(terms, intercept=False), for_search=True)
+
+
+def _single_moves(space: Workspace, labels: list[str], rss: Floats, size: Ints) -> pl.DataFrame:
+    n, intercept = space.problem.n, space.problem.intercept
     df = np.abs(size - space.size)
     sum_sq = np.abs(rss - space.rss) * (df > 0)
-    df_residual = n - terms.intercept - np.maximum(size, space.size)
+    df_residual = n - intercept - np.maximum(size, space.size)
     f, p = f_test(sum_sq, df, np.minimum(rss, space.rss), df_residual)
-    all_rss, rank = np.append(space.rss, rss), np.append(space.size, size) + terms.intercept
+    all_rss, rank = np.append(space.rss, rss), np.append(space.size, size) + intercept
     return table(
         {
-            "term": ["<none>", *(labels[unit] for unit in units)],
+            "term": ["<none>", *labels],
             "df": pl.Series([None, *df.tolist()], dtype=pl.Int64),
             "sum_sq": np.append(np.nan, sum_sq),
             "rss": all_rss,
@@ -101,14 +114,20 @@ def _single_moves(
 
 def blockwise(model: Model, blocks: Blocks | None) -> pl.DataFrame:
     """The null model, then one row a block. Each F test is against its own row's residuals."""
-    design, terms, factor = model.design, model.design.model, model.factor
+    terms, pool, factor = model.design.model, model.design, model.factor
     named = _named_blocks(terms, blocks)
-    space = Workspace(problem_of(factor, terms.intercept, design.spans), [])
-    total, formulas, fits = space.rss, [], []
-    for members in [[], *(members for _, members in named)]:
-        for unit in members:
-            space.add(unit)
-        formulas.append(design.with_terms(space.members).model.text)
+    entered = [[], *accumulate((members for _, members in named), operator.add)]
+    designs = [pool.with_terms(positions) for positions in entered]
+    if not {key for design in designs for key in design.keys} <= set(pool.keys):
+        # Entering earlier than in the formula, a factor can need the baseline that it dropped.
+        recoded = _fully_coded(model.data("This order of blocks").dataset, terms)
+        pool, factor = recoded.design, recoded.factor
+    spans = list(accumulate((set(design.columns_in(pool)) for design in designs), operator.or_))
+    units = [[], *(sorted(later - earlier) for earlier, later in pairwise(spans))]
+    space = Workspace(problem_of(factor, terms.intercept, units), [])
+    total, fits = space.rss, []
+    for unit in range(len(units)):
+        space.add(unit)
         fits.append(
             stats_of(
                 factor.n,
@@ -126,7 +145,7 @@ def blockwise(model: Model, blocks: Blocks | None) -> pl.DataFrame:
     return table(
         {
             "block": ["<none>", *(name for name, _ in named)],
-            "formula": formulas,
+            "formula": [design.model.text for design in designs],
             **columns,
             "delta_r_squared": np.append(np.nan, sum_sq / total),
             "df": pl.Series([None, *df.tolist()], dtype=pl.Int64),
@@ -136,17 +155,17 @@ def blockwise(model: Model, blocks: Blocks | None) -> pl.DataFrame:
     )
 
 
-def _named_blocks(terms: Terms, blocks: Blocks | None) -> list[tuple[str, Sequence[int]]]:
+def _named_blocks(terms: Terms, blocks: Blocks | None) -> list[tuple[str, list[int]]]:
     labels = terms.labels
     if blocks is None:
         return [(label, [index]) for index, label in enumerate(labels)]
-    given = [blocks] if isinstance(blocks, str) else blocks
+    given = blocks if isinstance(blocks, Iterable) and not isinstance(blocks, str) else [blocks]
     pairs = given.items() if isinstance(given, Mapping) else [("", block) for block in given]
-    named: list[tuple[str, Sequence[int]]] = []
+    named: list[tuple[str, list[int]]] = []
     entered: set[int] = set()
     needs = margins(terms.terms)
     for name, block in pairs:
-        members = find_terms(terms, block, "blocks")
+        members = find_terms(terms, names(block, "blocks"), "blocks")
         for index in members:
             if index in entered:
                 raise OptionError(f"{labels[index]} is in two blocks.")

@@ -14,7 +14,7 @@ from lmpick.design.design import Block, Design
 from lmpick.distributions import t_critical, t_p
 from lmpick.errors import DataError, counted
 from lmpick.formula.syntax import spell
-from lmpick.linalg.factor import Factor
+from lmpick.linalg.factor import Factor, lengths
 from lmpick.linalg.refine import Gradient, Trial, refine
 from lmpick.linalg.solve import Solution, solve
 from lmpick.model.stats import Stats, stats_of
@@ -67,7 +67,7 @@ class Model:
     def coefficients(self, level: float, errors: Floats | None = None) -> pl.DataFrame:
         """The table of coefficients; `errors` replaces the classical standard errors."""
         if errors is None:
-            errors = self.stats.sigma * np.linalg.norm(self.solution.root, axis=1)
+            errors = self.stats.sigma * lengths(self.solution.root.T)
         errors = self.solution.padded(errors, self.design.width)
         estimates, df = self.estimates, self.stats.df_residual
         t = estimates / np.where(errors > 0, errors, np.nan)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
@@ -65,7 +66,7 @@ def save(model: Model, quantiles: Floats, path: PathLike, inputs: Iterable[Path]
 
 def load(path: PathLike) -> tuple[Model, Floats]:
     try:
-        document = json.loads(Path(path).expanduser().read_bytes())
+        document = json.loads(Path(os.path.expanduser(path)).read_bytes())
     except OSError as error:
         raise DataError(f"Cannot read {path}: {error.strerror}.") from error
     except (ValueError, RecursionError) as error:

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from lmpick.accumulate.rows import Stretch
+from lmpick.arguments import check_whole
 from lmpick.arrays import Floats
 from lmpick.design.design import Design
 from lmpick.distributions import checked_level, f_test, t_critical, t_p
@@ -21,7 +22,6 @@ from lmpick.resampling.sample import Sample
 from lmpick.resampling.schedule import TimeLimit, seconds_for
 from lmpick.resampling.simultaneous import Adjustment, adjustment
 from lmpick.resampling.splits import RUN, generator
-from lmpick.selection.recipe import check_whole
 from lmpick.selection.result import Selection
 from lmpick.shown import Drawn
 from lmpick.sources.base import Column

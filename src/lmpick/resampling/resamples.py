@@ -12,6 +12,7 @@ import polars as pl
 
 from lmpick.accumulate.rows import Rows
 from lmpick.accumulate.workers import Workers
+from lmpick.arguments import check_whole
 from lmpick.arrays import Bools, Floats, Ints
 from lmpick.design.design import Block
 from lmpick.errors import DataError, LmpickWarning, OptionError, counted
@@ -23,7 +24,6 @@ from lmpick.resampling.sample import Sample
 from lmpick.resampling.schedule import Deadline, TimeLimit, for_searches, seconds_for
 from lmpick.resampling.splits import generator
 from lmpick.selection.plan import Plan
-from lmpick.selection.recipe import check_whole
 from lmpick.selection.result import Selection
 from lmpick.shown import Drawn
 from lmpick.sources import open_source

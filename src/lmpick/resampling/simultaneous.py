@@ -96,8 +96,9 @@ def _simulated(sample: Sample, max_models: int, seed: int) -> Adjustment:
 
     origin = factor.origin * intercept
     columns = factor.about(origin)[:, :-1]  # the ones, then the design's
-    basis = np.linalg.qr(columns[:, np.r_[: int(intercept), full.kept + 1]])[0]
-    coordinates = basis.T @ columns
+    basis, triangle = np.linalg.qr(columns[:, np.r_[: int(intercept), full.kept + 1]])
+    # Fixed signs give the draws the same meaning, however the rows were batched.
+    coordinates = (basis * np.sign(triangle.diagonal())).T @ columns
     draws = generator(seed, "sphere").standard_normal((full.rank, DRAWS))
     draws = (draws / np.linalg.norm(draws, axis=0)).astype(np.float32)
 

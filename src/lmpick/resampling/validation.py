@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from lmpick.arguments import check_whole
 from lmpick.errors import OptionError
 from lmpick.linalg.solve import solve
 from lmpick.resampling import scoring
@@ -17,7 +18,6 @@ from lmpick.resampling.sample import Sample
 from lmpick.resampling.schedule import TimeLimit, seconds_for
 from lmpick.resampling.splits import TRAINING
 from lmpick.resampling.trials import Scheme, in_folds, with_test
-from lmpick.selection.recipe import check_whole
 from lmpick.selection.result import Selection
 from lmpick.shown import Drawn
 from lmpick.tables import Frame, annotated, deliver, table

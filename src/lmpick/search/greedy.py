@@ -9,6 +9,7 @@ import numpy as np
 from lmpick.arrays import Bools, Floats, Ints
 from lmpick.distributions import f_log_p, f_test
 from lmpick.search.criteria import Criterion
+from lmpick.search.press import Press
 from lmpick.search.problem import Problem, Subset, best_first
 from lmpick.search.workspace import Workspace
 
@@ -59,7 +60,9 @@ def walk(
     refresh: Callable[[Sequence[int]], Problem] | None = None,
 ) -> list[Step]:
     """The path from `start`. `refresh` gives the problem anew when a move may change the rows."""
-    space = Workspace(problem, start)
+    space = Workspace(
+        refresh(start) if refresh and len(start) < len(problem.units) else problem, start
+    )
     path: list[Step] = []
     visited = {frozenset(start)}
     needs = np.array(
@@ -172,12 +175,25 @@ def _choose(problem: Problem, rule: Rule, here: Subset, moves: Moves) -> int | N
     open_moves = np.sort(np.r_[adds, drops])
     if not len(open_moves):
         return None
+    if np.isinf(moves.score[open_moves]).all():
+        wanted = open_moves if rule.relentless else drops if math.isinf(here.score) else drops[:0]
+        return _towards_a_score(rule.criterion, here, moves, wanted)
     near = _near_least(open_moves, moves.score[open_moves])
     # The single position stands in for the units, so that a tie goes to the term written first.
     rivals = [Subset((int(i),), int(moves.size[i]), moves.rss[i], moves.score[i]) for i in near]
     best_move = best_first(rivals)[0]
     improves = best_first([replace(here, units=()), best_move])[0] is best_move
     return best_move.units[0] if improves or rule.relentless else None
+
+
+def _towards_a_score(criterion: Criterion, here: Subset, moves: Moves, among: Ints) -> int | None:
+    """Where no move has a score: the one leaving fewest rows of leverage one, then least RSS."""
+
+    def distance(position: int) -> tuple[int, float]:
+        after, press = sorted({*here.units} ^ {int(moves.units[position])}), criterion.from_rows
+        return press.unpredictable(after) if isinstance(press, Press) else 0, moves.rss[position]
+
+    return min(map(int, among), key=distance, default=None)
 
 
 def _near_least(positions: Ints, scores: Floats) -> Ints:

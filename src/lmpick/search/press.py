@@ -20,14 +20,21 @@ class Press:
 
     def __call__(self, units: Sequence[int]) -> float:
         """Infinite if a row has leverage one, since no other row then predicts it."""
+        residuals, leverage = self._fit(units)
+        if leverage.max() > FULL_LEVERAGE:
+            return np.inf
+        if residuals @ residuals <= self.problem.exact_rss:
+            return self.problem.exact_rss
+        return float(np.sum((residuals / (1 - leverage)) ** 2))
+
+    def unpredictable(self, units: Sequence[int]) -> int:
+        """How many rows have leverage one."""
+        return int(np.sum(self._fit(units)[1] > FULL_LEVERAGE))
+
+    def _fit(self, units: Sequence[int]) -> tuple[Floats, Floats]:
         problem = self.problem
         columns = np.array(problem.columns(units), dtype=np.int64)
         reduced = echelon(problem.matrix[:, [*columns, -1]], problem.floors[columns])
         basis = self.rows[:, columns[reduced.kept]] @ invert(reduced.triangle)
-        leverage = self.base_leverage + np.einsum("ij,ij->i", basis, basis)
-        if leverage.max() > FULL_LEVERAGE:
-            return np.inf
         residuals = self.rows[:, -1] - basis @ reduced.rotated[: reduced.rank, -1]
-        if residuals @ residuals <= problem.exact_rss:
-            return problem.exact_rss
-        return float(np.sum((residuals / (1 - leverage)) ** 2))
+        return residuals, self.base_leverage + np.einsum("ij,ij->i", basis, basis)

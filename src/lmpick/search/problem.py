@@ -76,5 +76,5 @@ def best_first(subsets: Iterable[Subset]) -> list[Subset]:
 
 def _tied(one: Subset, other: Subset) -> bool:
     same_fit = abs(one.rss - other.rss) <= TIE * one.rss
-    close = abs(one.score - other.score) <= TIE * abs(one.score)
+    close = abs(float(one.score) - float(other.score)) <= TIE * abs(one.score)
     return one.score == other.score or (same_fit and (one.size == other.size or close))

@@ -124,7 +124,7 @@ class Plan:
             path = [step.model for step in walk(problem, rule, sorted(problem.forced))]
             models += [replace(m, units=tuple(sorted(m.units))) for m in path if m.score < math.inf]
         if not models:
-            raise DataError(f"No admissible model has a defined {criterion.name} on these rows.")
+            raise self._undefined()
         ranked = _ranked(models)
         if recipe.each_size:
             kept = _per_size(ranked, recipe.kept)
@@ -156,6 +156,8 @@ class Plan:
             chosen = best_first(step.model for step in allowed)[0]
         else:
             chosen = path[-1].model
+        if math.isinf(chosen.score):
+            raise self._undefined()
         # Models of regained rows cannot be ranked against one another.
         others = [s.model for s in allowed if s.problem.n == path[-1].problem.n]
         models = tuple(_ranked([chosen, *others], first=chosen)[: recipe.top])
@@ -163,6 +165,14 @@ class Plan:
         if outcome.problem.n != problem.n:
             outcome = replace(outcome, variance=math.nan)
         return self.by_size(outcome) if recipe.each_size else outcome
+
+    def _undefined(self) -> DataError:
+        name = self.recipe.criterion
+        cause = "a row of leverage one" if name == "press" else "too few rows"
+        return DataError(
+            f"The criterion '{name}' is undefined for every model that the search reached: each "
+            f"has {cause}. Choose another criterion, or force in fewer terms."
+        )
 
     def _check(self, problem: Problem, spare: int) -> None:
         recipe, shortage = self.recipe, self.account.shortage

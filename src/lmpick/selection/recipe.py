@@ -1,18 +1,16 @@
 """The options of a search, checked once."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from numbers import Integral, Real
 
+from lmpick.arguments import Names, check_whole, names, within
 from lmpick.errors import OptionError, listing
 
 METHODS = ("best", "forward", "backward", "stepwise", "ranked")
 CRITERIA = ("bic", "aic", "aicc", "cp", "adj_r2", "press", "cv", "r2", "p")
 DEFAULT_TOP = 5
 DEFAULT_P = 0.05
-
-Names = str | Iterable[str]
 
 
 @dataclass(frozen=True)
@@ -37,18 +35,18 @@ class Recipe:
     def __post_init__(self) -> None:
         _one_of("method", self.method, METHODS)
         _one_of("missing", self.missing, ("complete", "regain"))
-        if not _within(self.criterion, 0, 1e300):
+        if not within(self.criterion, 0, 1e300):
             _one_of("criterion", self.criterion, (*CRITERIA, "a penalty per coefficient, from 0"))
         for name, least in [("max_size", 0), ("top", 1), ("folds", 2), ("seed", 0)]:
             if (value := getattr(self, name)) is not None:
                 check_whole(name, value, least)
                 if name in ("folds", "seed") and self.criterion != "cv":
                     raise OptionError(f"In a search, {name} applies only to the criterion 'cv'.")
-        if self.time_limit is not None and not _within(self.time_limit, 0, math.inf):
+        if self.time_limit is not None and not within(self.time_limit, 0, math.inf):
             raise OptionError(f"time_limit is a number of seconds, not {self.time_limit!r}.")
         for name in ("p_enter", "p_remove"):
             value = getattr(self, name)
-            if value is not None and not _within(value, 0, 1):
+            if value is not None and not within(value, 0, 1):
                 raise OptionError(f"{name} is a probability from 0 to 1, not {value!r}.")
             if value is not None and self.criterion != "p":
                 raise OptionError(f"{name} applies only to the criterion 'p'.")
@@ -83,29 +81,12 @@ class Recipe:
         return enter, max(DEFAULT_P, enter) if self.p_remove is None else self.p_remove
 
 
-def names(given: Names | None, option: str) -> tuple[str, ...]:
-    listed = [] if given is None else [given] if isinstance(given, str) else given
-    found = tuple(listed) if isinstance(listed, Iterable) else (listed,)
-    if all(isinstance(name, str) for name in found):
-        return found
-    raise OptionError(f"{option} takes names of terms, not {given!r}.")
-
-
 def named_groups(groups: Mapping[str, Names] | None) -> dict[str, tuple[str, ...]]:
     if groups is not None and not isinstance(groups, Mapping):
         raise OptionError('groups maps a name to terms, as in {"road": ["fai", "pa", "ma"]}.')
     return {str(name): names(terms, "groups") for name, terms in (groups or {}).items()}
 
 
-def check_whole(option: str, value: object, least: int) -> None:
-    if not (isinstance(value, Integral) and _within(value, least, math.inf)):
-        raise OptionError(f"{option} is a whole number from {least}, not {value!r}.")
-
-
 def _one_of(option: str, value: object, choices: tuple[str, ...]) -> None:
     if value not in choices or " " in str(value):
         raise OptionError(f"{option} cannot be {value!r}. The choices are {listing(choices, 20)}.")
-
-
-def _within(value: object, low: float, high: float) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and low <= float(value) <= high

@@ -12,7 +12,7 @@ import polars as pl
 
 from lmpick.accumulate.dataset import Dataset, Reduced
 from lmpick.accumulate.rows import require_memory
-from lmpick.errors import OptionError, counted, listing
+from lmpick.errors import OptionError, counted
 from lmpick.files import PathLike
 from lmpick.fitted import Fit
 from lmpick.formula.terms import Terms
@@ -120,11 +120,14 @@ class Selection(Drawn):
         for model in known:
             if model.size == size:
                 return self._fit_of(model.units, *self._caveats(outcome))
-        sizes = [model.size for model in known]
-        raise OptionError(
-            f"This search has no model of size {size}, but has sizes {listing(sizes[-3:])}. "
-            "Size counts coefficients without the intercept, so a factor takes several."
+        nearest = max((model.size for model in known if model.size < size), default=None)
+        reason = (
+            "Size counts coefficients without the intercept, so a factor or group takes several."
         )
+        if size > self._outcome.problem.max_size:
+            reason = f"The largest size allowed is {self._outcome.problem.max_size}."
+        below = "" if nearest is None else f"; the next below is {nearest}"
+        raise OptionError(f"This search has no model of size {size}{below}. {reason}")
 
     def smallest(self, within: float = 0.05) -> Fit:
         """The smallest model that loses at most this share of the full model's R²."""

@@ -6,12 +6,12 @@ import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 
+from lmpick.arguments import Names
 from lmpick.arrays import Floats, Ints
 from lmpick.diagnostics.robust import standard_errors
 from lmpick.errors import DataError, listing
 from lmpick.linalg.factor import lengths
 from lmpick.model.estimate import Model
-from lmpick.selection.recipe import Names
 from lmpick.selection.result import SEARCHED, Selection
 from lmpick.show.document import number
 from lmpick.show.plots import marks

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from lmpick.arguments import Names
 from lmpick.arrays import Floats
 from lmpick.errors import counted
 from lmpick.explore import Description
-from lmpick.selection.recipe import Names
 from lmpick.show.plots import marks
 from lmpick.show.plots.chart import Chart, list_size
 from lmpick.show.plots.excerpt import Excerpt, excerpt

@@ -5,10 +5,10 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 
+from lmpick.arguments import Names
 from lmpick.errors import OptionError
 from lmpick.explore import Correlations, Description
 from lmpick.explore.correlation import correlate
-from lmpick.selection.recipe import Names
 from lmpick.show.plots import marks
 from lmpick.show.plots.chart import Chart, list_size
 from lmpick.show.plots.columns import described

@@ -185,7 +185,7 @@ def label_points(axes: Axes, x: Any, y: Any, texts: Sequence[str], nearest: int 
         centres = [spot + shift + np.sign(shift) * size / 2 for shift in shifts]
         boxes = [Bbox([centre - size / 2, centre + size / 2]) for centre in centres]
         best = int(np.argmin([cost(box) + index / 4 for index, box in enumerate(boxes)]))
-        taken.append(boxes[best])
+        taken.append(boxes[best].padded(4, 0))  # so that two labels do not read as one
         across, up = np.sign(shifts[best])
         leader = {"arrowstyle": "-", "color": GREY, "linewidth": 0.6, "shrinkA": 0, "shrinkB": 2}
         axes.annotate(

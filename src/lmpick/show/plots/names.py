@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
+from lmpick.arguments import Names, names
 from lmpick.errors import OptionError, printable, suggestion
 from lmpick.formula.syntax import Name, Node, spell
-from lmpick.selection.recipe import Names, names
 
 LONGEST = 30
 

@@ -6,10 +6,10 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from lmpick.accumulate.dataset import Dataset
+from lmpick.arguments import Names
 from lmpick.errors import DataError, OptionError
 from lmpick.explore import Correlations, Description
 from lmpick.explore.correlation import correlate
-from lmpick.selection.recipe import Names
 from lmpick.show.plots import marks
 from lmpick.show.plots.chart import Chart
 from lmpick.show.plots.columns import described, first_columns, histogram, plotted

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from lmpick.arguments import Names
 from lmpick.errors import DataError, OptionError, listing
-from lmpick.selection.recipe import Names
 from lmpick.show.plots.holding import Predictors
 from lmpick.show.plots.names import short, spoken
 from lmpick.show.plots.sample import Sample

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from lmpick.arguments import check_whole
 from lmpick.errors import LmpickError, LmpickWarning
 from lmpick.resampling import Inference, Stability, Validation
 from lmpick.resampling.schedule import seconds_for
-from lmpick.selection.recipe import check_whole
 from lmpick.selection.result import Selection
 from lmpick.show.report.page import Block, Omitted
 from lmpick.show.report.reproduction import keywords

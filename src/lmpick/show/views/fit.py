@@ -73,6 +73,8 @@ def fit_view(fit: Fit, level: float = 0.95, robust: str | None = None) -> list[E
             f"AIC {stats.aic:.2f}, BIC {stats.bic:.2f}" if stats.aic is not None else "",
         ),
         paragraph(
+            "A row has leverage one, so HC2 and HC3 errors are undefined; HC0 and HC1 are not."
+            * (coefficients["std_error"].null_count() > len(fit.aliased)),
             "The fit is exact, so its standard errors and tests are rounding error." * model.exact,
             *model.notes,
         ),

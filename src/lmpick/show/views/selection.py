@@ -60,7 +60,8 @@ def verdict(selection: Selection) -> list[str]:
     else:
         digits = {"cp": 3, "r2": 4, "adj_r2": 4}.get(str(recipe.criterion), 2)
         shown = number(value) if name == "PRESS" or value is None else f"{value:.{digits}f}"
-        how = f"{name}: {name} {shown}{', proven optimal' * outcome.optimal}."
+        label = name if isinstance(recipe.criterion, str) else "score"
+        how = f"{name}: {label} {shown}{', proven optimal' * outcome.optimal}."
     lines = [f"{METHOD_NAMES[recipe.method]} by {how}"]
     if outcome.gap is not None and not outcome.optimal:
         lines.append(
