@@ -116,7 +116,7 @@ def blockwise(model: Model, blocks: Blocks | None) -> pl.DataFrame:
     """The null model, then one row a block. Each F test is against its own row's residuals."""
     terms, pool, factor = model.design.model, model.design, model.factor
     named = _named_blocks(terms, blocks)
-    entered = [[], *accumulate((members for _, members in named), operator.add)]
+    entered: list[list[int]] = [[], *accumulate((members for _, members in named), operator.add)]
     designs = [pool.with_terms(positions) for positions in entered]
     if not {key for design in designs for key in design.keys} <= set(pool.keys):
         # Entering earlier than in the formula, a factor can need the baseline that it dropped.
