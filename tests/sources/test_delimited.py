@@ -6,6 +6,7 @@ import gzip
 import io
 import lzma
 import os
+import subprocess
 import sys
 import threading
 import unicodedata
@@ -268,6 +269,7 @@ def test_paths_that_name_no_file(write, tmp_path, refusal):
     assert "Did you mean 'sales.csv'" in refusal(tmp_path / "sale.csv")
     assert "No file matches" in refusal(tmp_path / "*.tsv")
     assert "without Parquet files" in refusal(tmp_path)
+    assert "~nobody-here" in refusal("~nobody-here/data.csv")
     assert "is a URL" in refusal(tmp_path.as_uri())
 
 
@@ -287,3 +289,59 @@ def test_paths_that_name_no_file(write, tmp_path, refusal):
 def test_impossible_options(write, options):
     with pytest.raises(lp.LmpickError, match=next(iter(options))):
         open_source(write("y,x\n1,2\n"), **options)
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("Heights, weights, ages\n\nx,y,z\n1,2,3\n4,5,7\n", "x y z"),
+        ("My data for 2024\ng x z y\na 1 2 3\nb 4 5 7\n", "g x z y"),
+        ("Date;01.02.2024\nUser;Bob\nx;y\n1;2\n4;3\n", "x y"),
+        ("Table 1,GDP,in USD,\nname,2019,2020,2021\na,1,2,3\nb,4,5,7\n", "name 2019 2020 2021"),
+        ("# a, b, c, d, e, f\nx,y,z\n1,2,3\n4,5,7\n", "x y z"),
+        ("country,2020\na,0.5\nb,0.7\n", "country 2020"),
+        ("dose,10,20,50\na,0.5,1.5,2.5\nb,0.1,0.2,0.4\n", "dose 10 20 50"),
+        ("size,m;y\n1,5;1,2\n2,5;3,1\n", "size,m y"),
+    ],
+)
+def test_the_header_among_its_lookalikes(write, text, names):
+    frame = lp.read(write(text))
+    assert (frame.columns, frame.height) == (names.split(), 2)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '"g" "x" "y"\n"1" "a" 1,5 2\n"2" "b" 3,25 4,5\n',
+        "g x y\n1 a 1,5 2\n2 b 3,25 4,5\n",
+        "g,x,y\n1,a,1.5,2\n2,b,3.25,4.5\n",
+        '"x"\n1,5\n3,25\n',
+        "x\n1,5\n3,25\n",
+    ],
+)
+def test_tables_as_r_writes_them(write, text):
+    assert list(lp.read(write(text))["x"]) == [1.5, 3.25]
+
+
+@pytest.mark.parametrize("text", ["id,x\n1,2,5\n2,3,75\n", "id,name\n1,Doe, J\n2,Roe, R\n"])
+def test_an_extra_comma_in_every_row_may_split_a_value(write, refusal, text):
+    assert "begin the header with a separator" in refusal(write(text))
+
+
+def test_a_backslash_before_a_quote_is_named(write, refusal):
+    assert "qmethod" in refusal(write('"g"\t"x"\n"1"\t"say \\"a\\" now"\t1\n"2"\t"b"\t2\n'))
+
+
+def test_a_row_to_drop_must_exist(rows, write, refusal):
+    assert "24 rows of data, so drop_rows=25" in refusal(write(rows), drop_rows=[24, 25])
+
+
+def test_a_file_on_standard_input_is_never_overwritten(rows, write, need):
+    need(os.name == "posix", "/dev/stdin")
+    before = (path := write(rows)).read_bytes()
+    script = "import sys, lmpick; lmpick.fit('price ~ area', '-').save(sys.argv[1])"
+    with path.open("rb") as stream:
+        command = [sys.executable, "-c", script, path]
+        done = subprocess.run(command, stdin=stream, capture_output=True, text=True, check=False)
+    assert "is an input" in done.stderr
+    assert path.read_bytes() == before

@@ -9,6 +9,7 @@ import pandas as pd
 import polars as pl
 import pyreadstat
 import pytest
+import xlsxwriter
 import xlwt
 from odf import opendocument
 from odf.table import TableCell
@@ -170,3 +171,58 @@ def test_a_sas_transport_file(houses, tmp_path, same_fit):
 def test_the_extra_is_named_when_it_is_missing(write, refusal, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyreadstat", None)
     assert "lmpick[stats-files]" in refusal(write("x", "data.sav"))
+
+
+def test_a_count_with_one_label_stays_numeric(tmp_path):
+    frame, path = pd.DataFrame({"kids": range(8)}), tmp_path / "data.dta"
+    pyreadstat.write_dta(frame, str(path), variable_value_labels={"kids": {0: "none"}})
+    assert list(lp.read(path)["kids"]) == list(range(8))
+
+
+def test_a_named_index_is_the_label(houses, tmp_path, same_fit):
+    frame = pd.DataFrame(houses.to_dict(as_series=False)).rename_axis("id")
+    frame.sample(frac=1, random_state=1).to_parquet(path := tmp_path / "data.parquet")
+    for data in (path, lp.read(path), lp.scan(path)):
+        same_fit(data, "price ~ .")
+    assert lp.fit("price ~ id", path).stats.n == 24
+
+
+@pytest.mark.parametrize("names", ["ab", "ba"])
+def test_an_index_that_only_some_files_store(houses, tmp_path, same_fit, names):
+    frame = pd.DataFrame(houses.to_dict(as_series=False))
+    frame[:12].to_parquet(tmp_path / f"{names[0]}.parquet")
+    frame[12:].sample(frac=1, random_state=1).to_parquet(tmp_path / f"{names[1]}.parquet")
+    same_fit(tmp_path, "price ~ .")
+
+
+def test_indexes_left_by_round_trips_are_no_predictors(rows, write, same_fit):
+    path = write(rows)
+    for _ in range(3):
+        pd.read_csv(path).to_csv(path)
+        for data in (path, lp.read(path), pd.read_csv(path)):
+            same_fit(data, "price ~ .")
+
+
+@pytest.mark.parametrize("engine", ["openpyxl", "xlsxwriter"])
+def test_formulas_that_were_never_calculated(tmp_path, refusal, engine):
+    frame = pd.DataFrame({"x": [1, 2, 4], "y": [3, "=A3*2", "=A4*2"]})
+    frame.to_excel(path := tmp_path / "book.xlsx", engine=engine, index=False)
+    assert "never calculated: '#UNCALCULATED!' in rows 2 and 3" in refusal(path)
+
+
+def test_formulas_that_were_saved_with_their_values(tmp_path):
+    with xlsxwriter.Workbook(path := tmp_path / "book.xlsx") as workbook:
+        sheet = workbook.add_worksheet()
+        sheet.write_row(0, 0, ["x", "y"])
+        for x in (0, 1):
+            sheet.write(x + 1, 0, x)
+            sheet.write_formula(x + 1, 1, f"=A{x + 2}*2", value=2 * x)
+    assert list(lp.read(path)["y"]) == [0, 2]
+
+
+def test_long_durations_are_not_dates(tmp_path, refusal):
+    workbook = openpyxl.Workbook()
+    for row in [["span", "x"], *([dt.timedelta(hours=n), 1] for n in (30, 48, 3000))]:
+        workbook.active.append(row)
+    workbook.save(path := tmp_path / "book.xlsx")
+    assert "durations: '30:00:00', '48:00:00' and '3000:00:00'" in refusal(path)

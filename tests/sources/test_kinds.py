@@ -82,7 +82,23 @@ def test_other_columns_settle_a_comma_among_semicolons(write):
     assert lp.read(write("x;y\n1,234;0,5\n2,500;7\n")).rows() == [(1.234, 0.5), (2.5, 7)]
 
 
-@pytest.mark.parametrize("text", ["x;y\n1.234;0,5\n2.500;7\n", "x;y\n1.234;5\n980;7\n"])
+def test_other_columns_settle_a_point_among_semicolons(write):
+    assert lp.read(write("x;y\n1.234;0.5\n2.500;7\n")).rows() == [(1.234, 0.5), (2.5, 7)]
+
+
+def test_a_code_does_not_settle_a_comma_beside_whole_numbers(write, refusal):
+    assert "two ways" in refusal(write("opts\tprice\n1,2\t1,250\n3\t980\n2\t2,400\n"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x;y\n1.234;0,5\n2.500;7\n",
+        "x;y\n1.234;5\n980;7\n",
+        "x;y\n1.234;80\n310.500;95\n",
+        "x\ty\n1.234\t1.250.000\n95.500\t310.500\n",
+    ],
+)
 def test_a_point_that_may_mark_thousands(write, refusal, text):
     path = write(text)
     assert "two ways" in refusal(path)
@@ -138,6 +154,10 @@ def test_numbers_that_all_have_some_dress_are_no_factor(column, refusal):
         ["1Story", "2Story", "1.5Fin", "1Story", "2Story"],
         ["10mg", "20mg"] * 3,
         [f"id{number}" for number in range(20)],
+        [f"Site {number}" for number in range(20)],
+        [f"#{number}" for number in range(20)],
+        ["-", "0", "+"],
+        ["true", "false", "maybe"],
         ["a4", "tt", "100", "200", "a6"],
         ["<b>", "=1+1", "$x$", "[red]"],
     ],
@@ -186,7 +206,8 @@ def test_logicals(rows, write, same_fit, spell):
 
 
 @pytest.mark.parametrize(
-    "form", ["%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%Y/%m/%d", "%d %b %Y", "%B %d, %Y", "%d-%b-%Y"]
+    "form",
+    ["%d%b%Y", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%Y/%m/%d", "%d %b %Y", "%B %d, %Y", "%d-%b-%Y"],
 )
 def test_dates_that_can_be_read_one_way(rows, write, same_fit, form):
     for row in rows[1:]:
@@ -237,3 +258,69 @@ def test_the_real_files_agree_with_python(shared, typed):
             else:
                 assert list(found.cast(pl.String)) == list(cells.str.strip_chars())
                 assert cells.cast(pl.Float64, strict=False).count() * 2 < cells.count()
+
+
+@pytest.mark.parametrize(
+    ("form", "units"),
+    [
+        ("EUR {}", "EUR"),
+        ("kr {},00", "kr"),
+        ("Fr. {}.00", "Fr."),
+        ("Rs. {}", "Rs."),
+        ("CHF {}.-", ["CHF", ".-"]),
+        ("'{}", "'"),
+        ('="{}"', ['="', '"']),
+    ],
+)
+def test_amounts_behind_a_prefix(column, refusal, form, units):
+    path = column([form.format(amount) for amount in range(120, 140)])
+    assert f"Pass units={units!r}" in refusal(path)
+    assert list(lp.read(path, units=units)["x"]) == list(range(120, 140))
+
+
+def test_invisible_marks_are_padding(column):
+    assert list(lp.read(column(["\u200e120", "7\u200b"]))["x"]) == [120, 7]
+
+
+@pytest.mark.parametrize("cell", ["27Feb2024:09:30:00", "20240227T093000", "27.02.2024 09.30"])
+def test_other_spellings_of_a_moment(column, cell):
+    assert list(lp.read(column([cell] * 3))["x"]) == [dt.datetime(2024, 2, 27, 9, 30)] * 3
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "2024-02-{} 00:00:00 CET",
+        "Sun Apr {} 00:00:00 2024",
+        "0 days 00:{}:40",
+        "{}. März 2024",
+        "2024-02-{}_0930",
+        "PT{}M",
+    ],
+)
+def test_unread_dates_and_durations_are_no_factor(column, refusal, form):
+    assert "dates or durations" in refusal(column([form.format(n) for n in (14, 21) * 9]))
+
+
+@pytest.mark.parametrize("mark", ["?", "#DIV/0!", "-"])
+def test_a_mark_among_logicals(column, refusal, mark):
+    path = column(["True", mark, "False"])
+    assert f"is logical except for the text {mark!r} in row 2" in refusal(path)
+    assert list(lp.read(path, na=mark)["x"]) == [True, None, False]
+
+
+def test_marks_do_not_make_a_short_scale_a_factor(column, refusal):
+    assert "numeric except" in refusal(column(["1", "2", "3", "-", "n.a.", *"????"]))
+
+
+def test_na_is_a_level_where_the_format_has_nulls(column, typed, tmp_path):
+    frame = pl.DataFrame({"x": ["EU", "NA", None], "k": ["1", "NA", "2"]})
+    frame.write_parquet(path := tmp_path / "data.parquet")
+    for data in (frame, path, lp.read(path)):
+        assert typed(data).rows() == [("EU", 1), ("NA", None), (None, 2)]
+        for how in ("factors", "text"):
+            assert list(typed(data, **{how: ["x"]})["x"]) == ["EU", "NA", None]
+    path = column(["Na", "NA", "K"])
+    for data in (path, lp.read(path)):
+        for how in ({}, {"factors": ["x"]}, {"text": ["x"]}):
+            assert list(typed(data, **how)["x"]) == ["Na", None, "K"]

@@ -1,5 +1,6 @@
 """Parquet and Arrow files, read by ranges of rows."""
 
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -42,7 +43,7 @@ class ColumnarStore:
     file: File
     schema: dict[str, pl.DataType]
     height: int
-    origin = Origin(typed=True)
+    origin: Origin
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -68,8 +69,22 @@ def open_columnar(file: File) -> ColumnarStore:
     with failing_as(f"{file.name} is damaged or cut short"):
         schema = _scan(file).collect_schema()
         height = _scan(file).select(pl.len()).collect().item()
+        index = _pandas_index(file)
     names = distinct_names(schema.names())
-    return ColumnarStore(file, dict(zip(names, schema.dtypes(), strict=True)), height)
+    origin = Origin(typed=True, index=index if index in names else None)
+    return ColumnarStore(file, dict(zip(names, schema.dtypes(), strict=True)), height, origin)
+
+
+def _pandas_index(file: File) -> str | None:
+    """The levels of a MultiIndex are usually groups, so only a lone index counts."""
+    if file.path.suffix.lower() not in PARQUET_SUFFIXES:
+        return None
+    with file.path.open("rb") as stream:  # a path would be taken for a glob
+        notes = pl.read_parquet_metadata(stream).get("pandas", "{}")
+    match json.loads(notes).get("index_columns"):
+        case [str(name)]:
+            return name
+    return None
 
 
 def _scan(file: File) -> pl.LazyFrame:

@@ -1,5 +1,7 @@
 """How dates and times are written."""
 
+import re
+
 import polars as pl
 
 _MONTH_NAMES = (
@@ -17,16 +19,37 @@ _PATTERN = rf"""(?x)^
     (?<first>[0-9]{{4}}|[0-9]{{1,2}}|{_MONTH}) (?:st|nd|rd|th)? [-/.\ ]\ ?
     (?<second>[0-9]{{1,2}}|{_MONTH}) (?:st|nd|rd|th)? [-/.,\ ]\ ?
     (?<third>[0-9]{{4}}|[0-9]{{1,2}})
-    (?: (?:t|,?\ +) (?<hour>[0-9]{{1,2}}) : (?<minute>[0-9]{{2}})
-        (?: : (?<seconds>[0-9]{{2}}(?:[.,][0-9]+)?) )?
+    (?: (?:[t:]|,?\ +) (?<hour>[0-9]{{1,2}}) [:.] (?<minute>[0-9]{{2}})
+        (?: [:.] (?<seconds>[0-9]{{2}}(?:[.,][0-9]+)?) )?
         (?: \s? (?<half>[ap])m )?
         (?: \ ? (?: z|utc|gmt | (?<sign>[+-]) (?<zone_hours>[0-9]{{2}}) :? (?<zone>[0-9]{{2}})? ) )?
     )?$"""
+# Stata and SAS write 21Apr2024, and ISO 8601 allows 20240421T093000.
+_RUN_TOGETHER = {
+    r"^([0-9]{1,2})([a-z]{3})([0-9]{2})": "$1 $2 $3",
+    r"^([0-9]{4})([0-9]{2})([0-9]{2})t([0-9]{2})([0-9]{2})([0-9]{2})": "$1-$2-$3 $4:$5:$6",
+}
+_PLAINLY_TIME = re.compile(
+    r"""(?xi)
+    (?=.*\d:\d\d) .* (?: (?<!\d)(?:19|20)\d\d(?!\d) | \d\ days?\b )  # a clock beside a year or days
+    | (?: \d{1,4}[-/.]\d\d?[-/.]\d{2,4},?[\ T_] | \d{8}T ) \d\d?[:.h-]?\d\d  # a date, then a time
+    | (?:\w+,?\ )? \d\d?\.?[\ -]? (?:de\ )? [^\W\d]{3,}\.? [\ -]? (?:de\ )? (?:19|20)\d\d$
+    | P(?:\d+D)?T(?:[\d.]+[HMS])+$"""
+)
+_LONGEST_TIME = 60
+
+
+def is_plainly_time(cell: str) -> bool:
+    """Whether a cell is a date or a duration, in any spelling or language."""
+    return len(cell) <= _LONGEST_TIME and bool(_PLAINLY_TIME.match(cell))
 
 
 def date_fields(cells: pl.Series) -> pl.DataFrame:
     """The fields of each cell as written; all null for a cell that is not shaped like a date."""
-    return cells.str.to_lowercase().str.extract_groups(_PATTERN).struct.unnest()
+    cells = cells.str.to_lowercase()
+    for pattern, parted in _RUN_TOGETHER.items():
+        cells = cells.str.replace(pattern, parted)
+    return cells.str.extract_groups(_PATTERN).struct.unnest()
 
 
 def has_short_year() -> pl.Expr:

@@ -14,7 +14,7 @@ import polars as pl
 from lmpick.errors import DataError
 from lmpick.sources.kinds import Origin
 from lmpick.sources.layout import HEAD_ROWS, Layout, data_rows, find_layout
-from lmpick.sources.numbers import decimal_mark_shown, looks_numeric
+from lmpick.sources.numbers import looks_numeric
 from lmpick.sources.options import ReadOptions
 from lmpick.sources.paths import File
 from lmpick.sources.stores import Piece, cut
@@ -29,6 +29,7 @@ _QUOTED = re.compile(r'"[^"]*"')
 _EMPTY_LINE = re.compile(r'(?m)^(?:"")?$|("[^"]*")')
 # Decimal commas and commas in prose would outvote a semicolon or a tab.
 _NO_SEPARATOR = re.compile(r"(?<=\d),(?=\d+[;\t|])|, ")
+_DECIMAL_COMMA = re.compile(r"(?<![\w,.])\d+,\d+(?:[eE][+-]?\d+)?(?![\w,.])")
 
 
 @dataclass(frozen=True)
@@ -92,14 +93,27 @@ def open_delimited(content: File | bytes, name: str, options: ReadOptions) -> De
     dialect = _dialect(head, options)
     with open_text(content, name, encoding, skip) as text:
         grid = next(_grids(text, dialect, name, max(len(head) - 1, 1), skip), pl.DataFrame())
-    # Among commas, a short header more often means an unquoted 1,234 than R's row names.
-    short_header = dialect.sep != "," or head.startswith('"')
+    short_header = dialect.sep != "," or head.startswith('"') or not _may_split_values(head)
     layout = find_layout(grid, name, options, short_header=short_header)
-    shown = "" if dialect.sep == "," else decimal_mark_shown(pl.concat(grid).str.strip_chars())
+    shown = "" if dialect.sep == "," else layout.decimal
     origin = Origin(decimal=shown, semicolons=dialect.sep == ";")
     if layout.fields == layout.above == 1 and head[0] != "\n":
         dialect = replace(dialect, empty_line="NA")  # in a lone column, an empty line is a gap
     return DelimitedStore(content, name, encoding, dialect, layout, origin, options)
+
+
+def _may_split_values(head: str) -> bool:
+    """Whether each row's extra comma could lie in 1,234 or `Doe, J`, and not follow a row name."""
+    rows = [line for line in head.split("\n")[1:] if line]
+    if _are_numbered(rows):
+        rows = [row.partition(",")[2] for row in rows]
+    digits = r"\d{3}\b" if "." in head else r"\d"
+    split = re.compile(rf", |(?:^|,)[^\w,.]*\d+,{digits}")
+    return not head.strip() or all(map(split.search, rows))
+
+
+def _are_numbered(rows: list[str]) -> bool:
+    return all(row.startswith(f"{number},") for number, row in enumerate(rows, 1))
 
 
 def _dialect(head: str, options: ReadOptions) -> Dialect:
@@ -112,6 +126,8 @@ def _dialect(head: str, options: ReadOptions) -> Dialect:
 
 def _separator(lines: list[str]) -> str:
     """DuckDB's choice. It does not consider blanks, so they separate where nothing else does."""
+    decimals = _commas_are_decimal(lines)
+    lines = [_DECIMAL_COMMA.sub("0", line) for line in lines] if decimals else lines
     sample = lines if len(lines) < 40 else lines[:20] + lines[-20:]
     with _as_file(_NO_SEPARATOR.sub("_", "\n".join(sample) + "\n")) as path:
         sep, columns = _query(
@@ -123,7 +139,20 @@ def _separator(lines: list[str]) -> str:
     # Blanks in a lone column of names or timestamps separate nothing.
     words = (line := lines[len(lines) // 2]).split()
     has_number = any(looks_numeric(word) or word == "_" for word in words)
-    return " " if len(words) > 1 and has_number and ", " not in line else ","
+    if len(words) > 1 and has_number and ", " not in line:
+        return " "
+    return ";" if decimals else ","
+
+
+def _commas_are_decimal(lines: list[str]) -> bool:
+    """Either every line has another separator, or only numbers such as 1,5 have a comma."""
+    text = "\n".join(lines)
+    if "," not in text:
+        return False
+    if any(all(sep in line for line in lines) for sep in ";\t|"):
+        return True
+    in_numbers = "," not in lines[0] and "," not in _DECIMAL_COMMA.sub("", text)
+    return in_numbers and not _are_numbered(lines[1:])
 
 
 def _grids(
@@ -201,7 +230,8 @@ def _check_quotes(grid: pl.DataFrame, block: str, dialect: Dialect, name: str, b
 def _quote_error(name: str, line: int) -> DataError:
     return DataError(
         f"{name} has a quote in or near line {line} that is not closed at the end of its field. "
-        'Close or remove it; a quote inside a quoted field is written twice ("").'
+        'Close or remove it; a quote inside a quoted field is written twice (""), not as \\". '
+        'In R, write the file with qmethod="double".'
     )
 
 

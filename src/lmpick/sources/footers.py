@@ -1,5 +1,6 @@
 """Totals and notes below a table, which would otherwise be fitted as data."""
 
+import math
 import re
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -9,18 +10,25 @@ import polars as pl
 
 from lmpick.arrays import Floats
 from lmpick.errors import DataError
-from lmpick.sources.numbers import looks_numeric
-from lmpick.sources.options import option
+from lmpick.sources.names import ROW_NAMES
+from lmpick.sources.numbers import looks_numeric, to_number
+from lmpick.sources.options import ReadOptions, option
 
-FOOTER_ROWS = 12
+FOOTER_ROWS = 100
+_SUMMARY_ROWS = 12
 _COLUMNS_WATCHED = 12  # a totals row shows in the first columns, and a wide file stays quick
-_TOTAL = re.compile(
-    r"(?i)^\s*(?:(?:grand|sub|column)[ -]?)?(?:totals?|totale|totaal|sums?|summe|gesamt|insgesamt"
-    r"|somme|suma|mean|average|avg|median|mittelwert|moyenne)\s*(?::|\(.*\))?\s*$"
+_TOTAL_WORDS = (
+    r"(?:(?:grand|sub|column)[ -]?)?(?:totals?|totale|totaal|sums?|summe|gesamt|insgesamt"
+    r"|somme|suma|mean|average|avg|median|mittelwert|durchschnitt|moyenne)"
 )
-_NOTE = re.compile(r"(?i)^(?:[*#©`(]|(?:source|notes?|end)\b)|:|(?:\S+\s+){3}\S")
+_LABEL = r"(?i)^\s*(?:{})\s*(?:[:.]|\(.*\)|\s[0-9]{{4}})?\s*$"
+_TOTAL = re.compile(_LABEL.format(_TOTAL_WORDS))
+# The further words are also ordinary values, so one of them alone proves nothing.
+_SUMMARY = re.compile(_LABEL.format(_TOTAL_WORDS + "|overall|all|count|std|sd|min|max"))
+_NOTE = re.compile(r"(?i)^(?:[*#©`(]|(?:source|notes?|end)\b)|\D:|(?:\S+\s+){7}\S")
 _ROUNDING = 1e-4
-_UNLABELLED_TOTALS = 2  # rows such as SD or Max, which may follow a mean
+_CHANCE = 1e-4
+_UNLABELLED_TOTALS = 2  # rows with other labels or none, which may follow a mean
 
 
 @dataclass(frozen=True)
@@ -48,51 +56,83 @@ class Footer:
     """Follows the rows as they pass, so that the last ones can be compared with the rest."""
 
     source: str
+    decimal: str
+    options: ReadOptions
     _rows: int = 0
     _tallies: defaultdict[str, _Tally] = field(default_factory=lambda: defaultdict(_Tally))
-    _total_is_a_level: set[str] = field(default_factory=set)
+    _levels: set[tuple[str, str]] = field(default_factory=set)  # labels met among the data
 
     def note(self, table: pl.DataFrame) -> None:
         self._rows += table.height
         for cells in table.get_columns()[:_COLUMNS_WATCHED]:
-            numbers = _numbers(cells)
+            numbers = self._numbers(cells)
             self._tallies[cells.name] = self._tallies[cells.name].including(numbers)
-            if np.isnan(numbers).any() and cells.str.contains(_TOTAL.pattern).any():
-                self._total_is_a_level.add(cells.name)
+            if np.isnan(numbers).any():
+                labels = cells.filter(cells.str.contains(_SUMMARY.pattern)).unique()
+                self._levels.update((cells.name, label) for label in labels)
 
     def check(self, last: pl.DataFrame, rows: list[int], last_row: int) -> None:
         """Refuse a footer among the last rows, whose numbers are `rows`."""
-        filled = [
-            {name: cell.strip() for name, cell in row.items() if cell and cell.strip()}
-            for row in last.iter_rows(named=True)
-        ]
-        end = len(filled)
-        while end and last.width > 1 and len(filled[end - 1]) <= 1:
+        end = last.height
+        while end and last.width > 1 and len(_filled(last, end - 1)) <= 1:
             end -= 1
-        watched = last[:end].get_columns()[:_COLUMNS_WATCHED]
+        if start := max(end - _SUMMARY_ROWS, 0):
+            self.note(last[:start])
+        watched = last[start:end].get_columns()[:_COLUMNS_WATCHED]
         for cells in watched:
-            if (at := self._start_of_totals(cells)) is not None:
+            if (at := self._start_of_totals(cells, last[start:end])) is not None:
                 what = f"a totals row ({cells[at].strip()!r} in column '{cells.name}')"
-                raise self._refusal(what, rows[at], last_row)
+                raise self._refusal(what, rows[start + at], last_row)
         if end:
+            self._check_means(watched, rows[start:end], last_row)
             self._check_sums(watched, rows[end - 1], last_row)
-        for at in range(end, len(filled)):
-            for name, text in filled[at].items():
-                numeric = self._tallies[name].with_first().count * 2 > self._rows + end
-                if not looks_numeric(text) and (_NOTE.search(text) or (numeric and len(text) > 4)):
+        for at in range(end, last.height):
+            for name, text in _filled(last, at).items():
+                numeric = self._tallies[name].with_first().count * 2 > self._rows + end - start
+                prose = _NOTE.search(text) or (" " in text and None in last.row(at))
+                if not looks_numeric(text) and (prose or (numeric and len(text) > 4)):
                     raise self._refusal(f"a footer ({text[:40]!r})", rows[at], last_row)
 
-    def _start_of_totals(self, cells: pl.Series) -> int | None:
+    def _start_of_totals(self, cells: pl.Series, table: pl.DataFrame) -> int | None:
         """Where the closing run of rows that are labelled as totals starts."""
-        labels = {at: cell for at, cell in enumerate(cells.to_list()) if _TOTAL.match(cell or "")}
-        is_level = cells.name in self._total_is_a_level or len(set(labels.values())) < len(labels)
-        closing = labels and len(cells) - min(labels) <= len(labels) + _UNLABELLED_TOTALS
-        return min(labels) if closing and not is_level else None
+        written = cells.to_list()
+        labels = {
+            at: cell
+            for at, cell in enumerate(written)
+            if _SUMMARY.match(cell or "")
+            and written.count(cell) == 1
+            and (cells.name, cell) not in self._levels
+        }
+        if not labels or len(written) - 1 - max(labels) > _UNLABELLED_TOTALS:
+            return None
+        at, label = min(labels.items())
+        # Among levels such as good and poor, an average is known only by its numbers.
+        grade = label.strip().lower() == "average" and len(set(written)) < len(written)
+        is_total = _TOTAL.match(label) and not (grade and len(_filled(table, at)) == table.width)
+        return at if is_total or len(labels) > 1 else None
+
+    def _check_means(self, columns: list[pl.Series], rows: list[int], last_row: int) -> None:
+        read = [(cells, self._numbers(cells)) for cells in columns if cells.name != ROW_NAMES]
+        for at in range(len(rows))[-2 - _UNLABELLED_TOTALS :]:
+            chances = [
+                _chance_of_mean(cells[at], numbers[: at + 1], self._tallies[cells.name])
+                for cells, numbers in read
+                if np.isfinite(numbers[at])
+            ]
+            labelled = any(
+                _SUMMARY.match(cells[at] or "")
+                and (cells.name, cells[at]) not in self._levels
+                and cells[at] not in cells[:at].to_list()
+                for cells in columns
+            )
+            if chances and math.prod(chances) <= (1 if labelled else _CHANCE):
+                what = "a totals row (the means of the rows above)"
+                raise self._refusal(what, rows[at], last_row)
 
     def _check_sums(self, columns: list[pl.Series], row: int, last_row: int) -> None:
         lasts = []
         for cells in columns:
-            numbers = _numbers(cells)
+            numbers = self._numbers(cells)
             above = self._tallies[cells.name].including(numbers[:-1])
             self._tallies[cells.name] = above.including(numbers[-1:])
             lasts.append((float(numbers[-1]), above.with_first()))
@@ -103,6 +143,14 @@ class Footer:
                 f"{self.source} begins with a totals row (the sums of the rows below). Leave it "
                 f"out with {option('drop_rows', 1)}, or keep it with {option('skip_footer', 0)}."
             )
+
+    def _numbers(self, cells: pl.Series) -> Floats:
+        """The values, roughly read, and NaN for the rest."""
+        numbers = cells.cast(pl.Float64, strict=False)
+        if numbers.has_nulls() or self.decimal == ",":
+            read = to_number(pl.first().str.strip_chars(), self.decimal, self.options)
+            numbers = cells.to_frame().select(read).to_series()
+        return numbers.to_numpy()
 
     def _refusal(self, what: str, row: int, last_row: int) -> DataError:
         return DataError(
@@ -124,13 +172,22 @@ def _are_sums(row: list[tuple[float, _Tally]]) -> bool:
     return max(heights, default=0) > (1.5 if len(heights) * 2 > max(len(compared), 2) else 3)
 
 
-def _numbers(cells: pl.Series) -> Floats:
-    """The values, roughly read, and NaN for the rest."""
-    numbers = cells.cast(pl.Float64, strict=False)
-    if numbers.has_nulls():
-        numbers = (
-            cells.str.strip_chars()
-            .str.replace(",", ".", literal=True)
-            .cast(pl.Float64, strict=False)
-        )
-    return numbers.to_numpy()
+def _chance_of_mean(written: str, numbers: Floats, earlier: _Tally) -> float:
+    """How often a value would be the mean of those above, as the last of `numbers` is.
+
+    Infinite if it is not their mean, to the digits written.
+    """
+    value, near = float(numbers[-1]), numbers[:-1][np.isfinite(numbers[:-1])]
+    above = earlier.including(numbers[:-1]).with_first()
+    decimals = re.search(r"[.,]([0-9]+)\D*$", written)
+    rounding = max(0.5 * 10.0 ** -len(decimals[1] if decimals else ""), 1e-9 * abs(value))
+    if above.count < 4 or abs(value - above.total / above.count) > rounding * 1.001:
+        return math.inf
+    if len(set(near)) * 2 <= len(near) or not len(near):
+        return 1  # a design has few settings, and its centre is their mean on purpose
+    return rounding / max(2 * float(np.median(abs(near - value))), rounding)
+
+
+def _filled(table: pl.DataFrame, at: int) -> dict[str, str]:
+    row = table.row(at, named=True)
+    return {name: cell.strip() for name, cell in row.items() if cell and cell.strip()}

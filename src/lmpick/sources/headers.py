@@ -36,14 +36,19 @@ def _likeliest(rows: Sequence[Row], after_gap: Collection[int]) -> int | None:
     wide = next(at for at, width in enumerate(widths) if width >= ranked[len(rows) * 3 // 4])
     while _is_caption(rows[wide]) and wide + 1 < len(rows):
         wide += 1
-    if widths[wide] <= 2:
-        # Titles and their values are as wide as such a table, and only an empty row parts them.
-        for at in sorted(after_gap):
-            parted = wide < at <= _MOST_CAPTIONS and widths[at] == widths[wide]
-            if parted and _starts_table(rows[at : at + 2]) and rows[at] not in rows[:at]:
+    for at in range(wide + 1, min(_MOST_CAPTIONS, len(rows) - 1) + 1):
+        full = widths[at] >= min(widths[wide], ranked[len(rows) // 2])
+        if full and _starts_table(rows[at : at + 2]) and rows[at] not in rows[:at]:
+            # Titles and their values are as wide as a narrow table, and an empty row parts them.
+            if at in after_gap and widths[at] == widths[wide] <= 2:
+                return at
+            is_title = at in after_gap or _is_unlike_names(rows[wide], rows[at])
+            if is_title and _numbers_begin_below(rows, at):
                 return at
     if not _numbers_in(rows[wide]):
         return wide + _heads_groups(rows[wide : wide + 3])
+    if _are_headings(rows[wide], rows[wide + 1 :]):
+        return wide
     above = [at for at in range(wide) if not (_numbers_in(rows[at]) or _is_caption(rows[at]))]
     best = max(above, key=lambda at: widths[at], default=None)
     if best is not None and widths[best] * 2 > ranked[len(rows) // 2]:
@@ -54,6 +59,18 @@ def _likeliest(rows: Sequence[Row], after_gap: Collection[int]) -> int | None:
 def _starts_table(rows: Sequence[Row]) -> bool:
     words = all(cell[0].isalpha() and cell.lower() not in GAP_WORDS for cell in rows[0] if cell)
     return words and len(rows) > 1 and bool(_numbers_in(rows[1]))
+
+
+def _is_unlike_names(row: Row, names: Row) -> bool:
+    """A comment, or a row with numbers or with more fields than the likelier `names`."""
+    comment = (row[0] or "").startswith("#")
+    return comment or bool(_numbers_in(row)) or row.count(None) < names.count(None)
+
+
+def _numbers_begin_below(rows: Sequence[Row], at: int) -> bool:
+    """Whether some column has its first number just below this row, so that no data lie above."""
+    columns = zip(*rows[: at + 2], strict=True)
+    return any(_numbers_in(cells[-1:]) and not _numbers_in(cells[:-1]) for cells in columns)
 
 
 def _numbers_in(row: Row) -> list[str]:
@@ -74,6 +91,23 @@ def _heads_groups(rows: Sequence[Row]) -> bool:
     return len(set(groups)) < len(groups) <= len(names) == len(set(names))
 
 
+def _are_headings(row: Row, below: Sequence[Row]) -> bool:
+    """Years over other numbers, or a name and rising whole numbers over decimals."""
+    places = [place for place, cell in enumerate(row) if cell and looks_numeric(cell)]
+    numbers = _numbers_in(row)
+    under = _numbers_in([other[place] for other in below[:20] for place in places])
+    if not under or not all(number.isdecimal() for number in numbers):
+        return False
+    if all(map(_is_year, numbers)):
+        return sum(map(_is_year, under)) * 4 < len(under) and (len(numbers) > 1 or places != [0])
+    rising = len(numbers) > 2 and all(int(one) < int(later) for one, later in pairwise(numbers))
+    return rising and places[0] > 0 and sum(map(str.isdecimal, under)) * 4 < len(under)
+
+
+def _is_year(number: str) -> bool:
+    return number.isdecimal() and 1800 < int(number[:5]) < 2200
+
+
 def _names_with_numbers(row: Row, below: Sequence[Row]) -> bool:
     """Numbers such as years are names if they rise, or if a word heads a numeric column."""
     for place, cell in enumerate(row):
@@ -83,5 +117,5 @@ def _names_with_numbers(row: Row, below: Sequence[Row]) -> bool:
     numbers = _numbers_in(row)
     if len(numbers) < 2 or not all(number.isdecimal() for number in numbers):
         return False
-    years = all(1800 < int(number) < 2200 for number in numbers)
+    years = all(map(_is_year, numbers))
     return years or all(int(later) == int(number) + 1 for number, later in pairwise(numbers))

@@ -8,17 +8,23 @@ import polars as pl
 
 from lmpick.errors import listing
 from lmpick.sources.base import Kind
-from lmpick.sources.dates import date_fields
-from lmpick.sources.numbers import GAP_WORDS, MINUS
+from lmpick.sources.dates import date_fields, is_plainly_time
+from lmpick.sources.numbers import GAP_WORDS, MINUS, UNCALCULATED
 from lmpick.sources.options import DATE_ORDERS, ReadOptions, option
 from lmpick.sources.survey import MOST_WORDS, Survey
 
 _DRESSED_NUMBER = re.compile(
-    rf"([^0-9]*?)[+\-{MINUS}]?([0-9](?:[0-9.,]*[0-9])?)([^0-9]*(?:[a-z][23])?)"
+    rf"([^0-9]*?)[+\-{MINUS}]?([0-9](?:[0-9.,' \u00a0]*[0-9])?)([^0-9]*(?:[a-z][23])?)"
 )
 _NEARLY_A_NUMBER = re.compile(r"[(<>≤≥~≈±\u2013]?=? ?[+-]?\d[\d.,]* ?[)*+-]?")
 _CLOCK = re.compile(r"(?i)\d+:\d\d(?::\d\d)?(?:\.\d+)?(?: ?[ap]m)?")
 _SIGN_OF_QUANTITY = re.compile(r"[$¢£¥\u20a0-\u20bf%‰°]")
+# What stands before an amount. Any other word there, as in `Site 12`, makes a code.
+_BEFORE_AMOUNT = re.compile(
+    r"""['\u2019]?|="|(?:[Kk]r|S?Fr|Rs|Rp|RM|zł|Kč|Ft)\.?|EUR|USD|GBP|CHF|JPY|CNY|RMB|INR|CAD|AUD"""
+    r"|NZD|SEK|NOK|DKK|PLN|CZK|HUF|RUB|BRL|MXN|ZAR|KRW|SGD|HKD|TRY|AED|IDR|NGN|KES"
+)
+_GAP_MARK = re.compile(r"(?i)[-\u2013\u2014?._]+|#\S+[!?]|Err:\d+|n\.[ad]\.?")
 _FEW_LEVELS = 8
 _WORDS_JUDGED = 999  # fewer than the distinct numbers that a survey keeps
 
@@ -31,6 +37,7 @@ class Origin:
     decimal: str = ""  # the decimal mark that the table's other cells show
     semicolons: bool = False  # as written where the comma is the decimal mark
     numeric_in_part: frozenset[str] = frozenset()  # columns that some files store as numbers
+    index: str | None = None  # the column that pandas wrote its index to
 
 
 @dataclass(frozen=True)
@@ -43,6 +50,7 @@ class Reading:
     order: str = "ymd"
     whole: pl.DataType | None = None  # the integer type that holds every value exactly
     tidy: bool = False  # no cell needs trimming, and every gap is already null
+    keeps_na: bool = False  # the format has nulls, so the text NA is a level
     spelling_of: "Reading | None" = None  # the text is the standard spelling of these values
     exact: bool = False  # whole numbers are levels, so rounding would merge them
 
@@ -62,7 +70,7 @@ TEXT = Reading("text")
 def decide(
     seen: Survey, origin: Origin, options: ReadOptions, *, factor: bool = False
 ) -> Reading | Trouble:
-    text = Reading("text", tidy=not seen.counts["untidy"])
+    text = Reading("text", tidy=not seen.counts["untidy"], keeps_na=origin.typed)
     if factor:
         return _levels(seen, origin, options) or text
     if not seen.counts["filled"]:
@@ -74,10 +82,16 @@ def decide(
     if seen.every("number"):
         return _numbers(seen, origin, options)
     words = [word for word in seen.words[:_WORDS_JUDGED] if word.lower() not in GAP_WORDS]
+    if UNCALCULATED in words:
+        return Trouble(
+            "has formulas that were never calculated:",
+            pl.col("cell") == UNCALCULATED,
+            "Recalculate the workbook in a spreadsheet program, and save it.",
+        )
     if _mostly_dates(seen, words):
         return _dates(seen, options)
-    trouble = _dressed(seen, words) or _stray(seen, words) or _clock_times(seen, words)
-    return trouble or _case_clash(seen) or text
+    trouble = _unread_times(words) or _dressed(seen, words) or _stray(seen, words)
+    return trouble or _clock_times(seen, words) or _case_clash(seen) or text
 
 
 def _levels(seen: Survey, origin: Origin, options: ReadOptions) -> Reading | None:
@@ -115,10 +129,12 @@ def _decimal_mark(seen: Survey, origin: Origin, options: ReadOptions) -> str | T
     if not (seen.every("point") and seen.every("comma")):
         return "." if counts["point"] >= counts["comma"] else ","
     if counts["has_comma"]:
-        return "," if origin.decimal == "," else _two_ways(",", "has_comma")
-    # Among semicolons, 1.250 beside 980 is how much of Europe writes thousands.
-    grouped = origin.semicolons and origin.decimal != "." and counts["digits"] > 0
-    if counts["has_point"] and (origin.decimal == "," or grouped):
+        # 1,250 beside 980 says more than some other column's 1,2 does.
+        settled = origin.decimal == "," and not counts["digits"]
+        return "," if settled else _two_ways(",", "has_comma")
+    # Among semicolons, 1.250 is how much of Europe writes thousands.
+    grouped = origin.decimal == "," or (origin.semicolons and origin.decimal != ".")
+    if counts["has_point"] and grouped:
         return _two_ways(".", "has_point")
     return "."
 
@@ -175,6 +191,16 @@ def _dates(seen: Survey, options: ReadOptions) -> Reading | Trouble:
     return Reading("datetime" if counts["timed"] else "date", order=order)
 
 
+def _unread_times(words: list[str]) -> Trouble | None:
+    if sum(map(is_plainly_time, words)) * 2 <= len(words):
+        return None
+    return Trouble(
+        "holds dates or durations in a spelling that is not read:",
+        pl.col("filled") & ~pl.col("date"),
+        "Write dates like 2024-01-31 or 2024-01-31 14:30+01:00, and durations as numbers.",
+    )
+
+
 def _dressed(seen: Survey, words: list[str]) -> Trouble | None:
     """Quantities such as `$12` or `3.5 kg`, as opposed to labels such as `A12` or `2Story`."""
     matches = [match for word in words if (match := _DRESSED_NUMBER.fullmatch(word))]
@@ -187,29 +213,40 @@ def _dressed(seen: Survey, words: list[str]) -> Trouble | None:
     decimals = any("." in match[2] or "," in match[2] for match in matches)
     signed = _SIGN_OF_QUANTITY.search(before + after)
     measured = _varied(distinct, seen) and (
-        not before or (decimals and re.fullmatch("[A-Z]{3}", before))
+        _BEFORE_AMOUNT.fullmatch(before) or (decimals and re.fullmatch("[A-Z]{3}", before))
     )
     if not (signed or measured) or after in ("-", ")", "th"):
         return None
+    units = [unit for unit in (before, after) if unit]
     return Trouble(
         "has a currency sign or a unit on its numbers:",
         pl.col("filled") & ~pl.col("number"),
-        f"Pass {option('units', after or before)} to take it off.",
+        f"Pass {option('units', *units)} to take it off.",
     )
 
 
 def _stray(seen: Survey, words: list[str]) -> Trouble | None:
     """Mostly numbers, by rows or by distinct values. One number among levels is just a level."""
+    others = [word for word in words if not _GAP_MARK.fullmatch(word)]
+    logicals = {word.lower() for word in others}
+    if logicals and logicals <= {"true", "false"} and not seen.numbers:
+        remedy = _as_gap(next(filter(_GAP_MARK.fullmatch, words), "?"))
+        where = pl.col("filled") & ~pl.col("logical")
+        return Trouble("is logical except for the text", where, remedy)
     numbers, near = len(seen.numbers), len(list(filter(_NEARLY_A_NUMBER.fullmatch, words)))
     by_rows = seen.counts["number"] * 2 > seen.counts["filled"]
-    mostly = numbers >= 2 and (by_rows or numbers > len(words))
+    mostly = numbers > len(others) or (numbers >= 2 and by_rows)
     nearly = near > 0 and numbers + 2 * near > len(words) and _varied(numbers + near, seen)
     if not (mostly or nearly):
         return None
-    remedy = f"Correct it, or pass {option('na', words[0])} if it marks a gap."
+    remedy = _as_gap(words[0])
     if re.fullmatch(r"\([\d.,]+\)|[\d.,]*\d-", words[0]):
         remedy = "If it is negative, write it with a leading minus sign."
     return Trouble("is numeric except for the text", pl.col("filled") & ~pl.col("number"), remedy)
+
+
+def _as_gap(word: str) -> str:
+    return f"Correct it, or pass {option('na', word)} if it marks a gap."
 
 
 def _clock_times(seen: Survey, words: list[str]) -> Trouble | None:
@@ -232,7 +269,7 @@ def _case_clash(seen: Survey) -> Trouble | None:
     first: dict[str, str] = {}
     for word in seen.words:
         twin = first.setdefault(word.casefold(), word)
-        if twin != word:
+        if twin != word and "NA" not in (twin, word):
             return Trouble(
                 f"has levels that differ only in case, {listing(map(repr, (twin, word)))}:",
                 pl.col("cell") == word,

@@ -16,6 +16,7 @@ from lmpick.errors import DataError, counted, rows_named
 from lmpick.sources.footers import FOOTER_ROWS, Footer
 from lmpick.sources.headers import Row, header_row
 from lmpick.sources.names import distinct_names
+from lmpick.sources.numbers import decimal_mark_shown
 from lmpick.sources.options import ReadOptions, option
 
 HEAD_ROWS = 200
@@ -28,6 +29,7 @@ class Layout:
     fields: int  # cells in a row of data
     named_fields: int  # cells that the header covers
     has_rows: bool
+    decimal: str  # the decimal mark that the first rows show, if any
 
 
 def filled_rows(grid: pl.DataFrame) -> Ints:
@@ -68,14 +70,17 @@ def find_layout(
     ]
     written = [unicodedata.normalize("NFC", header[place]) for place in used]
     names = distinct_names(written, rename_repeats=options.rename_repeats)
-    return Layout(at + 1, dict(zip(names, used, strict=True)), fields, len(header), bool(data))
+    places = dict(zip(names, used, strict=True))
+    shown = decimal_mark_shown(pl.Series([cell for row in data for cell in row], dtype=pl.String))
+    return Layout(at + 1, places, fields, len(header), bool(data), shown)
 
 
 def data_rows(
     grids: Iterable[pl.DataFrame], layout: Layout, source: str, options: ReadOptions
 ) -> Iterator[pl.DataFrame]:
     """The named columns of the rows of data. The last rows are held back until they are judged."""
-    footer = Footer(source) if options.skip_footer is None else None
+    decimal = options.decimal_mark or layout.decimal or "."
+    footer = Footer(source, decimal, options) if options.skip_footer is None else None
     keep_back = options.skip_footer or FOOTER_ROWS
     next_row = 1 - layout.above
     held = None
@@ -92,6 +97,11 @@ def data_rows(
             if footer:
                 footer.note(table)
             yield table
+    if (beyond := max(options.drop_rows, default=0)) >= max(next_row, 1):
+        raise DataError(
+            f"{source} has {counted(next_row - 1, 'row')} of data, so "
+            f"{option('drop_rows', beyond)} names none of them."
+        )
     if held is not None and held.height and not options.skip_footer:
         if footer:
             footer.check(_named(held, layout), held["row"].to_list(), next_row - 1)
@@ -127,6 +137,8 @@ def _check_lengths(grid: pl.DataFrame, layout: Layout, source: str) -> None:
     length = sum(cell is not None for cell in first)
     expected = layout.named_fields if length == layout.fields else layout.fields
     others = f" Also ragged: {rows_named(bad['row'][1:6].to_list())}." if len(bad) > 1 else ""
+    if length == layout.fields == layout.named_fields + 1:
+        others += " If each row begins with its name, begin the header with a separator."
     raise DataError(
         f"{source} is ragged: row {row} has {counted(length, 'field')} where {expected} "
         f"{'is' if expected == 1 else 'are'} expected.{others} Correct it, leave it out with "

@@ -1,19 +1,20 @@
 """Column names: the unnamed, the repeated, and R's row names."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 
 from lmpick.errors import DataError
 
-_ROW_NAMES = "row.names"  # what R's read.table calls the column
-_PANDAS_INDEX = "__index_level_0__"
+ROW_NAMES = "row.names"  # what R's read.table calls the column
+_UNNAMED_INDEX = re.compile(r"__index_level_\d+__|Unnamed: 0(?:\.\d+)?")
 _REPEAT = "_duplicated_"  # polars' own spelling, so that its frames are understood too
 
 
 def distinct_names(written: Sequence[str], *, rename_repeats: bool = False) -> list[str]:
     """Names fit for a frame. A repeat stays recognisable unless `rename_repeats` settles it."""
     names = [
-        name or (f"column_{place + 1}" if place else _ROW_NAMES)
+        name or (f"column_{place + 1}" if place else ROW_NAMES)
         for place, name in enumerate(written)
     ]
     taken = set(names)
@@ -32,11 +33,14 @@ def distinct_names(written: Sequence[str], *, rename_repeats: bool = False) -> l
     return names
 
 
+def is_unnamed_index(name: str) -> bool:
+    """Whether pandas made the name up, for an index that it wrote to a file."""
+    return bool(_UNNAMED_INDEX.fullmatch(name))
+
+
 def row_name_column(names: Sequence[str]) -> str | None:
-    """R's unnamed column, also as pandas reads it, or an index that pandas wrote to Parquet."""
-    if names[0] in (_ROW_NAMES, "Unnamed: 0"):
-        return names[0]
-    return _PANDAS_INDEX if _PANDAS_INDEX in names else None
+    """R's unnamed column, or else the first index that pandas left."""
+    return ROW_NAMES if ROW_NAMES in names else next(filter(is_unnamed_index, names), None)
 
 
 def check_not_repeated(name: str, names: Collection[str], source: str) -> None:

@@ -8,6 +8,7 @@ from lmpick.sources.options import ReadOptions
 
 # In lower case. These are gaps among numbers, dates and logicals, and levels in a text column.
 GAP_WORDS = ("na", "n/a", "nan", "null", "#n/a", ".", "<na>", "nat")
+UNCALCULATED = "#UNCALCULATED!"  # stands in for a formula that was saved without its value
 MINUS = "\u2212"
 _SPACES = " \u00a0\u202f\u2009"
 _APOSTROPHES = "'\u2019"
@@ -46,12 +47,16 @@ def without_units(cells: pl.Expr, options: ReadOptions) -> pl.Expr:
 
 def decimal_mark_shown(cells: pl.Series) -> str:
     """The decimal mark of those cells that can be read only one way; "" for none or both."""
+    marked = cells.filter(cells.str.contains("[0-9][.,][0-9]"))
     shown = [
         mark
-        for mark in ".,"
+        for mark, other in (".,", ",.")
         if (
-            cells.str.contains(rf"^[+\-{MINUS}]?[0-9]+[{mark}][0-9]+$")
-            & ~cells.str.contains(TWO_WAYS[mark])
+            marked.str.contains(
+                rf"^[+\-{MINUS}]?(?:[0-9]+(?:[{other}][0-9]{{3}})*[{mark}][0-9]+"
+                rf"|[1-9][0-9]{{0,2}}(?:[{other}][0-9]{{3}}){{2,}})$"
+            )
+            & ~marked.str.contains(TWO_WAYS[mark])
         ).any()
     ]
     return shown[0] if len(shown) == 1 else ""

@@ -15,6 +15,7 @@ from lmpick.sources.delimited import DelimitedStore, open_delimited
 from lmpick.sources.failures import failing_as
 from lmpick.sources.frames import is_pandas, store_of
 from lmpick.sources.kinds import TEXT, Origin, Trouble, decide
+from lmpick.sources.names import ROW_NAMES
 from lmpick.sources.options import ReadKeywords, ReadOptions, check_count, read_options
 from lmpick.sources.paths import PARQUET_SUFFIXES, File, find_files
 from lmpick.sources.several import several
@@ -32,6 +33,7 @@ LARGEST_IN_MEMORY = 128_000_000  # bytes, as estimated from a file's size or sha
 _TEXT_GROWTH = 2
 _COMPRESSION = 5
 _ARROW_STREAM = ".arrows"
+_STANDARD_INPUT = Path("/dev/stdin")
 _TYPED = Origin(typed=True)
 
 
@@ -76,7 +78,10 @@ def read(path: PathLike, **options: Unpack[ReadKeywords]) -> pl.DataFrame:
     rename_repeats: call columns that share a name x_1, x_2 and so on.
     """
     source = _open_path(path, read_options(options), float("inf"))
-    return pl.DataFrame([_column(source, name) for name in source.names])
+    frame = pl.DataFrame([_column(source, name) for name in source.names])
+    if (index := source.store.origin.index) and ROW_NAMES not in source.names:
+        return frame.rename({index: ROW_NAMES})  # a frame knows its label by the name alone
+    return frame
 
 
 def _column(source: TypedSource, name: str) -> pl.Series:
@@ -86,13 +91,13 @@ def _column(source: TypedSource, name: str) -> pl.Series:
     stored = pl.concat([pl.Series(name, dtype=source.store.dtypes([name])[0]), *batches])
     if stored.dtype != pl.String:
         return without_gap_codes(stored, options)
-    decision = TEXT if name == source.row_names else source.decisions([name])[name]
+    decision = source.decisions([name], text=[name] if name == source.row_names else [])[name]
     if not isinstance(decision, Trouble):
         if decision.whole:
             return values(stored, TEXT, options).cast(decision.whole, strict=False)
         typed = values(stored, decision, options)
         return typed.fill_nan(None) if decision.kind == "number" else typed
-    text = values(stored, TEXT, options)
+    text = values(stored, replace(TEXT, keeps_na=source.store.origin.typed), options)
     if not isinstance(decide(survey(text, ReadOptions()), _TYPED, ReadOptions()), Trouble):
         raise source.refusal(name, decision)  # the doubt comes from the file, and would be lost
     return text
@@ -129,7 +134,8 @@ def _piped(path: Path | None, name: str, options: ReadOptions) -> TypedSource:
     store = open_delimited(content, name, options)
     if not store.layout.has_rows:
         raise DataError(f"{name} has column names but no rows of data.")
-    return TypedSource(name, _loaded(store), options)
+    redirected = (_STANDARD_INPUT,) if path is None and _STANDARD_INPUT.is_file() else ()
+    return TypedSource(name, _loaded(store), options, redirected)
 
 
 def _open_file(file: File, options: ReadOptions) -> Store:

@@ -86,9 +86,10 @@ def read_options(given: ReadKeywords) -> ReadOptions:
     return ReadOptions(**values)
 
 
-def option(name: str, value: str | int) -> str:
+def option(name: str, *values: str | int) -> str:
     """An option spelled for both Python and the command line: `na='?' (--na '?')`."""
-    return f"{name}={value!r} (--{name.replace('_', '-')} {value!r})"
+    flags = " ".join(f"--{name.replace('_', '-')} {value!r}" for value in values)
+    return f"{name}={values[0] if len(values) == 1 else list(values)!r} ({flags})"
 
 
 def check_count(name: str, value: object, least: int) -> None:

@@ -10,6 +10,7 @@ import polars as pl
 from lmpick.errors import DataError, listing
 from lmpick.sources.failures import failing_as
 from lmpick.sources.kinds import Origin
+from lmpick.sources.names import is_unnamed_index
 from lmpick.sources.paths import File
 from lmpick.sources.stores import Piece, Store
 from lmpick.sources.values import as_text
@@ -53,7 +54,9 @@ class SeveralStore:
         for member in self.members[1:]:
             names = dict.fromkeys((*member.store.names, *member.keys))
             lacks = [repr(name) for name in self.names if name not in names]
-            adds = [repr(name) for name in names if name not in expected]
+            adds = [
+                repr(name) for name in names if name not in expected and not is_unnamed_index(name)
+            ]
             if lacks or adds:
                 how = [
                     f"{verb} {listing(n)}" for verb, n in (("lacks", lacks), ("adds", adds)) if n
@@ -63,9 +66,14 @@ class SeveralStore:
                     f"it {' and '.join(how)}."
                 )
 
-    @property
+    @cached_property
     def names(self) -> tuple[str, ...]:
-        return (*self.members[0].store.names, *self.members[0].keys)
+        """pandas stores its index only where it is not 0, 1, 2, so some files may lack it."""
+        return tuple(
+            name
+            for name in (*self.members[0].store.names, *self.members[0].keys)
+            if not is_unnamed_index(name) or all(name in m.store.names for m in self.members)
+        )
 
     @cached_property
     def origin(self) -> Origin:
@@ -75,6 +83,7 @@ class SeveralStore:
             typed=all(origin.typed for origin in origins),
             decimal=marks.pop() if len(marks) == 1 else "",
             semicolons=any(origin.semicolons for origin in origins),
+            index=next((origin.index for origin in origins if origin.index in self.names), None),
             numeric_in_part=frozenset(
                 name
                 for store in (member.store for member in self.members)

@@ -19,7 +19,6 @@ STATS_READERS = {
     ".sas7bdat": "read_sas7bdat",
     ".xpt": "read_xport",
 }
-_MOST_UNLABELLED = 10
 
 
 def read_stats_file(file: File, options: ReadOptions) -> pl.DataFrame:
@@ -62,8 +61,8 @@ def _labelled(codes: pl.Series, labels: Mapping[Any, str] | None, is_scale: bool
     present = codes.drop_nulls().unique().sort()
     written = dict(zip(present, as_text(present), strict=True))
     unlabelled = written.keys() - labels.keys()
-    annotated = len(unlabelled) > (0 if is_scale else _MOST_UNLABELLED)
-    if not is_text and (annotated or len(unlabelled) == len(written)):
+    annotated = len(unlabelled) > (0 if is_scale else len(written) / 2)
+    if not is_text and (annotated or not written):
         return codes
     names = [labels.get(code) or text for code, text in written.items()]
     # Two codes with one label are still two levels.

@@ -13,7 +13,8 @@ EXACT_WHOLE = 2**53
 MOST_WORDS = 20_000
 _MOST_NUMBERS = 1_000
 _LIKE_A_NUMBER = r"^[^a-zA-Z]*(?:[0-9][.,]?(?:[eE].*)?|[iI][nN][fF].*)$"
-_LIKE_A_DATE = r"[0-9].*[-/., ][0-9]{1,4}(?:$|[tT ,])"
+_LIKE_A_DATE = r"[0-9].*[-/., ][0-9]{1,4}(?:$|[tT ,:])|^[0-9]{1,2}[a-zA-Z]{3}[0-9]{2}|^[0-9]{8}T"
+_INVISIBLE = "\0\u200b\u200e\u200f\u202a\u202c\ufeff"  # as pasted from web pages
 
 
 @dataclass(frozen=True)
@@ -37,10 +38,10 @@ class Survey:
 
 def tidy(cells: pl.Series, options: ReadOptions) -> pl.Series:
     """Text without its padding, in one Unicode form, and null for the gaps of any column."""
-    text = cells.str.strip_chars().str.strip_chars("\0")
+    text = cells.str.strip_chars().str.strip_chars(_INVISIBLE)
     if text.str.contains(r"[^\x00-\x7f]").any():
         text = text.str.normalize("NFC")
-    gap = text.is_in(["", "NA", *options.na])
+    gap = text.is_in(["", *options.na])
     if numbers := gap_numbers(options):
         gap |= text.cast(pl.Float64, strict=False).is_in(numbers)
     return text.set(gap.fill_null(False), None) if gap.any() else text
@@ -128,9 +129,12 @@ def _survey_of_plain_numbers(cells: pl.Series, options: ReadOptions) -> Survey |
         return None
     values = cells.cast(pl.Float64, strict=False)
     gaps = values.null_count()
+    words: set[str | None] = set()
     if gaps:
-        if not cells.filter(values.is_null()).is_in(["", "NA"]).all():
+        unread = cells.filter(values.is_null())
+        if not unread.is_in(["", "NA"]).all():
             return None
+        words = set(unread.unique())
         cells, values = cells.filter(values.is_not_null()), values.drop_nulls()
     if not (abs(values.to_numpy()) < EXACT_WHOLE).all():
         return None
@@ -146,4 +150,4 @@ def _survey_of_plain_numbers(cells: pl.Series, options: ReadOptions) -> Survey |
     first = tuple(dict.fromkeys(cells.head(_MOST_NUMBERS).to_list()))
     if len(first) < _MOST_NUMBERS < size:
         first = tuple(cells.unique(maintain_order=True).head(_MOST_NUMBERS).to_list())
-    return Survey(counts, first)
+    return Survey(counts, first, ("NA",) if "NA" in words else ())

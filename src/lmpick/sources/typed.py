@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +10,8 @@ import polars as pl
 
 from lmpick.errors import DataError, listing, rows_named, suggestion
 from lmpick.sources.base import Column, Table
-from lmpick.sources.kinds import Reading, Trouble, decide
-from lmpick.sources.names import check_not_repeated, row_name_column
+from lmpick.sources.kinds import TEXT, Reading, Trouble, decide
+from lmpick.sources.names import check_not_repeated, is_unnamed_index, row_name_column
 from lmpick.sources.options import ReadOptions, option
 from lmpick.sources.stores import Piece, Store
 from lmpick.sources.survey import Survey, survey, tidy, traits
@@ -54,13 +54,14 @@ class TypedSource:
     _surveys: dict[str, Survey] = field(default_factory=dict, repr=False)
     _decisions: dict[tuple[str, bool], Reading | Trouble] = field(default_factory=dict, repr=False)
 
-    @property
+    @cached_property
     def names(self) -> tuple[str, ...]:
-        return self.store.names
+        """Each trip through pandas can leave one more index, and only the label is kept."""
+        return tuple(n for n in self.store.names if n == self.row_names or not is_unnamed_index(n))
 
-    @property
+    @cached_property
     def row_names(self) -> str | None:
-        return row_name_column(self.names)
+        return self.store.origin.index or row_name_column(self.store.names)
 
     def __repr__(self) -> str:
         return f"<lmpick source: {self.name}; columns {listing(self.names, 8)}>"
@@ -96,11 +97,13 @@ class TypedSource:
         self, names: Sequence[str], factors: Collection[str] = (), text: Collection[str] = ()
     ) -> dict[str, Reading | Trouble]:
         """One pass covers all text columns not seen before; typed columns need none."""
+        as_written = replace(TEXT, keeps_na=self.store.origin.typed)
         stored = {
             name: stored_reading(name, dtype, factor=name in factors, text=name in text)
             for name, dtype in zip(names, self.store.dtypes(names), strict=True)
         }
         self._survey([name for name in names if not (stored[name] or name in self._surveys)])
+        stored |= {name: as_written for name in names if stored[name] is TEXT}
         return {name: stored[name] or self._decision(name, name in factors) for name in names}
 
     def refusal(self, name: str, trouble: Trouble) -> DataError:

@@ -95,7 +95,7 @@ def _from_text(cells: pl.Series, reading: Reading, options: ReadOptions) -> pl.S
             return numbers
     cells = cells if reading.tidy else tidy(cells, options)
     if reading.kind == "text":
-        return cells
+        return cells if reading.keeps_na else cells.replace("NA", None)
     if reading.kind == "logical":
         truth = {"true": True, "false": False}
         return cells.str.to_lowercase().replace_strict(truth, default=None, return_dtype=pl.Boolean)

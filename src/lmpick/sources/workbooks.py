@@ -12,6 +12,7 @@ import polars as pl
 from lmpick.errors import DataError, listing, suggestion
 from lmpick.sources.failures import failing_as
 from lmpick.sources.layout import HEAD_ROWS, data_rows, find_layout, without_empty_rows
+from lmpick.sources.numbers import UNCALCULATED
 from lmpick.sources.options import ReadOptions, option
 from lmpick.sources.paths import File
 
@@ -19,6 +20,9 @@ WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _ERROR_CELL = re.compile(
     rb'<(?:\w+:)?c (?=[^>]*\bt="e")[^>]*\br="([A-Z]+)(\d+)"[^>]*(?<!/)>.*?<(?:\w+:)?v>([^<]*)<',
     re.S,
+)
+_FORMULA_CELL = re.compile(
+    rb'<c r="([A-Z]+)(\d+)"([^>]*)><f\b[^>]*(?:/>|>[^<]*</f>)(?:<v>([^<]*))?'
 )
 _ERROR_TEXTS = {"Div0": "#DIV/0!", "NA": "#N/A", "Name": "#NAME?"}
 
@@ -79,6 +83,9 @@ def _grid(book: Any, sheet: str, content: bytes, options: ReadOptions) -> pl.Dat
     # As text, fastexcel rounds numbers to nine decimals, so their values are read separately.
     pairs = zip(pl.DataFrame(loaded), pl.DataFrame(_load(book, sheet, "float")), strict=True)
     columns = [_unrounded(cells, numbers) for cells, numbers in pairs]
+    for place in [place for place, cells in enumerate(columns) if _holds_durations(cells)]:
+        spans = pl.DataFrame(_load(book, sheet, "duration")).to_series(place)
+        columns[place] = _as_clock(spans).fill_null(columns[place])
     if options.decimal_mark == ",":
         # The option is about numbers typed as text. Only true number cells convert to Boolean.
         flags = pl.DataFrame(_load(book, sheet, "boolean"))
@@ -88,7 +95,8 @@ def _grid(book: Any, sheet: str, content: bytes, options: ReadOptions) -> pl.Dat
         ]
     errors: dict[int, dict[int, str]] = {}
     for row, place, text in _error_cells(loaded, content):
-        errors.setdefault(place, {})[row] = text
+        if row < loaded.height and 0 <= place < len(columns):
+            errors.setdefault(place, {})[row] = text
     for place, texts in errors.items():
         columns[place] = columns[place].scatter(list(texts), list(texts.values()))
     return pl.DataFrame(columns).fill_null("")
@@ -101,11 +109,27 @@ def _unrounded(cells: pl.Series, numbers: pl.Series) -> pl.Series:
     return cells.str.strip_suffix(" 00:00:00").str.replace(r"^1899-12-3[01] ", "")
 
 
+def _holds_durations(cells: pl.Series) -> bool:
+    """Past 24 hours, a duration comes as a moment in the calendar's first year."""
+    early = cells.str.starts_with("1900-")
+    if not early.any() or not cells.filter(early).str.contains(":", literal=True).any():
+        return False
+    return not cells.filter(~early).str.contains(r"^[0-9]{4}-[0-9]{2}-").any()
+
+
+def _as_clock(spans: pl.Series) -> pl.Series:
+    seconds = spans.dt.total_seconds()
+    fields = (seconds // 3600, seconds // 60 % 60, seconds % 60)
+    hours, minutes, rest = (field.cast(pl.String).str.zfill(2) for field in fields)
+    return hours + ":" + minutes + ":" + rest
+
+
 def _error_cells(sheet: Any, content: bytes) -> Iterator[tuple[int, int, str]]:
     """Row, place and text of cells such as #DIV/0!, which fastexcel passes off as empty."""
     if (xml := _sheet_xml(content, sheet.name)) is not None:
         first = sheet.selected_columns[0].absolute_index
-        for letters, row, text in _ERROR_CELL.findall(xml) if b't="e"' in xml else ():
+        failed = _ERROR_CELL.findall(xml) if b't="e"' in xml else []
+        for letters, row, text in failed + _uncalculated(xml, content):
             column = sum((letter - 64) * 26**power for power, letter in enumerate(letters[::-1]))
             yield int(row) - 1, column - 1 - first, text.decode()
     elif find_spec("pyarrow"):
@@ -114,6 +138,20 @@ def _error_cells(sheet: Any, content: bytes) -> Iterator[tuple[int, int, str]]:
             kind = error.detail.rpartition("(")[2].rstrip(")'")
             row, place = error.offset_position
             yield row, place, _ERROR_TEXTS.get(kind, f"#{kind.upper()}!")
+
+
+def _uncalculated(xml: bytes, content: bytes) -> list[tuple[bytes, bytes, bytes]]:
+    """Libraries save a formula with no value, or all with 0 and a request to calculate them."""
+    formulas = _FORMULA_CELL.findall(xml) if b"</f>" in xml else []
+    zeros = bool(formulas) and all(value == b"0" for *_, value in formulas)
+    if zeros:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            zeros = b'fullCalcOnLoad="1"' in archive.read("xl/workbook.xml")
+    return [
+        (letters, row, UNCALCULATED.encode())
+        for letters, row, attributes, value in formulas
+        if zeros or not (value or b't="str"' in attributes)
+    ]
 
 
 def _with_error_texts(ods: bytes) -> bytes:
