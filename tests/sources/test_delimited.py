@@ -328,6 +328,13 @@ def test_an_extra_comma_in_every_row_may_split_a_value(write, refusal, text):
     assert "begin the header with a separator" in refusal(write(text))
 
 
+def test_decimal_commas_that_resemble_row_numbers(write, refusal):
+    assert list(lp.read(write("x y\n1,5 2,5\n2,25 3,1\n"))["x"]) == [1.5, 2.25]
+    path = write("x\n1,5\n2,25\n3,5\n")
+    assert "ragged" in refusal(path, skip=0)
+    assert list(lp.read(path, decimal=",")["x"]) == [1.5, 2.25, 3.5]
+
+
 def test_a_backslash_before_a_quote_is_named(write, refusal):
     assert "qmethod" in refusal(write('"g"\t"x"\n"1"\t"say \\"a\\" now"\t1\n"2"\t"b"\t2\n'))
 

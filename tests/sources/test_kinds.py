@@ -295,6 +295,7 @@ def test_other_spellings_of_a_moment(column, cell):
         "0 days 00:{}:40",
         "{}. März 2024",
         "2024-02-{}_0930",
+        "2024-02-{}T09",
         "PT{}M",
     ],
 )

@@ -32,7 +32,7 @@ _RUN_TOGETHER = {
 _PLAINLY_TIME = re.compile(
     r"""(?xi)
     (?=.*\d:\d\d) .* (?: (?<!\d)(?:19|20)\d\d(?!\d) | \d\ days?\b )  # a clock beside a year or days
-    | (?: \d{1,4}[-/.]\d\d?[-/.]\d{2,4},?[\ T_] | \d{8}T ) \d\d?[:.h-]?\d\d  # a date, then a time
+    | (?: \d{1,4}[-/.]\d\d?[-/.]\d{2,4},?[\ T_] | \d{8}T ) \d\d  # a date, then a time
     | (?:\w+,?\ )? \d\d?\.?[\ -]? (?:de\ )? [^\W\d]{3,}\.? [\ -]? (?:de\ )? (?:19|20)\d\d$
     | P(?:\d+D)?T(?:[\d.]+[HMS])+$"""
 )

@@ -105,7 +105,7 @@ def open_delimited(content: File | bytes, name: str, options: ReadOptions) -> De
 def _may_split_values(head: str) -> bool:
     """Whether each row's extra comma could lie in 1,234 or `Doe, J`, and not follow a row name."""
     rows = [line for line in head.split("\n")[1:] if line]
-    if _are_numbered(rows):
+    if _are_numbered(rows) and "," in head.partition("\n")[0]:
         rows = [row.partition(",")[2] for row in rows]
     digits = r"\d{3}\b" if "." in head else r"\d"
     split = re.compile(rf", |(?:^|,)[^\w,.]*\d+,{digits}")
@@ -119,6 +119,8 @@ def _are_numbered(rows: list[str]) -> bool:
 def _dialect(head: str, options: ReadOptions) -> Dialect:
     lines = [line for line in _QUOTED.sub("_", head).split("\n") if line.strip()] or [""]
     sep = options.sep or _separator(lines)
+    if options.decimal_mark == "," and not options.sep and "," not in lines[0]:
+        sep = ";" if all(map(_DECIMAL_COMMA.fullmatch, lines[1:])) else sep
     aligned = sep == " " and ("  " in lines[0] or len({line.count(" ") for line in lines}) > 1)
     longest = max(line.count(sep) for line in [*lines, *head.split("\n")]) + 1
     return Dialect(sep, aligned, longest + _SPARE_FIELDS)
@@ -152,7 +154,8 @@ def _commas_are_decimal(lines: list[str]) -> bool:
     if any(all(sep in line for line in lines) for sep in ";\t|"):
         return True
     in_numbers = "," not in lines[0] and "," not in _DECIMAL_COMMA.sub("", text)
-    return in_numbers and not _are_numbered(lines[1:])
+    # A lone column of 1,5 and 2,25 and 3,1 could be R's row numbers beside whole numbers.
+    return in_numbers and (" " in lines[-1].strip() or not _are_numbered(lines[1:]))
 
 
 def _grids(
