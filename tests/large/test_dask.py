@@ -95,7 +95,7 @@ def test_a_truncated_file_is_named(cluster, sales, tmp_path, kind, when):
     last.write_bytes(
         content[: content.index(b"sale", len(content) // 2) + 9 if kind == "csv" else -99]
     )
-    with pytest.raises(lp.DataError, match=rf"2\.{kind} (is damaged|is ragged|has changed)"):
+    with pytest.raises(lp.DataError, match=rf"2\.{kind} (is damaged|.*cut short|has changed)"):
         lp.fit("y ~ x", data, executor=cluster.client)
 
 

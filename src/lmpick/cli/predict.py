@@ -1,6 +1,7 @@
 """`lmpick predict`."""
 
 import json
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import nullcontext
@@ -46,7 +47,7 @@ def command(
         frames = _labelled(frames, source, label)
     # Most mistakes show in the first batch, before anything is written.
     frames = chain([next(frames, pl.DataFrame(schema=COLUMNS))], frames)
-    inputs = [Path(model).expanduser(), *source.files]
+    inputs = [Path(os.path.expanduser(model)), *source.files]
     with (
         replacing(output, inputs, table=True)
         if output

@@ -9,6 +9,8 @@ import polars as pl
 
 Kind = Literal["number", "logical", "text", "date", "datetime"]
 
+STANDARD_INPUT = Path("/dev/stdin")  # stands in `files` for a file that is redirected to us
+
 
 @dataclass(frozen=True)
 class Column:

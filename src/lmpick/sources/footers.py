@@ -91,7 +91,8 @@ class Footer:
                 numeric = self._tallies[name].with_first().count * 2 > self._rows + end - start
                 prose = _NOTE.search(text) or (" " in text and None in last.row(at))
                 if not looks_numeric(text) and (prose or (numeric and len(text) > 4)):
-                    raise self._refusal(f"a footer ({text[:40]!r})", rows[at], last_row)
+                    unsure = " or was cut short" * (None in last.row(at))
+                    raise self._refusal(f"a footer ({text[:40]!r}){unsure}", rows[at], last_row)
 
     def _start_of_totals(self, cells: pl.Series, table: pl.DataFrame) -> int | None:
         """Where the closing run of rows that are labelled as totals starts."""

@@ -9,7 +9,7 @@ from typing import Any, Unpack
 import polars as pl
 
 from lmpick.errors import DataError, OptionError, listing
-from lmpick.sources.base import Source
+from lmpick.sources.base import STANDARD_INPUT, Source
 from lmpick.sources.columnar import ARROW_SUFFIXES, ColumnarStore, open_columnar
 from lmpick.sources.delimited import DelimitedStore, open_delimited
 from lmpick.sources.failures import failing_as
@@ -33,7 +33,6 @@ LARGEST_IN_MEMORY = 128_000_000  # bytes, as estimated from a file's size or sha
 _TEXT_GROWTH = 2
 _COMPRESSION = 5
 _ARROW_STREAM = ".arrows"
-_STANDARD_INPUT = Path("/dev/stdin")
 _TYPED = Origin(typed=True)
 
 
@@ -134,7 +133,7 @@ def _piped(path: Path | None, name: str, options: ReadOptions) -> TypedSource:
     store = open_delimited(content, name, options)
     if not store.layout.has_rows:
         raise DataError(f"{name} has column names but no rows of data.")
-    redirected = (_STANDARD_INPUT,) if path is None and _STANDARD_INPUT.is_file() else ()
+    redirected = (STANDARD_INPUT,) if path is None and STANDARD_INPUT.is_file() else ()
     return TypedSource(name, _loaded(store), options, redirected)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from lmpick.accumulate.dataset import Dataset
 from lmpick.formula.terms import Terms
+from lmpick.sources.base import STANDARD_INPUT
 
 LIBRARIES = ("lmpick", "numpy", "scipy", "polars", "duckdb", "numba", "matplotlib")
 
@@ -30,7 +31,7 @@ def call(verb: str, model: Terms, dataset: Dataset, options: Mapping[str, Any]) 
     # A column that the formula takes out again still decides which rows are complete.
     formula = model.text + "".join(f" - {name}" for name in model.variables if name not in held)
     reading = changed(source.options) if hasattr(source, "options") else {}
-    if not source.files:
+    if source.files in ((), (STANDARD_INPUT,)):
         data = f"# data is {source.name}"
     elif reading or not source.in_memory:
         opener = "read" if source.in_memory else "scan"

@@ -17,6 +17,7 @@ from lmpick.show.report import answer, sections
 from lmpick.show.report.evidence import gather
 from lmpick.show.report.page import Block, Omitted, Section, equation_box, listing_box, page
 from lmpick.show.report.reproduction import call, changed, versions
+from lmpick.sources.base import STANDARD_INPUT
 
 RESAMPLES, SECONDS = 500, 40.0
 OPTIONS = ("title", "plane", "seed", "folds", "resamples", "time_limit")
@@ -77,14 +78,14 @@ def write(
         html = page(str(title), _byline(fit), parts)
         stream.write(html.encode(errors="backslashreplace"))
     omitted = [block for part in parts for block in part.blocks if isinstance(block, Omitted)]
-    return Report(Path(path).expanduser(), fit.equation(), words, omitted)
+    return Report(Path(os.path.expanduser(path)), fit.equation(), words, omitted)
 
 
 def _byline(fit: Fit) -> str:
     origin = fit._model.origin
     source = "a saved model" if origin is None else origin.dataset.source.name
-    if origin is not None and len(origin.dataset.source.files) == 1:
-        source = origin.dataset.source.files[0].name
+    if len(fit._inputs) == 1 and fit._inputs[0] != STANDARD_INPUT:
+        source = fit._inputs[0].name
     size = f"{counted(len(fit.terms), 'term')}, fitted to {counted(fit.stats.n, 'row')}"
     return f"{size} of {source}. Written on {date.today().isoformat()}."
 
