@@ -1,19 +1,13 @@
 """How honest validate and infer are, and what they cost.
 
-    python benchmarks/honest_selection.py [coverage] [noise] [speed] [stream]
+    python benchmarks/honest_selection.py [coverage] [noise] [speed]
 
-With no name, all four run. Only speed and stream need a quiet machine.
+With no name, all three run. Only speed needs a quiet machine.
 """
 
 import argparse
-import json
-import resource
-import subprocess
-import sys
-import tempfile
 import time
 from collections import defaultdict
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -99,52 +93,17 @@ def speed():
     yield "infer() over 65,536 models", timed(fewer.infer)
 
 
-def write_parquet(folder, rows, per_file=1_000_000):
-    for number, start in enumerate(range(0, rows, per_file)):
-        rng = np.random.default_rng(number)
-        columns = rng.standard_normal((21, min(per_file, rows - start)))
-        columns[20] += np.array([1.0, 0.5, 0.1, 0.01, 0.001]) @ columns[:5]
-        frame = pl.DataFrame(dict(zip([*(f"x{j}" for j in range(20)), "y"], columns, strict=True)))
-        frame.write_parquet(folder / f"{number:04}.parquet", compression="uncompressed")
-
-
-def measure_stream(folder):
-    found = {}
-    times = timed(lambda: found.update(selection=lp.select("y ~ .", lp.scan(folder))))
-    more = timed(lambda: found.update(validation=found["selection"].validate()))
-    figures = {f"select_{k}": v for k, v in times.items()}
-    figures |= {f"validate_{k}": v for k, v in more.items()}
-    figures |= {"rmse": found["validation"]["rmse"][0], "unproven": found["validation"].unproven}
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    print(json.dumps(figures | {"peak_mb": peak * (1 if sys.platform == "darwin" else 1024) / 1e6}))
-
-
-def stream(rows):
-    """Each step has a process of its own, so that the peak memory is lmpick's alone."""
-    with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, __file__, "--rows", str(rows)]
-        subprocess.run([*command, "--write", folder], check=True)
-        return json.loads(subprocess.check_output([*command, "--measure", folder]))
-
-
 def report(name, figures):
     print(f"{name:<40}", "  ".join(f"{k} {v:.4g}" for k, v in figures.items()), flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("parts", nargs="*", default=["coverage", "noise", "speed", "stream"])
+    parser.add_argument("parts", nargs="*", default=["coverage", "noise", "speed"])
     parser.add_argument("--runs", type=int, default=1000, help="data sets for each coverage figure")
-    parser.add_argument("--rows", type=int, default=50_000_000, help="to stream; 168 bytes each")
-    parser.add_argument("--write", type=Path, help=argparse.SUPPRESS)
-    parser.add_argument("--measure", type=Path, help=argparse.SUPPRESS)
     options = parser.parse_args()
-    if unknown := set(options.parts) - {"coverage", "noise", "speed", "stream"}:
+    if unknown := set(options.parts) - {"coverage", "noise", "speed"}:
         parser.error(f"there is no part {unknown.pop()}")
-    if options.write:
-        return write_parquet(options.write, options.rows)
-    if options.measure:
-        return measure_stream(options.measure)
     for n in (40, 200) if "coverage" in options.parts else ():
         for method, figures in coverage(n, options.runs).items():
             report(f"n = {n}, {method}", figures)
@@ -154,9 +113,6 @@ def main():
         report("noise, exact by AIC up to size 5", pure_noise(runs, criterion="aic", max_size=5))
     for name, figures in speed() if "speed" in options.parts else ():
         report(name, figures)
-    for rows in (options.rows // 10, options.rows) if "stream" in options.parts else ():
-        report(f"{rows:,} x 20 from Parquet", stream(rows))
-    return None
 
 
 if __name__ == "__main__":
