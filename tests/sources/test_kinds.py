@@ -21,6 +21,10 @@ def test_gaps_among_numbers(rows, write, same_fit, gap):
     same_fit(write([[cell or gap for cell in row] for row in rows]))
 
 
+def test_a_no_break_space_makes_no_new_level(column, typed):
+    assert set(typed(column(["San José", "San\u00a0José", "Lima", "Lima"]))) == {"San José", "Lima"}
+
+
 def test_in_text_only_nothing_and_na_are_gaps(column, typed):
     found = typed(column(["None", "null", "N/A", ".", "NaN", "NA", "", "a"]))
     assert list(found["x"]) == ["None", "null", "N/A", ".", "NaN", None, None, "a"]

@@ -40,7 +40,7 @@ def tidy(cells: pl.Series, options: ReadOptions) -> pl.Series:
     """Text without its padding, in one Unicode form, and null for the gaps of any column."""
     text = cells.str.strip_chars().str.strip_chars(_INVISIBLE)
     if text.str.contains(r"[^\x00-\x7f]").any():
-        text = text.str.normalize("NFC")
+        text = text.str.normalize("NFC").str.replace_all("[\u00a0\u202f]", " ")
     gap = text.is_in(["", *options.na])
     if numbers := gap_numbers(options):
         gap |= text.cast(pl.Float64, strict=False).is_in(numbers)
