@@ -22,7 +22,10 @@ def test_gaps_among_numbers(rows, write, same_fit, gap):
 
 
 def test_a_no_break_space_makes_no_new_level(column, typed):
-    assert set(typed(column(["San José", "San\u00a0José", "Lima", "Lima"]))) == {"San José", "Lima"}
+    assert set(typed(column(["San José", "San\u00a0José", "Lima", "Lima"]))["x"]) == {
+        "San José",
+        "Lima",
+    }
 
 
 def test_in_text_only_nothing_and_na_are_gaps(column, typed):
