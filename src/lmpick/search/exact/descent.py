@@ -121,6 +121,10 @@ class Descent:
         if self._screen:
             self._screen.apply(self._found[: self._task["found"]])
 
+    def hurry(self) -> None:
+        """Ask a slice that is running on another thread to end at its next node."""
+        self._task["pause"] = 0
+
     def collect(self) -> int:
         """Pass the kernel's finds to the leaders and their cut to the kernel. Count new nodes."""
         cut = self._shared[layout.CUT, : len(self._attainable)]

@@ -90,6 +90,7 @@ class _Search:
         self._paused: list[Descent] = []
         self._running: dict[Future[None], Descent] = {}
         self._polisher = Polisher(self.catalogue, leaders)
+        self._polishing = 0.0  # seconds
         self.nodes = 0
         fixed = np.zeros(len(problem.units), np.bool_)
         fixed[list(problem.forced)] = True
@@ -123,21 +124,29 @@ class _Search:
                 self._settle(descent)
             else:
                 self._resume()
+            self._polish()
 
     def run_on_threads(self, threads: int) -> None:
         with ThreadPoolExecutor(threads, thread_name_prefix="lmpick-search") as pool:
             while not self.finished and self._may_go_on(math.inf):
                 idle = threads - len(self._running) - len(self._paused)
+                if idle > len(self._waiting):
+                    self._land_all()
+                    idle = threads - len(self._paused)
                 while self._paused:
                     descent = self._paused.pop()
-                    while idle > len(self._waiting) and (node := descent.give_away()):
+                    # One node more than is needed, so that the next idle thread need not wait.
+                    while idle >= len(self._waiting) and (node := descent.give_away()):
                         self._waiting.append(node)
-                    self._running[pool.submit(descent.advance, SLICE)] = descent
+                    work = SLICE // 10 + 1 if idle > len(self._waiting) else 3 * SLICE
+                    self._running[pool.submit(descent.advance, work)] = descent
                 opening = idle > 0 and bool(self._waiting)
                 if opening:
                     self._resume()
+                else:
+                    self._polish()
                 self._land(wait(self._running, 0 if opening else None, FIRST_COMPLETED).done)
-            self._land(self._running)
+            self._land_all()
 
     def proof(self) -> Proof:
         optimal = not any(len(node.live(self.leaders.cut)) for node in self._open_nodes())
@@ -154,7 +163,7 @@ class _Search:
         return bound, gap
 
     def _may_go_on(self, until: float) -> bool:
-        """Look at the clock, and see to what is due between slices."""
+        """Look at the clock, and report progress if that is due."""
         elapsed = time.monotonic() - self._start
         if elapsed >= min(self._limit, until):
             return False
@@ -162,12 +171,18 @@ class _Search:
             self._next_report = elapsed + REPORT_SECONDS
             bound = self.bound_and_gap()[0]
             self._progress(self.leaders.best_score(), bound, self.nodes)
-        if elapsed > SHORT_SECONDS:
-            self._polisher.step()
         return not self.finished
 
+    def _polish(self) -> None:
+        """Search around the leaders, briefly, and for no more than half the time in all."""
+        begun = now = time.monotonic()
+        allowed = min((now - self._start - SHORT_SECONDS) / 2 - self._polishing, SHORT_SECONDS)
+        while now - begun < allowed and self._polisher.step():
+            now = time.monotonic()
+        self._polishing += now - begun
+
     def _open_nodes(self) -> list[Node]:
-        self._land(self._running)
+        self._land_all()
         return [
             node
             for item in (*self._waiting, *self._paused)
@@ -187,6 +202,11 @@ class _Search:
             self._paused.append(Descent(outcome, self.catalogue, self.leaders, self._eager))
         else:
             self._waiting += outcome
+
+    def _land_all(self) -> None:
+        for descent in self._running.values():
+            descent.hurry()
+        self._land(self._running)
 
     def _land(self, futures: Iterable[Future[None]]) -> None:
         for future in list(futures):
