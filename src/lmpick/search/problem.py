@@ -11,6 +11,7 @@ from lmpick.linalg.echelon import echelon
 
 # Two residual sums of squares this close, relatively, differ by rounding alone.
 TIE = 1e-11
+ONE_CALL_COLUMNS = 256  # wider, it pays to skip the panels that are already triangular
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Problem:
         """The RSS and the size (rank without the intercept) of a model, by QR."""
         columns = self.columns(units)
         block, floors = self.matrix[:, [*columns, -1]], self.floors[columns]
-        if len(block) > len(columns):
+        if len(columns) < min(len(block), ONE_CALL_COLUMNS):
             # Searches measure many models, and most have independent columns: one call does.
             diagonal = np.abs(lapack.dgeqrf(block, lwork=64 * block.shape[1])[0].diagonal())
             if (diagonal[:-1] > floors).all():

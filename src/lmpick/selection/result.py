@@ -12,6 +12,7 @@ import polars as pl
 
 from lmpick.accumulate.dataset import Dataset, Reduced
 from lmpick.accumulate.rows import require_memory
+from lmpick.accumulate.workers import one_blas_thread
 from lmpick.errors import OptionError, counted
 from lmpick.files import PathLike
 from lmpick.fitted import Fit
@@ -276,5 +277,6 @@ def search(
         )
 
     refresh = regained if recipe.missing == "regain" and rows.account.incomplete else None
-    with dataset.workers.blas(design.width):
+    # A search makes many small calls, and on a busy machine BLAS threads wait on each other.
+    with one_blas_thread():
         return Selection(dataset, reduced, plan, plan.run(factor, block, refresh))
