@@ -43,7 +43,7 @@ WRITTEN = [
     "y ~ I(f %in% c('a', 'c')) + I(k %in% c(2, 10)) + I(gappy > 0 | x > 2) + I(l * x)",
     "y ~ log(x) + log2(x) + log10(x) + log1p(x) + exp(z) + sqrt(x) + abs(z) + log(x, 3)",
     "y ~ sin(pi * x) + floor(z) + ceiling(z) + pmax(z, 0) + ifelse(l, x, 0) + is.na(gappy)",
-    "y ~ ifelse(z > 0, TRUE, l)",
+    "y ~ ifelse(z > 0, TRUE, l) + I(T + T - F + x)",
     "y ~ factor(k) + as.factor(x > 2) + C(factor(g)) + factor(k / 1e6) + factor(big)",
     "y ~ relevel(factor(f), ref = 'b') * x + relevel(factor(k), '10')",
     "y ~ factor(f, levels = c('c', 'a', 'b')) + addNA(h)",

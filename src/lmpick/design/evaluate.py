@@ -153,7 +153,7 @@ class Evaluator:
         raise node.place.error("A dot stands for columns only among the terms, outside any call.")
 
     def constant(self, value: float) -> Numbers:
-        return Numbers(np.full(len(self.batch), value))
+        return Numbers(np.full(len(self.batch), value, dtype=np.float64))
 
     def column(self, node: Name) -> Value:
         name = node.name

@@ -1,5 +1,7 @@
 """The view of a selection. It shows no p-value for the chosen model: the search spoiled them."""
 
+import math
+
 import polars as pl
 
 from lmpick.errors import counted, listing
@@ -64,9 +66,10 @@ def verdict(selection: Selection) -> list[str]:
         how = f"{name}: {label} {shown}{', proven optimal' * outcome.optimal}."
     lines = [f"{METHOD_NAMES[recipe.method]} by {how}"]
     if outcome.gap is not None and not outcome.optimal:
+        doubt = f"Another model could be better by up to {number(outcome.gap)} in {name}."
         lines.append(
-            f"Not proven: the search stopped at its time limit of {recipe.time_limit:g} s. Another "
-            f"model could be better by up to {number(outcome.gap)} in {name}."
+            f"Not proven: the search stopped at its time limit of {recipe.time_limit:g} s. "
+            + (doubt if math.isfinite(outcome.gap) else "Some sizes have no model yet.")
         )
     lines.append(
         f"Size {chosen['size']}, R² {chosen['r_squared']:.4f}, adjusted R² "
