@@ -1,5 +1,6 @@
-"""Sizes past which lmpick refuses, before it builds anything large."""
+"""Sizes past which lmpick refuses, before it builds anything large, and the machine's limits."""
 
+import os
 import sys
 
 MAX_COLUMNS = 10_000  # design columns; their triangular factor alone takes 800 MB
@@ -24,3 +25,7 @@ def spare_address_space() -> None:
 
             if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
                 mallopt(_M_ARENA_MAX, 2)
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

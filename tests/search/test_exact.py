@@ -54,7 +54,7 @@ def test_the_leaders_are_those_of_plain_enumeration(kind):
 def test_threads_that_trade_nodes_all_the_time_miss_nothing(kind, monkeypatch):
     monkeypatch.setattr(driver, "SLICE", 1)
     monkeypatch.setattr(driver, "SHORT_SECONDS", 0)
-    monkeypatch.setattr(driver, "_usable_cores", lambda: 3)
+    monkeypatch.setattr(driver, "usable_cores", lambda: 3)
     for seed in range(100, 109):
         check_random_case(kind, seed, units=(7, 10))
 

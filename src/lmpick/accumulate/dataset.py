@@ -55,15 +55,8 @@ class Dataset:
         source, declared = open_source(data), _declared(factors)
         named = [("weights", weights), ("label", label), *(("factors", name) for name in declared)]
         for option, name in named:
-            if name is not None and not isinstance(name, str):
-                raise OptionError(
-                    f"{option} takes the name of a column, not a {type(name).__name__}."
-                )
-            if name is not None and name not in source.names:
-                raise OptionError(
-                    f"{option} names '{name}', which is not a column of {source.name}. "
-                    + suggestion(name, source.names)
-                )
+            if name is not None:
+                check_column(source, name, option)
         label = source.row_names if label is None else label
         source, workers = _spread(source, Workers.of(executor, threads))
         return Dataset(source, weights, declared, label, workers)
@@ -136,6 +129,16 @@ class Dataset:
         columns = self.table(model).columns
         texts = [name for name in dotted if columns[name].kind == "text"]
         return all_different(self.source, texts, self.workers)
+
+
+def check_column(source: Source, name: object, option: str) -> None:
+    if not isinstance(name, str):
+        raise OptionError(f"{option} takes the name of a column, not a {type(name).__name__}.")
+    if name not in source.names:
+        raise OptionError(
+            f"{option} names '{name}', which is not a column of {source.name}. "
+            + suggestion(name, source.names)
+        )
 
 
 def made_factors(nodes: Iterable[Node]) -> set[str]:

@@ -1,6 +1,5 @@
 """Where the parts of a pass run: on this machine's cores, or on a given executor."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor
@@ -12,6 +11,7 @@ from typing import Any, Generic, TypeVar
 from lmpick.accumulate.blas import blas_threads
 from lmpick.accumulate.cluster import FEWEST_IN_FLIGHT, Cluster
 from lmpick.errors import ExecutorError, LmpickError, OptionError
+from lmpick.limits import usable_cores
 from lmpick.progress import tracked
 from lmpick.sources.base import Part
 
@@ -31,8 +31,7 @@ class Workers:
     def of(executor: Any = None, threads: int | None = None) -> "Workers":
         """From a user's options: a Dask `Client`, any `Executor`, or None."""
         if threads is None:
-            affinity = getattr(os, "sched_getaffinity", None)
-            threads = len(affinity(0)) if affinity else os.cpu_count() or 1
+            threads = usable_cores()
         if not isinstance(threads, int) or threads < 1:
             raise OptionError(f"threads is a whole number from 1, not {threads!r}.")
         if hasattr(executor, "get_executor"):

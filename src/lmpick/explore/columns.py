@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from lmpick.accumulate.dataset import Dataset
+from lmpick.accumulate.dataset import Dataset, check_column
 from lmpick.arrays import Floats
 from lmpick.design.values import Numbers, from_series
-from lmpick.errors import DataError, OptionError, suggestion
+from lmpick.errors import DataError
 from lmpick.limits import MAX_MAGNITUDE
 from lmpick.sources.base import Table
 
@@ -30,19 +30,8 @@ def chosen_names(dataset: Dataset, columns: Names) -> list[str]:
         return [name for name in source.names if name not in (dataset.label, source.row_names)]
     names = [columns] if isinstance(columns, str) else list(dict.fromkeys(columns))
     for name in names:
-        check_name(dataset, name, "columns")
+        check_column(dataset.source, name, "columns")
     return names
-
-
-def check_name(dataset: Dataset, name: object, option: str) -> None:
-    source = dataset.source
-    if not isinstance(name, str):
-        raise OptionError(f"{option} takes the name of a column, not a {type(name).__name__}.")
-    if name not in source.names:
-        raise OptionError(
-            f"{option} names '{name}', which is not a column of {source.name}. "
-            + suggestion(name, source.names)
-        )
 
 
 def readable(dataset: Dataset, names: list[str]) -> Readable:

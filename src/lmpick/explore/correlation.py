@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 from scipy import special
 
-from lmpick.accumulate.dataset import Dataset, Factors
+from lmpick.accumulate.dataset import Dataset, Factors, check_column
 from lmpick.arrays import Floats
 from lmpick.distributions import checked_level, t_p
 from lmpick.errors import DataError, listing
-from lmpick.explore.columns import Names, check_name, chosen_names, readable
+from lmpick.explore.columns import Names, chosen_names, readable
 from lmpick.explore.pairs import Pairs, pairs_of
 from lmpick.explore.summaries import over_batches
 from lmpick.shown import Drawn
@@ -117,7 +117,7 @@ def _numeric_names(
         n for n in chosen_names(dataset, columns) if columns is not None or n != dataset.weights
     ]
     if target is not None:
-        check_name(dataset, target, "target")
+        check_column(dataset.source, target, "target")
         asked = list(dict.fromkeys([target, *asked]))
     found = readable(dataset, asked)
     kinds = found.table.columns

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from lmpick.accumulate.dataset import check_column
 from lmpick.accumulate.rows import Rows, Stretch, slices
 from lmpick.arrays import Bools, Ints
 from lmpick.design.design import Block, Design
-from lmpick.errors import DataError, OptionError, suggestion
+from lmpick.errors import DataError
 from lmpick.sources.base import Part
 
 TRAINING = -1  # the fold of a row that is never held out
@@ -150,13 +151,7 @@ def grouped(folds: Ints) -> Iterator[tuple[int, Ints]]:
 def clustered(rows: Rows, design: Design, by: str, factors: set[str]) -> tuple[Rows, Clusters]:
     """The same rows with the column `by` read too, and its values among the usable rows."""
     source, columns = rows.source, design.schema.columns
-    if not isinstance(by, str):
-        raise OptionError(f"by takes the name of a column, not a {type(by).__name__}.")
-    if by not in source.names:
-        raise OptionError(
-            f"by names '{by}', which is not a column of {source.name}. "
-            + suggestion(by, source.names)
-        )
+    check_column(source, by, "by")
     names = list(dict.fromkeys([*columns, by]))
     parts = source.select(names, factors=factors | ({by} - columns.keys())).parts
     found = list(rows.workers.map(partial(_clusters_in, design, by), parts, "Finding clusters"))

@@ -30,13 +30,6 @@ class Criterion:
         scores: Floats = self.slope[size] * (np.log(rss) if self.logarithmic else rss)
         return scores + self.penalty[size]
 
-    def rss_to_reach(self, score: float) -> Floats:
-        """For each size, the RSS at which a model would have this score."""
-        allowed = np.isfinite(self.penalty)
-        level = (score - np.where(allowed, self.penalty, 0.0)) / self.slope
-        with np.errstate(over="ignore"):
-            return np.where(allowed, np.exp(level) if self.logarithmic else level, -np.inf)
-
     def shown(self, score: float) -> float:
         return -score if self.maximised else score
 

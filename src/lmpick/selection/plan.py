@@ -30,7 +30,6 @@ class Outcome:
     path: tuple[Step, ...] = ()
     optimal: bool = False
     gap: float | None = None
-    nodes: int = 0
     full_df: int = 0  # the largest model's residual degrees of freedom
     curve: pl.DataFrame | None = None  # the errors by size that the criterion "cv" chose from
 
@@ -131,9 +130,7 @@ class Plan:
         else:
             kept = tuple(ranked[: recipe.kept])
             gap = 0.0 if proof.optimal else max(ranked[0].score - proof.bound, 0.0)
-        return Outcome(
-            problem, criterion, variance, ranked[0], kept, (), proof.optimal, gap, proof.nodes
-        )
+        return Outcome(problem, criterion, variance, ranked[0], kept, (), proof.optimal, gap)
 
     def _greedy(
         self,

@@ -1,7 +1,6 @@
 """The search as a whole: the open nodes, the threads, the clock and the gap."""
 
 import math
-import os
 import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
@@ -9,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lmpick.limits import usable_cores
 from lmpick.search.criteria import Criterion
 from lmpick.search.exact.catalogue import catalogue_of, restore_redundant
 from lmpick.search.exact.descent import Descent, kernel
@@ -66,7 +66,7 @@ def best_subsets(
     search = _Search(leaders, math.inf if time_limit is None else time_limit, progress, eager)
     search.run_alone(SHORT_SECONDS)
     if not search.finished:
-        threads = threads or _usable_cores()
+        threads = threads or usable_cores()
         if threads == 1:
             search.run_alone(math.inf)
         else:
@@ -221,7 +221,3 @@ class _Search:
             self._waiting += [descent, *descent.give_back()]
         elif not descent.finished:
             self._paused.append(descent)
-
-
-def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
