@@ -8,41 +8,39 @@ validation:
   anchors: warn
 nav:
   - index.md
-  - Getting data in:
-      - files.md
-      - raw-tables.md
-      - exploring.md
-      - large-data.md
-  - Fitting a model:
-      - formulas.md
-      - fitting.md
-      - diagnostics.md
-      - testing.md
-      - groups.md
-      - time.md
-  - Choosing predictors:
-      - selection.md
-      - honest-selection.md
-      - exact-search.md
-  - Using the result:
-      - predicting.md
-      - tables.md
-      - pictures.md
-      - report.md
-  - Looking things up:
-      - command-line.md
-      - from-r.md
-      - reference.md
-      - architecture.md
+  - Guides:
+      - guides/exploring.md
+      - guides/raw-tables.md
+      - guides/fitting.md
+      - guides/diagnostics.md
+      - guides/testing.md
+      - guides/groups.md
+      - guides/time.md
+      - guides/predicting.md
+      - guides/tables.md
+      - guides/report.md
+      - guides/large-data.md
   - Worked analyses:
       - analyses/hitters.md
       - analyses/houses.md
-      - analyses/factors-and-gaps.md
+      - analyses/factors-and-missing-values.md
       - analyses/highway.md
       - analyses/women-and-mtcars.md
       - analyses/smoking.md
       - analyses/beer-tax.md
       - analyses/foster-mothers.md
+  - Reference:
+      - reference/api.md
+      - reference/command-line.md
+      - reference/formulas.md
+      - reference/files.md
+      - reference/selection.md
+      - reference/resampling.md
+      - reference/pictures.md
+      - reference/exact-search.md
+      - reference/from-r.md
+      - reference/benchmarks.md
+      - architecture.md
 plugins:
   - search
   - mkdocstrings:

@@ -47,7 +47,7 @@ def houses(houses, ranked, small, **_):
     yield f"only {(houses.waterfront == 'Yes').sum()} houses"
 
 
-def factors_and_gaps(drive, count, slopes, free, sleep, pruned, **_):
+def factors_and_missing_values(drive, count, slopes, free, sleep, pruned, **_):
     base, front, rear = drive.coefficients()["estimate"]
     *_, front_slope, rear_slope = free.coefficients()["estimate"]
     assert rear_slope > max(front_slope, 0)
@@ -167,7 +167,7 @@ def run(page, monkeypatch):
     [
         hitters,
         houses,
-        factors_and_gaps,
+        factors_and_missing_values,
         highway,
         women_and_mtcars,
         smoking,
@@ -182,7 +182,7 @@ def test_an_analysis_quotes_what_its_code_gives(quotes, monkeypatch):
 
 
 def test_the_page_of_pictures_runs_and_lists_every_kind_and_option(monkeypatch):
-    prose, _ = run(ROOT / "docs" / "pictures.md", monkeypatch)
+    prose, _ = run(ROOT / "docs" / "reference" / "pictures.md", monkeypatch)
     for (_, name), draw in collected("lmpick.show.plots", "PICTURES").items():
         options = list(signature(draw).parameters)[1:]
         assert all(f"`{word}`" in prose for word in [name, *options])
