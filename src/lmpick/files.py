@@ -1,9 +1,11 @@
 """Writing a file so that neither a failure nor a slip in its name loses anything."""
 
+import errno
 import os
 import re
 import secrets
 import shutil
+import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -39,10 +41,17 @@ PICTURES = {
 
 
 def check_replaceable(path: PathLike, inputs: Iterable[Path], kind: Replaceable) -> None:
-    """Refuse a path that holds an input, a read-only file, or something of another kind."""
+    """Refuse a path that cannot be written, or holds an input or something of another kind."""
     target = Path(os.path.expanduser(path))
     with _writing(path):
-        if not target.is_file():
+        if target.is_char_device() or target.is_fifo():
+            return
+        if target.is_dir():
+            raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR))
+        if not (folder := target.resolve().parent).exists():
+            raise OptionError(f"Cannot write {path}: there is no folder {folder}.")
+        tempfile.TemporaryFile(dir=folder).close()  # only a trial shows that the folder allows it
+        if not target.exists():
             return
         if any(source.exists() and target.samefile(source) for source in inputs):
             raise OptionError(f"{path} is an input, and would be lost. Choose another name.")

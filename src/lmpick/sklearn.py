@@ -14,6 +14,7 @@ from lmpick.errors import listing
 from lmpick.formula.syntax import quote_name
 from lmpick.model.predict import check_unseen
 from lmpick.model.saved import without_rows
+from lmpick.passes.dot import names_an_identifier
 from lmpick.sources.names import row_name_column
 
 try:
@@ -153,9 +154,10 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         # A clean matrix is all features. Of a raw table, the dot takes the usable columns.
         raw, columns = _is_mixed(X) or self.missing == "fill", self._columns(X)
         terms = ["1" if self.fit_intercept else "0"]
-        if raw:  # the dot would take these for an index by their names alone
+        if raw:  # the dot would take these for identifiers by their names alone
             terms.append(".")
-            names = [n for n in names if row_name_column([n]) and _is_numeric(columns[n])]
+            doubted = (n for n in names if row_name_column([n]) or names_an_identifier(n))
+            names = [n for n in doubted if _is_numeric(columns[n])]
         terms += map(quote_name, names)
         data = columns | {response: y.astype(np.float64)}
         selection = lp.select(f"{response} ~ {' + '.join(terms)}", data, **options)

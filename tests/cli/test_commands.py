@@ -159,3 +159,45 @@ def test_questions_about_coefficients(run):
     assert result["standardised"] == fit.coefficients(0.9, standardised=True).to_dicts()
     assert result["box_cox"]["conf_low"] == fit.box_cox(0.9).conf_low
     assert "Type III analysis of variance, with clustered errors:" in run(*arguments)
+
+
+@pytest.mark.parametrize(
+    "twice",
+    [
+        ["--subset", "year > 2000", "--subset", "cyl > 4"],
+        ["--weights", "cty", "--weights=cyl"],
+        ["--header", "--no-header"],
+    ],
+)
+def test_an_option_of_one_value_is_refused_twice(run, twice):
+    assert f"{twice[0]} takes one value" in run("fit", MPG, "hwy ~ displ", *twice, status=2)
+
+
+def test_a_factor_named_twice_keeps_its_levels(run):
+    flags = ["--factor", "drv=r", "--factor", "drv=f", "--factor", "drv", "--json"]
+    terms = [
+        row["term"] for row in json.loads(run("fit", MPG, "hwy ~ drv", *flags))["coefficients"]
+    ]
+    assert terms == ["(Intercept)", "drvf", "drv4"]
+
+
+@pytest.mark.parametrize(
+    ("suffix", "read"), [("csv", pl.read_csv), ("parquet", pl.read_parquet), ("ipc", pl.read_ipc)]
+)
+def test_only_a_label_that_a_spreadsheet_would_run_is_marked(run, tmp_path, suffix, read):
+    keys, out = ["-5", "+1.5e3", "-5+A1", "=A1"], tmp_path / f"out.{suffix}"
+    lp.fit("hwy ~ displ", MPG).save(model := tmp_path / "model.json")
+    pl.DataFrame({"key": keys, "displ": 2.0}).write_parquet(new := tmp_path / "new.parquet")
+    run("predict", model, new, "--label", "key", "-o", out)
+    assert list(read(out)["label"]) == (
+        ["-5", "+1.5e3", "'-5+A1", "'=A1"] if suffix == "csv" else keys
+    )
+
+
+@pytest.mark.parametrize("command", ["fit", "select", "report", "predict"])
+def test_a_path_that_cannot_be_written_is_refused_before_the_work(run, tmp_path, command):
+    lp.fit("y ~ x", {"y": [1, 2, 4], "x": [1, 2, 3]}).save(model := tmp_path / "model.json")
+    doomed = [model, MPG] if command == "predict" else [MPG, "y ~ x"]
+    flag = "--save" if command in ("fit", "select") else "-o"
+    assert "no folder" in run(command, *doomed, flag, tmp_path / "typo" / "out", status=2)
+    assert "Cannot write" in run(command, *doomed, flag, tmp_path, status=2)

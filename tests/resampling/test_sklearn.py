@@ -114,3 +114,11 @@ def test_a_frame_with_text_is_treated_as_one_of_numbers_would_be():
     y = 2 * index + 3 * flag + 5 * (frame["g"] == "b").to_numpy() + random.normal(0, 0.01, 80)
     assert_allclose(SubsetRegressor().fit(frame, y).coef_, [2, 3, np.nan], atol=0.01)
     assert SubsetSelector().fit(frame, y).transform(frame).equals(frame)
+
+
+@pytest.mark.parametrize("name", ["index", "store_id"])
+def test_a_column_of_text_costs_no_feature_that_is_named_like_an_identifier(name):
+    values = np.random.default_rng(0).permutation(60)
+    X = pl.DataFrame({name: values, "g": ["a", "b"] * 30})
+    model = SubsetRegressor().fit(X, 2.0 * values + np.sin(np.arange(60)))
+    assert model.coef_[0] == pytest.approx(2, abs=0.02)

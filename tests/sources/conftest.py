@@ -15,7 +15,7 @@ FORMULA = "price ~ area + rooms + town + sold + garden"
 
 @pytest.fixture(scope="session")
 def houses():
-    """A clean table with a column of each kind, and two gaps."""
+    """A clean table with a column of each kind, and two missing values."""
     random, size = np.random.default_rng(7), 24
     area = np.round(random.normal(100, 20, size), 2)
     return pl.DataFrame(

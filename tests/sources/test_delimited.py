@@ -133,7 +133,7 @@ def test_blanks_do_not_split_a_lone_column(write, cells):
     assert lp.read(write("\n".join(["the place", *cells]))).shape == (2, 1)
 
 
-def test_in_a_lone_column_an_empty_line_is_a_gap(write):
+def test_in_a_lone_column_an_empty_line_is_a_missing_value(write):
     assert list(lp.read(write('x\n1\n\n""\n4\n\n'))["x"]) == [1, None, None, 4]
     assert list(lp.read(write('x\n1\n""\n'))["x"]) == [1, None]
 
@@ -194,7 +194,7 @@ def test_a_ragged_row(rows, write, refusal, row, change):
     assert lp.read(path, drop_rows=row).height == 23
 
 
-def test_a_shifted_row_that_ends_in_a_gap(write, refusal):
+def test_a_shifted_row_that_ends_in_a_missing_value(write, refusal):
     assert "row 2 has 4 fields" in refusal(write("y,x,z\n1,2,3\n4,1,200,\n5,6,\n"))
 
 
@@ -416,7 +416,7 @@ def test_a_stray_quote_leaves_later_cells_alone(write):
     assert list(lp.read(write('g,x\n5" nail,1\n"a\n\nb",2\n'))["g"]) == ['5" nail', "a\n\nb"]
 
 
-def test_a_row_of_gaps_is_a_row(write):
+def test_a_row_of_missing_values_is_a_row(write):
     assert lp.read(write("y,x\n1,2\nNA,NA\n,\n3,5\n")).rows() == [(1, 2), (None, None), (3, 5)]
 
 
@@ -433,10 +433,10 @@ def test_a_key_in_the_path_is_no_column(rows, write, same_fit, monkeypatch):
     same_fit(path, "price ~ .")
 
 
-@pytest.mark.parametrize("gap", [[], [""]])
-def test_notes_beside_the_table(rows, write, same_fit, notes, gap):
-    rows = [[*row, *gap, "see ledger" if at in (2, 5) else ""] for at, row in enumerate(rows)]
-    path = write([*rows, [*[""] * 6, *gap, "and below it"]])
+@pytest.mark.parametrize("missing", [[], [""]])
+def test_notes_beside_the_table(rows, write, same_fit, notes, missing):
+    rows = [[*row, *missing, "see ledger" if at in (2, 5) else ""] for at, row in enumerate(rows)]
+    path = write([*rows, [*[""] * 6, *missing, "and below it"]])
     for data in (path, lp.read(path)):
         same_fit(data, "price ~ .")
         assert "such as 'see ledger', are left out" in notes(data)

@@ -69,7 +69,7 @@ def test_a_workbook_keeps_every_digit(book, suffix):
 
 
 @pytest.mark.parametrize("suffix", ["xlsx", "xls"])
-def test_error_cells_are_not_gaps(cells, book, refusal, same_fit, suffix):
+def test_error_cells_are_not_missing_values(cells, book, refusal, same_fit, suffix):
     cells[4][1] = cells[12][1] = "#DIV/0!"
     path = book(suffix, notes=NOTES, data=[[], *([None, *row] for row in cells)])
     assert "'area' is numeric except for the text '#DIV/0!' in rows 4 and 12" in refusal(path)

@@ -16,9 +16,9 @@ def column(write):
     return lambda cells, **how: write([("x", "k"), *((cell, 1) for cell in cells)], **how)
 
 
-@pytest.mark.parametrize("gap", ["NA", "N/A", "n/a", "NaN", "NULL", "#N/A", "."])
-def test_gaps_among_numbers(rows, write, same_fit, gap):
-    same_fit(write([[cell or gap for cell in row] for row in rows]))
+@pytest.mark.parametrize("missing", ["NA", "N/A", "n/a", "NaN", "NULL", "#N/A", "."])
+def test_missing_values_among_numbers(rows, write, same_fit, missing):
+    same_fit(write([[cell or missing for cell in row] for row in rows]))
 
 
 def test_a_no_break_space_makes_no_new_level(column, typed):
@@ -28,7 +28,7 @@ def test_a_no_break_space_makes_no_new_level(column, typed):
     }
 
 
-def test_in_text_only_nothing_and_na_are_gaps(column, typed):
+def test_in_text_only_nothing_and_na_are_missing_values(column, typed):
     found = typed(column(["None", "null", "N/A", ".", "NaN", "NA", "", "a"]))
     assert list(found["x"]) == ["None", "null", "N/A", ".", "NaN", None, None, "a"]
 
@@ -422,7 +422,7 @@ def test_a_few_whole_numbers_and_a_word_are_levels(column, typed, notes, word):
 
 
 @pytest.mark.parametrize("word", ["missing", "Don't know", "DK", "not asked", "four", "#REF!", "x"])
-def test_unless_the_word_may_mark_a_gap_or_an_error(column, refusal, word):
+def test_unless_the_word_may_mark_a_missing_value_or_an_error(column, refusal, word):
     assert "numeric except" in refusal(column([*"34568" * 4, word, "3"]))
 
 

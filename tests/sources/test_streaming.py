@@ -59,7 +59,9 @@ def test_blocks_may_end_anywhere(rows, write, typed, monkeypatch, size):
 
 
 @pytest.mark.parametrize("size", [1, 2, 3])
-def test_gaps_of_a_lone_column_survive_the_ends_of_blocks(write, typed, monkeypatch, size):
+def test_missing_values_of_a_lone_column_survive_the_ends_of_blocks(
+    write, typed, monkeypatch, size
+):
     monkeypatch.setattr(text, "BLOCK_BYTES", size)
     assert list(typed(lp.scan(write("x\n1\n\n\n4\n\n5\n\n\n")))["x"]) == [1, None, None, 4, None, 5]
 

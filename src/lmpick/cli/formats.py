@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import polars as pl
-from polars.io.plugins import register_io_source
 
 from lmpick.cli.output import plain
 from lmpick.errors import OptionError, listing
@@ -20,11 +19,14 @@ Frames = Iterator[pl.DataFrame]  # at least one, which may have no rows
 Writer = Callable[[Frames, BinaryIO], None]
 
 FORMULA_START = r"^([=+\-@\t\r])"  # a spreadsheet would run a cell that starts so
+NUMBER = r"^[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?$"  # unless it is only a number
 
 
 def _delimited(separator: str, frames: Frames, stream: BinaryIO) -> None:
+    text = pl.col(pl.String)
+    marked = text.str.replace(FORMULA_START, "'${1}")
     for number, frame in enumerate(frames):
-        inert = frame.with_columns(pl.col(pl.String).str.replace(FORMULA_START, "'${1}"))
+        inert = frame.with_columns(pl.when(text.str.contains(NUMBER)).then(text).otherwise(marked))
         stream.write(inert.write_csv(include_header=not number, separator=separator).encode())
 
 
@@ -42,21 +44,15 @@ def _json_lines(frames: Frames, stream: BinaryIO) -> None:
         stream.write(frame.write_ndjson().encode())
 
 
-def _columnar(sink: Callable[..., object], frames: Frames, stream: BinaryIO) -> None:
-    first, failures = next(frames), list[Exception]()
+def _columnar(frames: Frames, stream: BinaryIO, *, as_parquet: bool) -> None:
+    from pyarrow import ipc, parquet
 
-    def batches(*_: object) -> Frames:
-        try:
-            yield from chain([first], frames)
-        except Exception as error:  # polars would raise one of its own in its place
-            failures.append(error)
-
-    try:
-        sink(register_io_source(batches, schema=first.schema), stream)
-    except pl.exceptions.ComputeError as error:  # how its Parquet writer reports a full disk
-        raise OSError(str(error).rpartition(": ")[2]) from error
-    if failures:
-        raise failures[0]
+    tables = (frame.to_arrow(compat_level=pl.CompatLevel.oldest()) for frame in frames)
+    first = next(tables)
+    opener = partial(parquet.ParquetWriter, compression="zstd") if as_parquet else ipc.new_file
+    with opener(stream, first.schema) as writer:
+        for table in chain([first], tables):
+            writer.write_table(table)
 
 
 def _compressed(opener: Callable[..., Any], write: Writer, frames: Frames, raw: BinaryIO) -> None:
@@ -71,8 +67,8 @@ TEXT: dict[str, Writer] = {
     **dict.fromkeys([".jsonl", ".ndjson"], _json_lines),
 }
 COLUMNAR: dict[str, Writer] = {
-    **dict.fromkeys([".parquet", ".parq", ".pq"], partial(_columnar, pl.LazyFrame.sink_parquet)),
-    **dict.fromkeys([".arrow", ".feather", ".ipc"], partial(_columnar, pl.LazyFrame.sink_ipc)),
+    **dict.fromkeys([".parquet", ".parq", ".pq"], partial(_columnar, as_parquet=True)),
+    **dict.fromkeys([".arrow", ".feather", ".ipc"], partial(_columnar, as_parquet=False)),
 }
 COMPRESSORS: dict[str, Callable[..., Any]] = {
     # Without a name of its own, gzip would record that of the draft.

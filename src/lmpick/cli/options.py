@@ -38,7 +38,10 @@ class Reading:
     skip_footer: Annotated[int | None, text("N", "Rows below the data.")] = None
     drop_rows: Annotated[list[int] | None, text("N", "A data row to leave out; repeatable.")] = None
     encoding: Annotated[str | None, text("NAME", "The text encoding.")] = None
-    na: Annotated[list[str] | None, text("TEXT", "Another spelling of a gap; repeatable.")] = None
+    na: Annotated[list[str] | None, text("TEXT", "Marks a missing value; repeatable.")] = None
+    keep_na: Annotated[
+        list[str] | None, text("COLUMN", "A column in which NA is a level; repeatable.")
+    ] = None
     units: Annotated[list[str] | None, text("TEXT", "A sign to take off numbers, such as $.")] = (
         None
     )
@@ -79,11 +82,11 @@ class Columns:
         for given in self.factor or []:
             name, equals, levels = given.partition("=")
             if given in source.names:
-                factors[given] = []
+                factors.setdefault(given, [])
             elif equals:
-                factors[name] = [level.strip() for level in levels.split(",")]
+                factors.setdefault(name, []).extend(level.strip() for level in levels.split(","))
             else:
-                factors |= {column: [] for column in split_terms(given)}
+                factors = {column: [] for column in split_terms(given)} | factors
         return {
             "weights": self.weights,
             "factors": factors,
@@ -95,7 +98,7 @@ class Columns:
 
 @dataclass(frozen=True)
 class RowFlags:
-    """Which rows a model uses, and what becomes of gaps and rare levels."""
+    """Which rows a model uses, and what becomes of missing values and rare levels."""
 
     subset: Annotated[str | None, text("TEST", 'The rows to use, such as "age > 30".')] = None
     missing: Annotated[

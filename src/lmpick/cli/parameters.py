@@ -4,6 +4,7 @@ A parameter that is a dataclass stands for its fields, so that commands can shar
 """
 
 import inspect
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, is_dataclass
 from types import NoneType, UnionType
@@ -32,6 +33,20 @@ def flag(name: str, help: str) -> Option:
     return Option(f"--{name}", help=help)
 
 
+class _Command(click.Command):
+    """Left to itself, click keeps the last value of an option that is given twice."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        for given, times in Counter(self.make_parser(ctx).parse_args(list(args))[2]).items():
+            is_switch = getattr(given, "is_flag", False) and not given.secondary_opts
+            if times > 1 and not (given.multiple or is_switch):
+                joined = " Join the tests with &." if given.name == "subset" else ""
+                raise click.UsageError(
+                    f"{given.opts[0]} takes one value, and is given {times} times.{joined}", ctx
+                )
+        return super().parse_args(ctx, args)
+
+
 def as_command(name: str, function: Callable[..., None], examples: str) -> click.Command:
     own = inspect.signature(function).parameters
     groups: dict[str, Any] = {n: p.annotation for n, p in own.items() if is_dataclass(p.annotation)}
@@ -45,7 +60,7 @@ def as_command(name: str, function: Callable[..., None], examples: str) -> click
     flat = [member for n, p in own.items() for member in members.get(n, {n: p}).values()]
     markers = {parameter.name: get_args(parameter.annotation)[1] for parameter in flat}
     arguments = [f"{n.upper()}: {m.help}" for n, m in markers.items() if isinstance(m, Argument)]
-    return click.Command(
+    return _Command(
         name,
         callback=run,
         params=list(map(_parameter, flat)),

@@ -14,7 +14,7 @@ from lmpick.cli.options import File, Json, Level, Reading
 from lmpick.cli.output import standard_output
 from lmpick.cli.parameters import Argument, text
 from lmpick.errors import OptionError, suggestion
-from lmpick.files import TABLE, replacing
+from lmpick.files import TABLE, check_replaceable, replacing
 from lmpick.model.predict import COLUMNS
 from lmpick.sources import Source
 
@@ -50,13 +50,15 @@ def command(
     """Predict each row of a file from a saved model, as CSV unless -o names another format."""
     write = writer_for(output, as_json)
     fit, source = lp.load(model), reading.open(file)
+    inputs = [Path(os.path.expanduser(model)), *source.files]
+    if output:
+        check_replaceable(output, inputs, TABLE)
     frames = fit.predict_batches(source, level, weights=weights, unseen=unseen, scale=scale)
     schema: dict[str, pl.DataType] = dict.fromkeys(COLUMNS, pl.Float64())
     if label is not None:
         frames, schema = _labelled(frames, source, label), {"label": pl.String(), **schema}
     # Most mistakes show in the first batch, before anything is written.
     frames = chain([next(frames, pl.DataFrame(schema=schema))], frames)
-    inputs = [Path(os.path.expanduser(model)), *source.files]
     if output:
         with replacing(output, inputs, TABLE) as stream:
             write(frames, stream)

@@ -132,7 +132,7 @@ class Screening:
         head = self._head()
         if head is None:
             return {}
-        # Fills and regained rows bring back what the predictors' gaps would cost.
+        # Fills and regained rows bring back what the predictors' missing values would cost.
         bare = self._without(self.design.formula.variables)
         strict = self.design if self.missing == "complete" else bare
         complete = strict.examine(head)[1]
@@ -148,16 +148,16 @@ class Screening:
             if (why := self._identifies(name, seen, rows)) or (why := self._still(name, seen, rows))
         }
         if self.missing == "complete":
-            gappy = {n for n, seen in found.columns.items() if seen.present < rows}
-            # A number's gaps decide the rows as in R, so long as they cost few.
+            incomplete = {n for n, seen in found.columns.items() if seen.present < rows}
+            # A number's missing values decide the rows as in R, so long as they cost few.
             cheap = {
                 name
-                for name in gappy.intersection(doubtful)
+                for name in incomplete.intersection(doubtful)
                 if not self._levelled(name) and found.columns[name].present > NEARLY_ALL * rows
             }
             reasons = {n: w for n, w in reasons.items() if n not in cheap or w is Reason.IDENTIFIER}
             reasons = self._on_complete_rows(
-                [n for n in doubtful if n not in cheap], gappy, reasons
+                [n for n in doubtful if n not in cheap], incomplete, reasons
             )
         if not self.design.formula.intercept:  # a column of ones may be there to take its place
             for name in [n for n in dotted if self._is_intercept(n, reasons, found)][:1]:
@@ -165,9 +165,9 @@ class Screening:
         return {name: reasons[name] for name in dotted if name in reasons}
 
     def _on_complete_rows(
-        self, doubtful: list[str], gappy: set[str], reasons: dict[str, Reason]
+        self, doubtful: list[str], incomplete: set[str], reasons: dict[str, Reason]
     ) -> dict[str, Reason]:
-        """With the columns that vary only in rows which gaps cost."""
+        """With the columns that vary only in rows which missing values cost."""
         while doubtful := [name for name in doubtful if name not in reasons]:
             design = self._without(map(quote_name, reasons))
             found = self._tally(design, doubtful, until_varied=True)
@@ -178,9 +178,9 @@ class Screening:
                 if (why := self._still(name, seen, account.used))
             }
             if not still or (account.costliest and account.used <= len(design.formula.variables)):
-                break  # if so few rows are left, it is the gaps that the user must hear of
+                break  # if so few rows are left, the user must hear of the missing values
             # One that costs rows goes first, since the others may vary in the rows that return.
-            costly = {name: why for name, why in still.items() if name in gappy}
+            costly = {name: why for name, why in still.items() if name in incomplete}
             reasons, doubtful = reasons | (costly or still), list(still)
         return reasons
 
@@ -235,14 +235,14 @@ class Screening:
             return Reason.EMPTY
         levelled = self._levelled(name)
         makes_level = self.missing == "fill" and (levelled or self._kind(name) == "logical")
-        gaps = rows - seen.present if makes_level else 0
-        if len(seen.counts) + (gaps > 0) < 2:
+        absent = rows - seen.present if makes_level else 0
+        if len(seen.counts) + (absent > 0) < 2:
             return Reason.CONSTANT
-        rare, commonest = self.design.rare or 0, max(seen.commonest, gaps)
+        rare, commonest = self.design.rare or 0, max(seen.commonest, absent)
         if levelled and commonest < rare:
             return Reason.ALL_RARE
         # Its coefficient would rest on those few rows, and a search spends it on their outliers.
-        others = seen.present + gaps - commonest
+        others = seen.present + absent - commonest
         return Reason.NEARLY_CONSTANT if others < rare <= commonest else None
 
     def _identifies(self, name: str, seen: _Seen, rows: int) -> Reason | None:

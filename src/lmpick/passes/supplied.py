@@ -80,7 +80,7 @@ class Supplemented:
         if sum(heights) != len(self.values):
             raise OptionError(
                 f"{own.strip('()')} has {counted(len(self.values), 'value')}, and {self.name} has "
-                f"{counted(sum(heights), 'row')}, counting any with gaps."
+                f"{counted(sum(heights), 'row')}, counting any with missing values."
             )
         beside, starts = self.values.to_frame(), accumulate(heights, initial=0)
         parts = tuple(

@@ -36,7 +36,7 @@ class Timeline:
         return _from_text(column) if column.dtype == pl.String else column
 
     def of_batch(self, block: Block) -> Floats:
-        """Numbers in the order of the times, and NaN for a gap."""
+        """Numbers in the order of the times, and NaN for a missing one."""
         times = self.as_read(block)
         times = times.cast(pl.Datetime("us")) if times.dtype == pl.Date else times  # as from text
         return times.to_physical().cast(pl.Float64).to_numpy()

@@ -30,7 +30,7 @@ class Part(Protocol):
         """Typed rows, a bounded number at a time.
 
         By kind the types are Float64, Boolean, String, Date and Datetime("us") in UTC without
-        a zone. A gap is null, or NaN among numbers.
+        a zone. A missing value is null, or NaN among numbers.
         """
 
 
@@ -75,6 +75,6 @@ class Source(Protocol):
 
         A column in `factors` is known to hold levels: it is numbers if every value is one, and
         otherwise text, without complaint. A column in `text` is text as written; `NA` in a
-        text file is a gap there, unless it is among the column's known levels. A name may differ
-        from its column's in letter case, and the table uses the name that was asked for.
+        text file is missing there, unless it is among the column's known levels. A name may
+        differ from its column's in letter case, and the table uses the name that was asked for.
         """

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from lmpick.sources.dates import date_fields, has_short_year, moment
-from lmpick.sources.numbers import is_gap_word, is_number, without_units
+from lmpick.sources.numbers import is_missing_word, is_number, without_units
 from lmpick.sources.options import DATE_ORDERS, ReadOptions
 
 EXACT_WHOLE = 2**53
@@ -39,17 +39,17 @@ class CellCensus:
 
 
 def tidy(cells: pl.Series, options: ReadOptions) -> pl.Series:
-    """Text without its padding, in one Unicode form, and null for the gaps of any column."""
+    """Text without its padding, in one Unicode form, and null where a value is missing."""
     text = cells.str.strip_chars().str.strip_chars(_INVISIBLE)
     if text.str.contains(r"[^\x00-\x7f]").any():
         text = text.str.normalize("NFC").str.replace_all("[\u00a0\u202f]", " ")
-    gap = text.is_in(["", *options.na])
-    if numbers := gap_numbers(options):
-        gap |= text.cast(pl.Float64, strict=False).is_in(numbers)
-    return text.set(gap.fill_null(False), None) if gap.any() else text
+    missing = text.is_in(["", *options.na])
+    if numbers := missing_codes(options):
+        missing |= text.cast(pl.Float64, strict=False).is_in(numbers)
+    return text.set(missing.fill_null(False), None) if missing.any() else text
 
 
-def gap_numbers(options: ReadOptions) -> list[float]:
+def missing_codes(options: ReadOptions) -> list[float]:
     """The codes in `na`, so that -99 also matches -99.0."""
     if not options.na:
         return []
@@ -60,7 +60,7 @@ def traits(cells: pl.Series, options: ReadOptions) -> pl.DataFrame:
     """For each tidy cell, one Boolean per trait. Traits that no cell can have may be left out."""
     cell = pl.col("cell")
     found = {
-        "filled": ~is_gap_word(cell),
+        "filled": ~is_missing_word(cell),
         "logical": cell.str.to_lowercase().is_in(["true", "false"]),
         "number": pl.lit(False),
     }
@@ -117,6 +117,6 @@ def census(cells: pl.Series, options: ReadOptions) -> CellCensus:
         distinct.filter(chosen).unique(maintain_order=True)
         for chosen in (found["number"], ~found["number"])
     )
-    counts["gaps"] = len(cells) - int(times.sum())
+    counts["missing"] = len(cells) - int(times.sum())
     first = distinct[0] if len(distinct) else None
     return CellCensus(counts, tuple(numbers[:MOST_NUMBERS]), tuple(words[:MOST_WORDS]), first)

@@ -11,7 +11,7 @@ from lmpick.errors import listing
 from lmpick.sources.base import Kind
 from lmpick.sources.census import MOST_NUMBERS, MOST_WORDS, CellCensus
 from lmpick.sources.dates import date_fields, is_plainly_time
-from lmpick.sources.numbers import GAP_WORDS, MINUS, UNCALCULATED
+from lmpick.sources.numbers import MINUS, MISSING_WORDS, UNCALCULATED
 from lmpick.sources.options import DATE_ORDERS, ReadOptions, option
 
 _DRESSED_NUMBER = re.compile(
@@ -25,8 +25,8 @@ _BEFORE_AMOUNT = re.compile(
     r"""['\u2019]?|="|(?:[Kk]r|S?Fr|Rs|Rp|RM|zł|Kč|Ft)\.?|EUR|USD|GBP|CHF|JPY|CNY|RMB|INR|CAD|AUD"""
     r"|NZD|SEK|NOK|DKK|PLN|CZK|HUF|RUB|BRL|MXN|ZAR|KRW|SGD|HKD|TRY|AED|IDR|NGN|KES"
 )
-_GAP_MARK = re.compile(r"(?i)[-\u2013\u2014?._]+|#\S+[!?]|Err:\d+|n\.[ad]\.?")
-# A word among whole numbers that may mark a gap, an error or a number, and is then no level.
+_MISSING_MARK = re.compile(r"(?i)[-\u2013\u2014?._]+|#\S+[!?]|Err:\d+|n\.[ad]\.?")
+# A word among whole numbers is no level if it may be a missing value, an error or a number.
 _NO_LEVEL = re.compile(
     r"""(?ix) ^.{0,2}$ | [^\w\ -] | \d$ | \b(?: no[nt]?e? | nil+ | null | n/?a | nan | dont | un\w+
     | miss\w* | refus\w* | declin\w* | skip\w* | blank | empty | void | err\w* | invalid | fail\w*
@@ -75,7 +75,7 @@ class Conversion:
     units: tuple[str, ...] = ()
     order: str = "ymd"
     zoned: bool = False
-    tidy: bool = False  # no cell needs trimming, and every gap is already null
+    tidy: bool = False  # no cell needs trimming, and every missing value is already null
     keeps_na: bool = False  # the format has nulls, so the text NA is a level
     like_numbers: bool = False  # levels that would pass for numbers outside their file
     spelling_of: "Conversion | None" = None  # the text is the standard spelling of these values
@@ -125,7 +125,7 @@ def decide(
         return _digits(seen, text)
     if seen.every("number"):
         return _numbers(seen, provenance, options)
-    words = [word for word in seen.words[:_WORDS_JUDGED] if word.lower() not in GAP_WORDS]
+    words = [word for word in seen.words[:_WORDS_JUDGED] if word.lower() not in MISSING_WORDS]
     if UNCALCULATED in words:
         remedy = "Recalculate the workbook in a spreadsheet program, and save it."
         return Trouble(
@@ -161,7 +161,7 @@ def _equal_codes(seen: CellCensus, provenance: Provenance, factor: bool) -> bool
     )
     if not seen.every("point") or not (factor or (provenance.typed and repeated)):
         return False
-    # A program that meets a gap writes 1.0 for 1 in a file, which is no other code.
+    # A program that meets a missing value writes 1.0 for 1 in a file, which is no other code.
     spellings = pl.Series(seen.numbers).str.strip_suffix("" if provenance.typed else ".0").unique()
     numbers = spellings.cast(pl.Float64, strict=False).drop_nulls()
     return numbers.n_unique() < len(numbers) and not seen.counts["huge"]
@@ -171,7 +171,7 @@ def _choices(
     seen: CellCensus, provenance: Provenance, text: Conversion
 ) -> Conversion | Trouble | None:
     """Answers such as 1,3 to a question that lets one tick several boxes."""
-    cells = [cell for cell in (*seen.numbers, *seen.words) if cell.lower() not in GAP_WORDS]
+    cells = [cell for cell in (*seen.numbers, *seen.words) if cell.lower() not in MISSING_WORDS]
     lists = [list(map(int, cell.split(","))) for cell in cells if _CHOICES.fullmatch(cell)]
     if len(lists) < len(cells) or any(len(set(ticks)) < len(ticks) for ticks in lists):
         return None
@@ -187,11 +187,11 @@ def _choices(
 
 
 def _digits(seen: CellCensus, text: Conversion) -> Conversion | Trouble:
-    """Somebody chose text for these whole numbers, or a mark did that has since become a gap."""
-    distinct, gaps = len(seen.numbers), seen.counts["gaps"]
+    """Somebody chose text for these whole numbers, or a mark did that has since been blanked."""
+    distinct, missing = len(seen.numbers), seen.counts["missing"]
     padded = any(cell.startswith("0") and cell != "0" for cell in seen.numbers)
-    name_rows = distinct == min(seen.counts["filled"], MOST_NUMBERS) and not gaps
-    if padded or name_rows or distinct <= (_FEW_LEVELS if gaps else _MONTHS):
+    name_rows = distinct == min(seen.counts["filled"], MOST_NUMBERS) and not missing
+    if padded or name_rows or distinct <= (_FEW_LEVELS if missing else _MONTHS):
         return replace(text, note="holds whole numbers as text, so it is a factor.")
     remedy = "If it is a measurement, convert it, as with pd.to_numeric."
     return Trouble("holds many whole numbers as text:", pl.col("filled"), remedy)
@@ -261,7 +261,7 @@ def _dates(seen: CellCensus, options: ReadOptions) -> Conversion | Trouble:
         return Trouble(
             "holds dates except for",
             pl.col("filled") & ~pl.col("date"),
-            "Correct it, or pass it as na= (--na) if it marks a gap.",
+            "Correct it, or pass it as na= (--na) if it marks a missing value.",
         )
     if counts["short_year"] and not options.dates:
         return Trouble(
@@ -330,10 +330,10 @@ def _dressed(seen: CellCensus, words: list[str]) -> Trouble | None:
 
 def _stray(seen: CellCensus, words: list[str]) -> Trouble | None:
     """Mostly numbers, by rows or by distinct values. One number among levels is just a level."""
-    others = [word for word in words if not _GAP_MARK.fullmatch(word)]
+    others = [word for word in words if not _MISSING_MARK.fullmatch(word)]
     logicals = {word.lower() for word in others}
     if logicals and logicals <= {"true", "false"} and not seen.numbers:
-        remedy = _as_gap(next(filter(_GAP_MARK.fullmatch, words), "?"))
+        remedy = _as_missing(next(filter(_MISSING_MARK.fullmatch, words), "?"))
         where = pl.col("filled") & ~pl.col("logical")
         return Trouble("is logical except for the text", where, remedy)
     numbers, near = len(seen.numbers), len(list(filter(_NEARLY_A_NUMBER.fullmatch, words)))
@@ -342,7 +342,7 @@ def _stray(seen: CellCensus, words: list[str]) -> Trouble | None:
     nearly = near > 0 and numbers + 2 * near > len(words) and _varied(numbers + near, seen)
     if not (mostly or nearly):
         return None
-    remedy = _as_gap(words[0])
+    remedy = _as_missing(words[0])
     if re.fullmatch(r"\([\d.,]+\)|[\d.,]*\d-", words[0]):
         remedy = "If it is negative, write it with a leading minus sign."
     return Trouble("is numeric except for the text", pl.col("filled") & ~pl.col("number"), remedy)
@@ -359,8 +359,8 @@ def _are_named_levels(name: str, seen: CellCensus, words: list[str]) -> bool:
     return few and whole and not out_of_place and not any(map(_NO_LEVEL.search, words))
 
 
-def _as_gap(word: str) -> str:
-    return f"Correct it, or pass {option('na', word)} if it marks a gap."
+def _as_missing(word: str) -> str:
+    return f"Correct it, or pass {option('na', word)} if it marks a missing value."
 
 
 def _clock_times(seen: CellCensus, words: list[str]) -> Trouble | None:

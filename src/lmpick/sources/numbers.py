@@ -1,4 +1,4 @@
-"""How numbers, and gaps among them, are written."""
+"""How numbers, and missing values among them, are written."""
 
 import re
 
@@ -6,8 +6,8 @@ import polars as pl
 
 from lmpick.sources.options import ReadOptions
 
-# In lower case. These are gaps among numbers, dates and logicals, and levels in a text column.
-GAP_WORDS = ("na", "n/a", "nan", "null", "#n/a", ".", "<na>", "nat")
+# In lower case. These are missing among numbers, dates and logicals, and levels in a text column.
+MISSING_WORDS = ("na", "n/a", "nan", "null", "#n/a", ".", "<na>", "nat")
 UNCALCULATED = "#UNCALCULATED!"  # stands in for a formula that was saved without its value
 MINUS = "\u2212"
 _SPACES = " \u00a0\u202f\u2009"
@@ -18,8 +18,8 @@ _LOOSE = rf"[+\-{MINUS}]?[.,]?[0-9][0-9.,'{_SPACES}]*{_EXPONENT}"
 _AMOUNT = re.compile(rf"-?(?:[^\w\s]|[A-Z]{{3}} )? ?{_LOOSE}[^\d:/-]{{0,4}}")
 
 
-def is_gap_word(cells: pl.Expr) -> pl.Expr:
-    return cells.str.to_lowercase().is_in(GAP_WORDS)
+def is_missing_word(cells: pl.Expr) -> pl.Expr:
+    return cells.str.to_lowercase().is_in(MISSING_WORDS)
 
 
 def is_number(cells: pl.Expr, decimal: str, options: ReadOptions) -> pl.Expr:
@@ -54,7 +54,7 @@ def plain_numbers(cells: pl.Series, options: ReadOptions, decimal: str) -> tuple
         pl.Float64, strict=False
     )
     unread = cells.filter(numbers.is_null()).unique()
-    plain = (unread.is_in(["", *options.na]) | unread.str.to_lowercase().is_in(GAP_WORDS)).all()
+    plain = (unread.is_in(["", *options.na]) | unread.str.to_lowercase().is_in(MISSING_WORDS)).all()
     return numbers, plain and (decimal == "." or not cells.str.contains(r"\d\.\d").any())
 
 

@@ -25,7 +25,7 @@ from lmpick.sources.paths import PARQUET_SUFFIXES, File, find_files
 from lmpick.sources.several import SeveralStore
 from lmpick.sources.stores import MemoryStore, Store
 from lmpick.sources.typed import TypedSource
-from lmpick.sources.values import values, without_gap_codes
+from lmpick.sources.values import values, without_missing_codes
 
 PathLike = str | os.PathLike[str]
 
@@ -88,7 +88,7 @@ def read(path: PathLike, **options: Unpack[ReadKeywords]) -> pl.DataFrame:
             - `skip_footer`: rows below the data; 0 turns the checks for totals and footers off.
             - `drop_rows`: rows of data to leave out, counted from 1.
             - `sheet`: a workbook's sheet, by name or by its number from 1.
-            - `na`: further spellings of a gap, such as "?" or -99.
+            - `na`: further spellings of a missing value, such as "?" or -99.
             - `decimal`: the decimal mark, "." or ",".
             - `thousands`: the mark between thousands.
             - `units`: text to take off numbers, such as "$" or "kg".
@@ -130,7 +130,7 @@ def _column(source: TypedSource, name: str) -> tuple[pl.Series, str]:
 
     stored = whole(name == source.row_names)
     if dtype != pl.String and (typed or dtype != pl.Float64):
-        return without_gap_codes(stored, options), ""
+        return without_missing_codes(stored, options), ""
     how = source.decisions([name], text=[source.row_names or ""])[name]
     if isinstance(how, Trouble):
         text = values(stored, replace(TEXT, keeps_na=typed), options)

@@ -19,6 +19,7 @@ class ReadKeywords(TypedDict, total=False):
     skip: int | None
     encoding: str | None
     na: str | float | Iterable[str | float] | None
+    keep_na: str | Iterable[str] | None
     sheet: str | int | None
     dates: str | None
     units: str | Iterable[str] | None
@@ -38,6 +39,7 @@ class ReadOptions:
     skip: int | None = None
     encoding: str | None = None
     na: tuple[str, ...] = ()
+    keep_na: tuple[str, ...] = ()
     sheet: str | int | None = None
     dates: str | None = None
     units: tuple[str, ...] = ()
@@ -81,7 +83,7 @@ def read_options(given: ReadKeywords) -> ReadOptions:
     known = [field.name for field in fields(ReadOptions)]
     for name in values.keys() - known:
         raise OptionError(f"There is no reading option '{name}'. {suggestion(name, known)}")
-    for name in values.keys() & {"na", "units"}:
+    for name in values.keys() & {"na", "keep_na", "units"}:
         values[name] = tuple(str(word).strip() for word in _several(values[name]))
     if "drop_rows" in values:
         values["drop_rows"] = _several(values["drop_rows"])

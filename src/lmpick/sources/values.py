@@ -5,7 +5,7 @@ from dataclasses import replace
 import polars as pl
 
 from lmpick.errors import DataError
-from lmpick.sources.census import EXACT_WHOLE, gap_numbers, tidy
+from lmpick.sources.census import EXACT_WHOLE, missing_codes, tidy
 from lmpick.sources.dates import date_fields, moment
 from lmpick.sources.kinds import TEXT, Conversion
 from lmpick.sources.numbers import to_number
@@ -46,7 +46,7 @@ def values(stored: pl.Series, how: Conversion, options: ReadOptions) -> pl.Serie
     if isinstance(stored.dtype, pl.String):
         options = replace(options, units=how.units) if how.units else options
         return _from_text(stored, how, options).alias(stored.name)
-    stored = without_gap_codes(stored, options)
+    stored = without_missing_codes(stored, options)
     if how.kind == "text":
         return as_text(stored)
     if how.kind == "number":
@@ -56,17 +56,17 @@ def values(stored: pl.Series, how: Conversion, options: ReadOptions) -> pl.Serie
     return stored
 
 
-def without_gap_codes(stored: pl.Series, options: ReadOptions) -> pl.Series:
+def without_missing_codes(stored: pl.Series, options: ReadOptions) -> pl.Series:
     """A typed column, with null for the values named in `na`."""
     if not options.na:
         return stored
     if stored.dtype.is_numeric():
-        gap = pl.first().cast(pl.Float64).is_in(gap_numbers(options))
+        missing = pl.first().cast(pl.Float64).is_in(missing_codes(options))
     elif stored.dtype in (pl.Enum, pl.Categorical):
-        gap = pl.first().cast(pl.String).is_in(options.na)
+        missing = pl.first().cast(pl.String).is_in(options.na)
     else:
         return stored
-    return stored.to_frame().select(pl.when(~gap).then(pl.first())).to_series()
+    return stored.to_frame().select(pl.when(~missing).then(pl.first())).to_series()
 
 
 def as_text(stored: pl.Series) -> pl.Series:

@@ -192,7 +192,7 @@ def _levels(labels: pl.Series, codes: pl.Series) -> pl.Series:
 def _from_objects(items: list[Any]) -> pl.Series:
     if set(map(type, items)) <= {str, type(None)}:
         return pl.Series(items, dtype=pl.String)
-    items = [None if _is_gap(item) else item for item in items]
+    items = [None if _is_missing(item) else item for item in items]
     types = set(map(type, items)) - {type(None)}
 
     def all_are(*classes: type) -> bool:
@@ -218,7 +218,7 @@ def _from_objects(items: list[Any]) -> pl.Series:
     return floats if has_numbers and floats.count() == cells.count() else cells
 
 
-def _is_gap(item: object) -> bool:
+def _is_missing(item: object) -> bool:
     if isinstance(item, float | np.floating | np.datetime64 | Decimal):
         return bool(item != item)
     return type(item).__name__ in ("NAType", "NaTType")

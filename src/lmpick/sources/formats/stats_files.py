@@ -9,7 +9,7 @@ import polars as pl
 from lmpick.errors import DataError
 from lmpick.sources.options import ReadOptions
 from lmpick.sources.paths import File
-from lmpick.sources.values import as_text, without_gap_codes
+from lmpick.sources.values import as_text, without_missing_codes
 
 STATS_READERS = {
     ".sav": "read_sav",
@@ -47,7 +47,7 @@ def read_stats_file(file: File, options: ReadOptions) -> dict[str, pl.Series]:
         scales = {name for name, level in meta.variable_measure.items() if level == "scale"}
         return {
             name: _labelled(
-                without_gap_codes(frame[name], options), labels.get(name), name in scales
+                without_missing_codes(frame[name], options), labels.get(name), name in scales
             )
             for name in frame.columns
         }

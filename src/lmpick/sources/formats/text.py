@@ -154,7 +154,7 @@ class TextSpan:
                     lines = io.StringIO(data.decode(), newline="").readlines()
                     rows, start = [], stream.tell() - len(block) if self.stop else None
                     for cells, line in self._rows(chain(lines, self._lines(stream)), before, start):
-                        # A quoted nothing in a lone column is a gap, even in the last line.
+                        # A quoted nothing in a lone column is missing, even in the last line.
                         rows.append(["NA"] if fields == 1 and cells == [""] else cells)
                         if line >= len(lines):
                             break
@@ -202,8 +202,10 @@ class TextSpan:
             return None
         grid = pl.DataFrame(table)
         if numbers and all(table[str(at)].null_count for at in numbers):
-            gaps = pl.all_horizontal(pl.col(pl.Float64).is_null())
-            if grid.select(gaps.any()).item():  # only the text tells a row of NA from an empty one
+            missing = pl.all_horizontal(pl.col(pl.Float64).is_null())
+            if grid.select(
+                missing.any()
+            ).item():  # only the text tells a row of NA from an empty one
                 return self._full_rows(data, fields, places, ())
         return grid.hstack([pl.Series("fields", np.full(len(table), fields))])
 

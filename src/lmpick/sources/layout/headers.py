@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from itertools import pairwise
 
 from lmpick.errors import DataError
-from lmpick.sources.numbers import GAP_WORDS, is_amount, looks_numeric
+from lmpick.sources.numbers import MISSING_WORDS, is_amount, looks_numeric
 from lmpick.sources.options import ReadOptions, option
 
 Row = Sequence[str | None]
@@ -14,15 +14,15 @@ _QUESTION = re.compile(r"\w\w\?|(?:\w+\W+){4}\w|^(?:Open-Ended )?Response$")
 
 
 def header_rows(
-    rows: Sequence[Row], after_gap: Collection[int], source: str, options: ReadOptions
+    rows: Sequence[Row], after_empty: Collection[int], source: str, options: ReadOptions
 ) -> range:
     """The rows of names; without any, an empty range at the first row of data.
 
-    `rows` all have content, and `after_gap` are those that follow an empty row.
+    `rows` all have content, and `after_empty` are those that follow an empty row.
     """
     if options.skip is not None:
         return range(0 if options.header is False else 1)
-    at, is_names = _likeliest(rows, after_gap)
+    at, is_names = _likeliest(rows, after_empty)
     if options.header is False or not (
         options.header or (is_names and not (at == 0 and _recurs(rows)))
     ):
@@ -34,7 +34,7 @@ def header_rows(
             f"{next(filter(None, rows[at]))!r}, as if it held two tables. Keep one, or give the "
             f"number of lines above the names, such as {option('skip', 0)}."
         )
-    below_groups = at > 0 and at not in after_gap and _interlock(rows[at - 1], rows[at])
+    below_groups = at > 0 and at not in after_empty and _interlock(rows[at - 1], rows[at])
     return range(at - below_groups, at + 1 + _subheadings(rows[at : at + 4]))
 
 
@@ -52,7 +52,7 @@ def question_rows(rows: Sequence[Row]) -> int:
     return int(bool(asks) and all(cells[0] for cells in columns))
 
 
-def _likeliest(rows: Sequence[Row], after_gap: Collection[int]) -> tuple[int, bool]:
+def _likeliest(rows: Sequence[Row], after_empty: Collection[int]) -> tuple[int, bool]:
     """The first row as wide as the table; if it holds values, the fullest row of words above.
 
     With it comes whether that row holds names.
@@ -68,9 +68,9 @@ def _likeliest(rows: Sequence[Row], after_gap: Collection[int]) -> tuple[int, bo
         full = widths[at] >= min(widths[wide], ranked[len(rows) // 2])
         if full and _starts_table(rows[at : at + 2]) and rows[at] not in rows[:at]:
             # Titles and their values are as wide as a narrow table, and an empty row parts them.
-            if at in after_gap and widths[at] == widths[wide] <= 2:
+            if at in after_empty and widths[at] == widths[wide] <= 2:
                 return at, True
-            is_title = at in after_gap or _is_unlike_names(rows[wide], rows[at])
+            is_title = at in after_empty or _is_unlike_names(rows[wide], rows[at])
             if is_title and _numbers_begin_below(rows, at):
                 return at, True
     if not _numbers_in(rows[wide]) or _are_headings(rows[wide], rows[wide + 1 :]):
@@ -83,7 +83,7 @@ def _likeliest(rows: Sequence[Row], after_gap: Collection[int]) -> tuple[int, bo
 
 
 def _starts_table(rows: Sequence[Row]) -> bool:
-    words = all(cell[0].isalpha() and cell.lower() not in GAP_WORDS for cell in rows[0] if cell)
+    words = all(cell[0].isalpha() and cell.lower() not in MISSING_WORDS for cell in rows[0] if cell)
     return words and len(rows) > 1 and bool(_numbers_in(rows[1]))
 
 
@@ -176,7 +176,7 @@ def _names_with_numbers(row: Row, below: Sequence[Row]) -> bool:
         if (
             numeric
             and cell
-            and cell.lower() not in GAP_WORDS
+            and cell.lower() not in MISSING_WORDS
             and not is_amount(cell)
             and re.search(r"\w", cell)
         ):

@@ -26,7 +26,7 @@ class TableLayout:
     amounts: tuple[str, ...]  # columns that begin mostly with numbers, in whatever dress
     with_commas: tuple[str, ...]  # those of them that show a decimal comma
     has_rows: bool
-    lone: bool  # one column from the first line on, where an empty line is a gap
+    lone: bool  # one column from the first line on, where an empty line is a missing value
     marks: str  # the decimal marks that the first rows show
     row_bytes: float  # the memory that a row will take
     notes: tuple[str, ...]
@@ -42,8 +42,8 @@ def find_layout(
         raise DataError(f"{source} is empty{' below the skipped lines' if options.skip else ''}.")
     width = max(len(head[line]) for line in filled)
     rows = [[*map(str.strip, head[at]), *[None] * (width - len(head[at]))] for at in filled]
-    after_gap = [at for at, (one, later) in enumerate(pairwise(filled), 1) if later > one + 1]
-    named = header_rows(rows, after_gap, source, options)
+    after_empty = [at for at, (one, later) in enumerate(pairwise(filled), 1) if later > one + 1]
+    named = header_rows(rows, after_empty, source, options)
     # Whoever drops the first row has seen what it holds, and counts from there.
     asked = question_rows(rows[named.stop :]) if named and 1 not in options.drop_rows else 0
     data = rows[named.stop + asked :]
