@@ -67,14 +67,25 @@ def test_splines_extrapolate_as_in_r(need, data, tmp_path):
     np.testing.assert_allclose(np.ravel(found), np.array(said.stdout.split(), float), 1e-9)
 
 
-@pytest.mark.filterwarnings("ignore:.*far outside")
-def test_a_knot_on_the_upper_boundary_adds_nothing(data):
-    """R 4.2 fails here."""
-    tied = data.with_columns(pl.col("x").clip(upper_bound=0.2))
-    first, second, third = np.quantile(tied["x"], [0.25, 0.5, 0.75]).tolist()
-    assert second < third == 0.2
-    fits = [lp.fit(f"y ~ ns(x, {how})", tied) for how in ["4", f"knots = c({first}, {second})"]]
-    np.testing.assert_allclose(*(fit.predict({"x": [-5, 0, 3]})["fit"] for fit in fits), 1e-9)
+@pytest.mark.parametrize(
+    ("term", "low", "high", "knots"),
+    [
+        ("ns(x, 4)", 30, 70, "c(32.4375, 49.5, 67.4375)"),
+        ("ns(x, 5)", 45, 99, "c(46.8, 46.8, 59.4, 79.2)"),
+        ("bs(x, 5)", 0, 60, "c(33, 56.625)"),
+        ("bs(x, 5)", 80, 99, "c(80, 80)"),
+    ],
+)
+def test_a_quantile_on_the_boundary_moves_inside(term, low, high, knots):
+    """The knots are those of R 4.6.1."""
+    data = {"x": np.arange(100.0).clip(low, high), "y": np.sin(np.arange(100) / 9)}
+    fits = [lp.fit(f"y ~ {t}", data) for t in (term, f"{term[:2]}(x, knots = {knots})")]
+    np.testing.assert_allclose(*(fit.model_matrix().to_numpy() for fit in fits), atol=1e-12)
+
+
+def test_a_natural_spline_with_every_knot_on_the_boundary_is_refused():
+    with pytest.raises(lp.FormulaError, match="So many values are 80"):
+        lp.fit("y ~ ns(x, 3)", {"x": np.arange(100.0).clip(80), "y": np.arange(100.0)})
 
 
 def test_a_spline_is_one_term_in_a_search(data):

@@ -61,7 +61,7 @@ WRITTEN = [
     "y ~ ns(x, knots = 2, Boundary.knots = c(1.2, 2.7)) + ns(z, knots = c(0, 0, 0.5))",
     "y ~ ns(x, knots = quantile(x, 1:3/4), Boundary.knots = quantile(x, c(0.05, 0.95)))",
     "y ~ ns(z, knots = median(z), Bound = range(z) + c(-1, 1)) + ns(x, knots = seq(1.5, 2.5, 0.5))",
-    "y ~ ns(pmax(z, 0), df = 5) + bs(pmax(z, 0), df = 7) + bs(pmin(z, 0), df = 7) + ns(k, 2)",
+    "y ~ ns(pmax(z, 0), knots = c(0, 0.5)) + bs(pmin(z, 0), knots = c(-0.5, 0)) + ns(k, 2)",
     "y ~ bs(x) + bs(z, df = 6) + bs(gappy, degree = 1) + bs(lot.size, 5, deg = 2, intercept = T)",
     "y ~ bs(x, knots = c(2, 2), degree = 2) + bs(z, df = 5, Boundary.knots = c(-0.5, 1))",
     "y ~ bs(z, knots = 0, degree = 1, Boundary.knots = c(-1, 1)) + bs(log(x), 7, degree = 5)",

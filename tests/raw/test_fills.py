@@ -83,6 +83,27 @@ def test_listed_levels_and_logicals_gain_the_missing_level(data):
     assert sums == [data["cyl"].null_count(), data["x"].null_count()]
 
 
+@pytest.mark.parametrize("term", ["g", "factor(k)", "C(g, sum)"])
+def test_rare_levels_that_are_rare_together_join_the_commonest(term, tmp_path):
+    def rows(g):
+        x = np.cos(np.arange(len(g)))
+        return {"g": g, "k": [float(ord(level)) for level in g], "x": x, "y": np.exp(x) + x[::-1]}
+
+    formula, common = f"y ~ {term} + x", ["a"] * 12 + ["b"] * 20 + ["c"] * 10
+    fit = lp.fit(formula, rows([*common, "d", "d", "e"]), rare=10)
+    plain = lp.fit(formula, rows([*common, "b", "b", "b"]))
+    assert "(2 levels, as " in " ".join(str(fit).split())
+    fit.save(tmp_path / "model.json")
+    for model in (fit, lp.load(tmp_path / "model.json")):
+        assert_allclose(model.coefficients()["estimate"], plain.coefficients()["estimate"])
+        assert_allclose(
+            *(m.predict(rows(g))["fit"] for m, g in [(model, [*"dz"]), (plain, [*"bb"])])
+        )
+        name = "k" if "k" in term else "g"
+        assert_allclose(model.means(name)["estimate"], plain.means(name)["estimate"])
+    assert lp.fit(formula, rows(["a"] * 30 + ["d"]), rare=10).stats.rank == 2
+
+
 def test_with_no_rare_level_an_unseen_one_is_left_to_the_option(data):
     fit = lp.fit("z ~ h", data, rare=2)
     with pytest.raises(lp.DataError, match="unseen"):
@@ -133,7 +154,7 @@ def test_refit_wins_back_the_rows_that_the_summary_counts(data):
 
 
 def test_marginal_means_count_the_pooled_levels_once(data):
-    data = data.with_columns(data["cyl"].clone().scatter([1, 2, 3], [3.0, 5.0, 5.0]))
+    data = data.with_columns(data["cyl"].clone().scatter(range(1, 9), [3.0, 5.0] * 4))
     formula = "y ~ x + g + h + factor(cyl)"
     fit, plain = lp.fit(formula, data, **RAW), lp.fit(formula, by_hand(data, data))
     assert fit.means("g")["g"].to_list() == [*fit.record.design.codings["g"].levels]

@@ -1,14 +1,14 @@
 """Which columns each term has: R's rule for when a factor drops its baseline."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from lmpick.arrays import Floats
 from lmpick.design.contrasts import CONTRASTS
-from lmpick.design.values import GAP_LEVEL
+from lmpick.design.values import GAP_LEVEL, OTHER, Labels
 from lmpick.errors import FormulaError
 from lmpick.formula.terms import Terms
 
@@ -23,7 +23,17 @@ class Coding:
     levels: tuple[str, ...] | None = None
     width: int = 1
     contrast: str = "treatment"
-    pooled: tuple[str, ...] = ()  # rare levels; with any, "(other)" takes all that `levels` lacks
+    # One entry for each rare level. It is blank, so that a model names none of them, except
+    # that a reader of new rows must know whether NA is a level.
+    pooled: tuple[str, ...] = ()
+    pool: str = OTHER  # where levels were pooled, the one that takes all that `levels` lacks
+
+    def pooling(self, labels: Labels) -> Labels:
+        """With the pool in place of the levels that it takes."""
+        if not self.pooled:
+            return labels
+        known = labels.values.is_in(self.levels or ()).fill_null(True)
+        return replace(labels, values=labels.values.set(~known, self.pool))
 
     def columns(self, *, with_baseline: bool, without_baseline: bool) -> range:
         """Those that a term needs. In a search it may need both kinds, in different models."""

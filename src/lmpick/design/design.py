@@ -13,12 +13,13 @@ from lmpick.arrays import Bools, Floats, Ints
 from lmpick.design.account import Account, examine
 from lmpick.design.coding import Coding, always_contrasted, contrasted
 from lmpick.design.evaluate import Evaluator, Schema
-from lmpick.design.fills import fillable, levelled_column
+from lmpick.design.fills import fillable
 from lmpick.design.functions import made_factors
-from lmpick.design.values import OTHER, Labels, Numbers, Value, as_labels
+from lmpick.design.pooling import stood_in
+from lmpick.design.values import Labels, Numbers, Value, as_labels
 from lmpick.errors import DataError, listing, rows_named
 from lmpick.formula.parser import parse
-from lmpick.formula.syntax import Call, Name, Node, names_in, spell, walk
+from lmpick.formula.syntax import Name, Node, names_in, spell, walk
 from lmpick.formula.terms import Terms
 
 INTERCEPT = "(Intercept)"
@@ -212,27 +213,15 @@ class Design:
         return Evaluator(self.schema, batch).unfilled.numbers(self.nodes[self.weights])
 
     def labels_of(self, label: str, value: Value) -> Labels:
-        """A factor's value, with "(other)" for the levels that it takes."""
-        labels, coding = as_labels(value, label), self.codings[label]
-        if not coding.pooled:
-            return labels
-        known = labels.values.is_in(coding.levels or ()).fill_null(True)
-        return replace(labels, values=labels.values.set(~known, OTHER))
+        """A factor's value, with its pool for the levels that it takes."""
+        return self.codings[label].pooling(as_labels(value, label))
 
     def pooled_value(self, node: Node, batch: pl.DataFrame) -> Value:
-        """An expression's value. Text that enters only as one pooled factor has its levels."""
-        evaluate = Evaluator(self.schema, batch)
-        value = evaluate(node)
-        if self.rare is None or not isinstance(node, Name) or isinstance(value, Numbers):
-            return value
-        uses = [(k, own) for k, own in self.formula.variables.items() if node.name in names_in(own)]
-        label, own = uses[0] if len(uses) == 1 else ("", node)
-        if not label or not self.codings[label].pooled:
-            return value
-        if own != node and not (isinstance(own, Call) and levelled_column(own)):
-            return value
-        labels, pooled = as_labels(value, label), self.labels_of(label, evaluate(own)).values
-        return replace(labels, values=labels.values.set(pooled.eq_missing(OTHER), OTHER))
+        """An expression's value. In a column, one value stands for all that were pooled."""
+        evaluate, variables = Evaluator(self.schema, batch), self.formula.variables
+        if self.rare is None or not isinstance(node, Name):
+            return evaluate(node)
+        return stood_in(evaluate, self.codings, variables, node)
 
     def encode(self, batch: pl.DataFrame) -> tuple[Block, Account]:
         values, used, account = self.examine(batch)
@@ -335,7 +324,7 @@ def _codes(present: pl.Series, coding: Coding) -> tuple[Ints, Bools | None]:
     if complete:
         return codes, None
     if coding.pooled:
-        return np.where(codes < 0, coding.places[OTHER], codes), None
+        return np.where(codes < 0, coding.places[coding.pool], codes), None
     return codes.clip(0), codes < 0
 
 

@@ -1,11 +1,8 @@
-"""What takes the place of a gap, and of a rare level.
+"""What takes the place of a missing value.
 
 `Schema.fills` maps a predictor's column to its fill. A number, in the column's own unit, replaces
 its gaps before any transform, and `MISSING` makes them a level. The functions in `SEE_GAPS` read
 their arguments unfilled, as do the response, the weights and the subset.
-
-`Coding.pooled` lists a factor's rare levels. Where there are any, every level that the coding
-lacks, pooled or never seen, is `OTHER`.
 """
 
 from collections.abc import Iterator

@@ -14,7 +14,8 @@ from lmpick.design.design import Design
 from lmpick.design.evaluate import Evaluator, Schema
 from lmpick.design.functions import function_of, learning_calls
 from lmpick.design.functions.base import Again, Summary
-from lmpick.design.values import MISSING, OTHER, Labels, Value, check_level_count
+from lmpick.design.pooling import pooled_coding, without_unused_levels
+from lmpick.design.values import MISSING, Labels, Value, check_level_count
 from lmpick.errors import DataError, FormulaError, OptionError, listing, suggestion
 from lmpick.formula.syntax import Call, Name, Node, children, spell
 from lmpick.limits import MAX_COLUMNS
@@ -110,7 +111,8 @@ def learn(draft: Design, run: Run, index: Any = None, *, strict: bool = True) ->
         label: _coding(label, shapes[label], survey, draft.rare, strict)
         for label in model.variables
     }
-    return checked_width(replace(design, codings=codings))
+    schema = without_unused_levels(design.schema, codings, nodes)
+    return checked_width(replace(design, schema=schema, codings=codings))
 
 
 def learn_calls(design: Design, nodes: Collection[Node], run: Run) -> Design:
@@ -183,9 +185,7 @@ def _coding(label: str, shape: Value, survey: Survey, rare: int | None, strict: 
         return Coding(width=shape.values.shape[1] if shape.values.ndim == 2 else 1)
     counts = survey.used_levels[label]
     levels = shape.in_order(counts)
-    pooled = tuple(level for level in levels if counts[level] < (rare or 0))
-    kept = (*(n for n in levels if counts[n] >= (rare or 0) and n != OTHER), OTHER)
-    coding = Coding(kept if pooled else levels, contrast=shape.contrast, pooled=pooled)
+    coding = replace(pooled_coding(levels, counts, rare or 0), contrast=shape.contrast)
     if not strict:
         return coding
     if shape.position is not None:
@@ -201,7 +201,7 @@ def _coding(label: str, shape: Value, survey: Survey, rare: int | None, strict: 
             f"{label} is '{levels[0]}' in every row used, and a factor needs two levels.",
             f"To go on without it, add '- {label}' to the formula.",
         )
-    if pooled and len(kept) < 2:
+    if len(coding.levels or ()) < 2:
         raise DataError(
             f"Every level of {label} has fewer than {rare:,} rows, so rare pools them all. "
             f"Lower rare, or go on without it by adding '- {label}' to the formula."

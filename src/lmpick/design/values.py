@@ -1,6 +1,7 @@
 """The two kinds of value that an expression has on a batch: numbers, or labels of levels."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -132,6 +133,18 @@ def level_label(level: object, numeric: bool) -> str:
         except ValueError:
             pass
     return str(level)
+
+
+def number_of(level: str, kind: str) -> float | None:
+    """The value that has this label, if there is one."""
+    if kind == "logical":
+        return {"FALSE": 0.0, "TRUE": 1.0}.get(level)
+    with suppress(ValueError):
+        if kind in TIME_UNITS:
+            return (datetime.fromisoformat(level) - EPOCH) / TIME_UNITS[kind]
+        if level_label(float(level), True) == level:
+            return float(level)
+    return None
 
 
 def _label(number: float, kind: Kind) -> str | None:

@@ -80,10 +80,26 @@ def _placed(spline: Spline, whole: Learned, quantiles: list[float], call: Call) 
         if whole:
             return whole
         raise call.place.error(f"{spell(call)} needs different values within its boundary.")
+    if len(quantiles) > 2:
+        tied = [end for end in (low, high) if set(knots) == {end}]
+        if tied and spline.natural:
+            if whole:
+                return whole
+            raise call.place.error(
+                f"So many values are {spell_number(tied[0])} that every knot of {spell(call)} "
+                "falls there, on the boundary. Place the knots yourself, with knots = c(...)."
+            )
+        knots = _off_boundary(_off_boundary(knots, low), high)
     if whole and knots:  # a fold may lack the rows beyond a knot
         low = whole["boundary"][0] if knots[0] < low else low
         high = whole["boundary"][1] if knots[-1] > high else high
     return {"knots": knots, "boundary": [low, high]}
+
+
+def _off_boundary(knots: list[float], end: float) -> list[float]:
+    """As in R, a quantile on the boundary moves an eighth of the way to the next knot."""
+    nearest = min((k for k in knots if k != end), key=lambda k: abs(k - end), default=end)
+    return [end + (nearest - end) / 8 if knot == end else knot for knot in knots]
 
 
 _LAST = ("intercept?", f"{BOUNDARY}?")

@@ -8,7 +8,6 @@ from lmpick.arrays import Floats
 from lmpick.design.coding import Coding
 from lmpick.design.design import Design
 from lmpick.design.response import BackTransform, Line
-from lmpick.design.values import OTHER
 from lmpick.linalg.triangle import lengths
 from lmpick.model.record import Model
 from lmpick.show.export.arithmetic import at_least
@@ -95,5 +94,5 @@ def _term(
         columns = map(value.combined, np.eye(len(table)))
         return language.total([a * b for a, b in zip(inner, columns, strict=True)])
     by_level = dict(zip(coding.levels or (), inner, strict=True))
-    other = by_level[OTHER] if coding.pooled else language.gap
+    other = by_level[coding.pool] if coding.pooled else language.gap
     return value.pick(Outcomes(by_level, other, language.gap))

@@ -1,12 +1,10 @@
 """What a formula's expression is, once written out: a number, several columns, or a factor."""
 
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import datetime
 
 from lmpick.arrays import Floats
-from lmpick.design.values import EPOCH, TIME_UNITS, level_label
+from lmpick.design.values import number_of
 from lmpick.show.export.expressions import Expression, Outcomes
 
 
@@ -47,7 +45,7 @@ def levels_of_number(x: Expression, kind: str) -> Levelled:
             found = language.choose(x.truth, outcomes.of("TRUE"), outcomes.of("FALSE"))
             plain = outcomes.gap.text == language.gap_text
         else:
-            keyed = ((_number(level, kind), value) for level, value in outcomes.by_level.items())
+            keyed = ((number_of(level, kind), value) for level, value in outcomes.by_level.items())
             cases = {key: value for key, value in keyed if key is not None}
             found = language.by_number(x, cases, outcomes.other)
             plain = outcomes.gap.text == outcomes.other.text == language.gap_text
@@ -59,13 +57,3 @@ def levels_of_number(x: Expression, kind: str) -> Levelled:
 def named_numbers(x: Expression, names: Mapping[int, str]) -> Levelled:
     by_label = {str(number): name for number, name in names.items()}
     return levels_of_number(x, "number").renamed(by_label, drop_others=True)
-
-
-def _number(level: str, kind: str) -> float | None:
-    """The value that has this label, if there is one."""
-    with suppress(ValueError):
-        if kind in TIME_UNITS:
-            return (datetime.fromisoformat(level) - EPOCH) / TIME_UNITS[kind]
-        if level_label(float(level), True) == level:
-            return float(level)
-    return None

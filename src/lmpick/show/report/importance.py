@@ -12,15 +12,15 @@ import polars as pl
 
 from lmpick.arrays import Bools, Floats
 from lmpick.design.evaluate import Evaluator
+from lmpick.design.pooling import pooled_rows
 from lmpick.design.response import BackTransform, known_back_transform
 from lmpick.design.values import OTHER, as_labels
-from lmpick.formula.syntax import Call, names_in
+from lmpick.formula.syntax import Call, Name, Place, names_in
 from lmpick.inference.grid import Grid
 from lmpick.model.aliasing import Dependencies
 from lmpick.model.anova import coefficients_in
 from lmpick.model.record import Model
 from lmpick.model.row_summary import RowSummary, leverages
-from lmpick.model.typical import columns_in
 from lmpick.model.wald import Hypothesis
 from lmpick.passes.sampling import uniform
 from lmpick.show.document import number
@@ -131,15 +131,13 @@ class _Comparer:
         common = rows.filter(pl.len().over(pl.lit(rows[name])) >= COMMON * len(rows))
         rows = common if common[name].n_unique() > 1 else rows
         rows = rows.filter(rows[name].is_first_distinct())
-        label, column = next(
-            (label, column)
-            for label, node in design.formula.variables.items()
-            for column in columns_in(design, node).values()
-            if column.name == name
-        )
-        texts = as_labels(Evaluator(design.schema, rows)(column), name).values.fill_null("NA")
-        pooled = design.codings[label].pooled
-        found = zip((OTHER if text in pooled else text for text in texts), rows[name], strict=True)
+        evaluate, column = Evaluator(design.schema, rows), Name(Place("", 0, 0), name)
+        texts = as_labels(evaluate(column), name).values.fill_null("NA")
+        pooled = pl.Series(pooled_rows(evaluate, design.codings, design.formula.variables, name))
+        variables = design.formula.variables
+        own = (design.codings[label] for label in variables if name in names_in(variables[label]))
+        pool = next((coding.pool for coding in own if coding.pooled), OTHER)
+        found = zip(texts.set(pooled, pool), rows[name], strict=True)
         return dict(sorted(found, key=lambda pair: pair[0]))
 
     def _steps(self, name: str) -> list[dict[str, object]]:

@@ -2,6 +2,7 @@
 
 from lmpick.design.account import FILL_THEM, Account
 from lmpick.design.design import MASK, WEIGHT_ARRAY, Design
+from lmpick.design.values import OTHER
 from lmpick.errors import counted, listing
 from lmpick.formula.syntax import quote_name
 from lmpick.model.record import Model
@@ -51,11 +52,18 @@ def _fills(account: Account, design: Design) -> list[str]:
 
 
 def _pools(design: Design) -> list[str]:
-    pooled = [
-        f"{k} ({counted(len(c.pooled), 'level')})" for k, c in design.codings.items() if c.pooled
-    ]
-    if not pooled:
-        return []
-    return [
-        f"Levels with under {design.rare:,} rows are pooled as (other) in {listing(pooled, 8)}."
-    ]
+    own = {label: coding for label, coding in design.codings.items() if coding.pooled}
+    counts = {label: counted(len(coding.pooled), "level") for label, coding in own.items()}
+    others = [f"{k} ({counts[k]})" for k, coding in own.items() if coding.pool == OTHER]
+    joined = [f"{k} ({counts[k]}, as {c.pool})" for k, c in own.items() if c.pool != OTHER]
+    lines = []
+    if others:
+        lines.append(
+            f"Levels with under {design.rare:,} rows are pooled as (other) in {listing(others, 8)}."
+        )
+    if joined:
+        lines.append(
+            f"Rare levels that have under {design.rare:,} rows in all get no coefficient. "
+            f"They and new levels count as the commonest level in {listing(joined, 8)}."
+        )
+    return lines
