@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import lapack
@@ -29,6 +29,7 @@ class Triangle:
     n: int = 0
     log_weight: float = 0.0  # the sum of log w, for the likelihood
     seen: frozenset[int] = frozenset()  # hashes of distinct rows, until they are plenty
+    absorbed: int = 0  # the degrees of freedom that absorbed factors have taken
 
     @staticmethod
     def empty(columns: int) -> "Triangle":
@@ -81,6 +82,9 @@ class Triangle:
         """How many rows differ; once they are plenty, all count."""
         return self.n if self.has_plenty or not self.seen else len(self.seen)
 
+    def df_residual(self, rank: int) -> int:
+        return self.n - self.absorbed - rank
+
     def seen_with(self, matrix: Floats) -> frozenset[int]:
         """The hashes with those of these rows, which usually need only their first few."""
         seen, plenty, start = self.seen, 2 * len(self.origin) + 1, 0
@@ -103,7 +107,7 @@ class Triangle:
         """The triangle of these columns and the response."""
         chosen = np.array([*columns, len(self.origin) - 1])
         stack = np.asfortranarray(self.r[:, [0, *(chosen + 1)]])
-        return Triangle(triangulate(stack), self.origin[chosen], self.n, self.log_weight, self.seen)
+        return replace(self, r=triangulate(stack), origin=self.origin[chosen])
 
     def system(self, intercept: bool) -> Floats:
         """A matrix with the columns' cross-products, centred if there is an intercept."""
