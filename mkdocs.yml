@@ -8,18 +8,29 @@ validation:
   anchors: warn
 nav:
   - index.md
-  - Guides:
+  - Tutorial: tutorial.md
+  - The data:
       - guides/exploring.md
+      - guides/missing-values.md
       - guides/raw-tables.md
+      - guides/time.md
+      - guides/large-data.md
+  - One model:
       - guides/fitting.md
       - guides/diagnostics.md
+      - guides/standard-errors.md
       - guides/testing.md
       - guides/groups.md
-      - guides/time.md
+  - Choosing predictors:
+      - guides/methods.md
+      - guides/validation.md
+      - guides/p-values.md
+      - guides/stability.md
+  - Using the result:
       - guides/predicting.md
+      - guides/exporting.md
       - guides/tables.md
       - guides/report.md
-      - guides/large-data.md
   - Worked analyses:
       - analyses/hitters.md
       - analyses/houses.md
@@ -34,11 +45,13 @@ nav:
       - reference/command-line.md
       - reference/formulas.md
       - reference/files.md
+      - reference/fit.md
+      - reference/checks.md
       - reference/selection.md
       - reference/resampling.md
       - reference/pictures.md
-      - reference/exact-search.md
       - reference/from-r.md
+      - reference/exact-search.md
       - reference/benchmarks.md
       - architecture.md
 plugins:
