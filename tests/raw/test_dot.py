@@ -102,3 +102,10 @@ def test_with_rare_no_column_rests_on_a_few_rows():
         == len(lp.fit("y ~ . + pool + area", data, rare=5).terms)
         == 4
     )
+
+
+@pytest.mark.parametrize("form", [int, "C{}".format, lambda n: f"PC {n}" if n % 4 else str(n)])
+def test_a_few_duplicates_leave_an_identifier_what_it_is(form):
+    numbers = [*range(10_000, 10_057), 10_003, 10_003, 10_020]
+    fit = lp.fit("y ~ .", table(customer_id=list(map(form, numbers))))
+    assert fit.terms == ["x"] and "leaves out customer_id" in str(fit)

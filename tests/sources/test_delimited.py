@@ -272,7 +272,7 @@ def test_a_file_without_data(write, refusal, text, cause):
 
 
 def test_bytes_that_are_not_text(houses, tmp_path, refusal):
-    houses.write_parquet(path := tmp_path / "data.csv")
+    houses.write_ipc(path := tmp_path / "data.csv", compression="zstd")
     assert "is not text" in refusal(path)
 
 

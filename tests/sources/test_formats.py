@@ -316,3 +316,53 @@ def test_the_order_of_a_pandas_categorical_is_kept(tmp_path, suffix):
 def test_a_workbook_under_another_workbooks_extension(cells, book, same_fit):
     path = book("xlsx", data=cells)
     same_fit(path.rename(path.with_suffix(".xls")))
+
+
+@pytest.mark.parametrize("form", ["${}", "{} kg", "level {}"])
+def test_an_example_sheet_is_not_taken_for_the_data(book, refusal, form):
+    data = [["x", "y"], *([form.format(n % 7), form.format(n)] for n in range(30))]
+    path = book("xlsx", Example=[["x", "y"], [1, 2], [3, 5], [4, 4]], Data=data)
+    assert "'Example' and 'Data'. Choose one, such as sheet='Data'" in refusal(path)
+
+
+def test_a_hidden_sheet_is_a_rival_only_if_it_has_more_of_the_rows(cells, book, refusal, notes):
+    workbook = openpyxl.load_workbook(path := book("xlsx", part=cells[:9], whole=cells))
+    workbook["part"].sheet_state, workbook.active = "hidden", 1
+    workbook.save(path)
+    assert notes(path) == "The rows are from the sheet 'whole'."
+    workbook["part"].sheet_state, workbook["whole"].sheet_state = "visible", "hidden"
+    workbook.active = 0
+    workbook.save(path)
+    assert "'part' and 'whole'" in refusal(path)
+
+
+@pytest.mark.parametrize("suffix", ["sav", "dta"])
+@pytest.mark.parametrize(
+    ("code", "label", "read", "said"),
+    [
+        (-9, "Refused", None, "-9 ('Refused') read as missing"),
+        (25, "Don't know", None, "read as missing"),
+        (998, "Ei osaa sanoa", None, "read as missing"),
+        (-1, "Filter", None, "read as missing"),
+        (99, "99 or more", 99, "keeps 99 ('99 or more') as numbers"),
+        (0, "Does no sport", 0, "pass na='0'"),
+        (40, "Full time", 40, ""),
+    ],
+)
+def test_labelled_codes_among_measurements(tmp_path, typed, notes, suffix, code, label, read, said):
+    frame, path = (
+        pd.DataFrame({"hours": [code, *range(10, 40, 2), 39]}),
+        tmp_path / f"data.{suffix}",
+    )
+    write = getattr(pyreadstat, f"write_{suffix}")
+    write(frame, str(path), variable_value_labels={"hours": {code: label}})
+    for data in (path, lp.read(path)):
+        assert list(typed(data)["hours"]) == [read, *range(10, 40, 2), 39]
+        assert said in notes(data) if said else not notes(data)
+
+
+def test_many_kinds_of_refusal_make_no_factor_of_a_count(tmp_path):
+    frame, path = pd.DataFrame({"kids": [-9, -8, -7, 0, 1, 2]}), tmp_path / "data.dta"
+    labels = {"kids": {-9: "Refused", -8: "Don't know", -7: "Not asked"}}
+    pyreadstat.write_dta(frame, str(path), variable_value_labels=labels)
+    assert list(lp.read(path)["kids"]) == [None, None, None, 0, 1, 2]

@@ -107,6 +107,13 @@ def test_a_part_of_a_large_frame_carries_only_its_own_rows():
     assert len(pickle.dumps(last)) < 20_000 * 50 * 8 * 1.1
 
 
+def test_series_are_not_paired_by_position_against_their_index():
+    x = pd.Series([1.0, 2, 4, 7])
+    assert lp.fit("y ~ x", {"x": x, "y": 2 * x}).coefficients()["estimate"][1] == pytest.approx(2)
+    with pytest.raises(lp.DataError, match="'x' and 'y' have different indexes"):
+        lp.fit("y ~ x", {"x": x, "y": 2 * x[::-1]})
+
+
 def test_integer_column_names():
     frame = pd.DataFrame([[1.0, 0], [3, 1], [5, 2], [7, 3]])
     assert list(lp.fit("`0` ~ .", frame).coefficients()["estimate"]) == pytest.approx([1, 2])

@@ -151,7 +151,7 @@ def test_currency_signs_and_units(rows, write, refusal, same_fit, notes, form, u
 
 
 def test_a_unit_leaves_other_doubts_standing(column, refusal):
-    assert "currency sign or a unit" in refusal(column(["$12", "$15", "€17"]))
+    assert "different units, '$' and '€'" in refusal(column(["$12", "$15", "€17"]))
     path = column(["$950", "$1,234"])
     assert "'$1,234' in row 2. Pass thousands" in refusal(path)
     assert list(lp.read(path, thousands=",")["x"]) == [950, 1234]
@@ -173,6 +173,12 @@ def test_numbers_that_all_have_some_dress_are_no_factor(column, refusal):
         [f"id{number}" for number in range(20)],
         [f"Site {number}" for number in range(20)],
         [f"#{number}" for number in range(20)],
+        [f"{year} {month}" for year in range(2001, 2013) for month in ("JAN", "FEB")],
+        [f"{year} Spring" for year in range(2001, 2013)] + ["2013 Fall"],
+        [f"{day} {month}" for day in range(1, 13) for month in ("Jan", "Feb")],
+        [f"{row}{seat}" for row in range(1, 13) for seat in "ABCDEF"],
+        ["A/5 21171", "PC 17599", "STON/O2. 3101282", *map(str, range(113_800, 113_820))],
+        ["85123A", "84406C", *map(str, range(71_050, 71_070))],
         ["-", "0", "+"],
         ["true", "false", "maybe"],
         ["a4", "tt", "100", "200", "a6"],
@@ -233,8 +239,8 @@ def test_dates_that_can_be_read_one_way(rows, write, same_fit, form):
 
 
 def test_times_are_in_utc(column, typed):
-    cells = ["2024-03-01 14:30", "2024-03-01T14:30:00Z", "2024-03-01T20:00:00+05:30"]
-    cells += ["2024-03-01 09:30:00-05", "2024-03-01 2:30 PM", "2024-03-01 12:00:00.25 AM"]
+    cells = ["2024-03-01 14:30 UTC", "2024-03-01T14:30:00Z", "2024-03-01T20:00:00+05:30"]
+    cells += ["2024-03-01 09:30:00-05", "2024-03-01 2:30 PM Z", "2024-03-01 12:00:00.25 AM Z"]
     expected = [dt.datetime(2024, 3, 1, 14, 30)] * 5 + [dt.datetime(2024, 3, 1, 0, 0, 0, 250_000)]
     assert list(typed(column(cells))["x"]) == expected
 
@@ -419,6 +425,8 @@ def test_a_few_whole_numbers_and_a_word_are_levels(column, typed, notes, word):
     path = column(cells := [*"34568" * 4, word])
     assert list(typed(path)["x"]) == cells
     assert f"whole numbers and {word!r}, so it is a factor" in notes(path)
+    for data in (column(cells[::-1]), {"x": cells[::-1], "k": range(21)}):
+        assert list(typed(data)["x"]) == cells[::-1]
 
 
 @pytest.mark.parametrize("word", ["missing", "Don't know", "DK", "not asked", "four", "#REF!", "x"])
@@ -426,8 +434,9 @@ def test_unless_the_word_may_mark_a_missing_value_or_an_error(column, refusal, w
     assert "numeric except" in refusal(column([*"34568" * 4, word, "3"]))
 
 
-def test_a_unit_above_a_short_scale_is_no_level(column, refusal):
-    assert "row of units" in refusal(column(["points", *"12345" * 4]))
+def test_a_unit_above_a_short_scale_is_no_level(write, refusal):
+    scale = [(answer, 1) for answer in "12345" * 4]
+    assert "row of units" in refusal(write([("x", "k"), ("points", ""), *scale]))
 
 
 def test_dates_run_together_are_numbers_with_a_note(column, notes):
@@ -442,3 +451,81 @@ def test_a_level_typed_two_ways_is_refused_unless_it_is_declared(twin):
     with pytest.raises(lp.DataError, match=f"width or a period, 'Oslo' and '{twin}'"):
         lp.fit("y ~ g", data)
     assert lp.fit("y ~ factor(g)", data).stats.rank == 3
+
+
+@pytest.mark.parametrize("others", [1, 3, 12])
+@pytest.mark.parametrize(("usual", "odd"), [("{} kg", "{} lbs"), ("${}", "{} €"), ("{}K", "{}M")])
+def test_two_units_are_never_advised_to_be_taken_off(column, refusal, usual, odd, others):
+    path = column([*map(usual.format, range(50, 70)), *map(odd.format, range(110, 110 + others))])
+    units = [form.format("").strip() for form in (usual, odd)]
+    for options in ({}, {"units": units[0]}):
+        message = refusal(path, **options) if not options else refused(lp.scan(path, **options))
+        assert odd.format(110) in message
+        assert not any(name in message for name in ("units=", "na="))
+    assert all(repr(unit) in refusal(path) for unit in units)
+
+
+def refused(source):
+    with pytest.raises(lp.DataError) as caught:
+        source.select(["x"])
+    return str(caught.value)
+
+
+@pytest.mark.parametrize("others", [1, 12])
+def test_a_unit_on_a_few_numbers_may_mark_the_exceptions(column, refusal, others):
+    message = refusal(column([*range(50, 70), *(f"{n} lbs" for n in range(110, 110 + others))]))
+    assert "in the unit of the others" in message and "units=" not in message
+
+
+def test_two_units_that_are_both_taken_off_get_a_line(column, notes):
+    frame = lp.read(column(["5 kg", "7 kg", "9 lb"]), units=["kg", "lb"])
+    assert "as if 'kg' and 'lb' were one unit" in notes(frame)
+
+
+@pytest.mark.parametrize("by_read", [False, True])
+def test_a_model_remembers_its_unit(write, tmp_path, by_read):
+    path = write([("y", "w"), *((2 * w + 1, f"{w} kg") for w in range(50, 70))])
+    lp.fit("y ~ w", lp.read(path) if by_read else path).save(tmp_path / "model.json")
+    fit = lp.load(tmp_path / "model.json")
+    for count in (1, 15):
+        weights = range(52, 52 + count)
+        for cells in (list(weights), [f"{w} kg" for w in weights]):
+            assert list(fit.predict({"w": cells})["fit"]) == pytest.approx(
+                [2 * w + 1 for w in weights]
+            )
+        pounds = write([("w", "k"), *((f"{w} lb", 1) for w in weights)], "new.csv")
+        for new in (pounds, lp.read(pounds), lp.scan(pounds, units="lb")):
+            with pytest.raises(lp.DataError, match=r"numbers in 'kg'.*lb'"):
+                fit.predict(new)
+
+
+@pytest.mark.parametrize("odd", ["about {}", "ca. {}", ">{}"])
+def test_rough_measurements_are_no_codes(column, refusal, odd):
+    cells = [*range(1200, 1240), *map(odd.format, range(1300, 1312))]
+    assert "numeric except" in refusal(column(cells))
+
+
+def test_times_with_and_without_an_offset_do_not_mix(column, refusal, tmp_path):
+    path = column(["2024-03-01 14:30+09:00", "2024-03-02 14:30", "2024-03-03 14:30+09:00"])
+    assert "times without one: '2024-03-02 14:30' in row 2" in refusal(path)
+    local = pl.DataFrame({"x": [dt.datetime(2024, 3, 1, 14, 30)]})
+    local.write_parquet(tmp_path / "a.parquet")
+    local.select(pl.all().dt.replace_time_zone("Asia/Tokyo")).write_parquet(tmp_path / "b.parquet")
+    assert "has a time zone in" in refusal(tmp_path / "*.parquet")
+
+
+def test_na_as_a_level_of_a_text_file(column, typed, notes):
+    path = column(cells := ["EU", "NA", "APAC", ""])
+    assert "pass keep_na='x' (--keep-na 'x')" in notes(path)
+    for data in (lp.read(path, keep_na="x"), lp.scan(path, keep_na="x")):
+        assert (list(typed(data)["x"]), notes(data)) == ([*cells[:3], None], "")
+    assert notes(column(["F", "NA", "M"])) == ""
+    with pytest.raises(lp.OptionError, match="keep_na names 'z'"):
+        lp.read(path, keep_na="z")
+
+
+def test_a_mark_in_a_frame_is_settled_as_in_a_file(typed, tmp_path):
+    frame = pl.DataFrame({"x": ["1", "2", "?", "3"]})
+    frame.write_parquet(path := tmp_path / "data.parquet")
+    for data in (lp.read(frame, na="?"), lp.read(path, na="?"), lp.scan(path, na="?")):
+        assert list(typed(data)["x"]) == [1, 2, None, 3]

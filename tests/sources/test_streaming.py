@@ -243,3 +243,16 @@ def test_decimal_commas_and_a_late_mark_for_thousands(long_rows, write, typed, r
         assert typed(opened(write(rows, sep=";"))).rows() == list(map(tuple, long_rows[1:]))
     rows[1400][0] = "1.234"
     assert "two ways" in refusal(write(rows, sep=";"))
+
+
+def test_a_folder_gives_every_row_once(tmp_path, typed, notes, refusal):
+    for year, name in enumerate(["set/k=0/a.parquet", "set/k=1/000000_0", "old/a.parquet"]):
+        save(pl.DataFrame({"x": [year + 0.5]}), tmp_path / name)
+    (tmp_path / "set/k=2").symlink_to(tmp_path / "old")
+    (tmp_path / "set/k=0/latest.parquet").symlink_to(tmp_path / "set/k=0/a.parquet")
+    for data in (tmp_path / "set", tmp_path / "set/k=*", tmp_path / "set/*/*", tmp_path / "set/**"):
+        assert typed(lp.scan(data)).rows() == [(0.5, 0), (1.5, 1), (2.5, 2)]
+    (tmp_path / "set/k=1/more.csv").write_text("x\n7\n")
+    assert "more.csv, which is not Parquet" in notes(tmp_path / "set")
+    (tmp_path / "old").rename(tmp_path / "moved")
+    assert "k=2 is a link to" in refusal(tmp_path / "set")

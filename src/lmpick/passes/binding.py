@@ -13,6 +13,8 @@ from lmpick.errors import DataError, listing, suggestion
 from lmpick.formula.syntax import names_in, quote_name
 from lmpick.sources import matching_name, open_source
 from lmpick.sources.base import Column, Part, Source, Table
+from lmpick.sources.census import traits
+from lmpick.sources.options import ReadOptions
 
 KIND_WORDS = {
     "number": "numbers",
@@ -71,6 +73,9 @@ def bind(
         for name in names
         if name not in factors and found.columns[name] != trained[name]
     }
+    for name, (now, before) in changed.items():
+        if before.units and not set(now.units) <= set(before.units):
+            raise _other_unit(name, before, now.units, then)
     parts = (
         tuple(_AsTrained(part, changed, then) for part in found.parts) if changed else found.parts
     )
@@ -108,6 +113,8 @@ def _cast(column: pl.Series, now: Column, before: Column, then: str) -> pl.Serie
             f"The times in {column.name} had {had} time zone when the model was fitted, and the "
             f"new ones differ in that, so the two cannot be compared. {advice}."
         )
+    if kinds == ("text", "number") and before.units:  # a few cells do not show that it is a unit
+        return _without_units(column, before, then)
     if now.kind == before.kind or kinds == ("date", "datetime"):
         return column.cast(DTYPES[before.kind])
     if kinds == ("datetime", "date") and (column.dt.truncate("1d") == column).all():
@@ -115,4 +122,21 @@ def _cast(column: pl.Series, now: Column, before: Column, then: str) -> pl.Serie
     raise DataError(
         f"The column {column.name} {then.format(KIND_WORDS[before.kind])}, "
         f"and in the new data it holds {KIND_WORDS[now.kind]}."
+    )
+
+
+def _without_units(column: pl.Series, before: Column, then: str) -> pl.Series:
+    cells = column.drop_nulls().unique(maintain_order=True)
+    found = traits(cells, ReadOptions(units=before.units))
+    if len(others := cells.filter(found["filled"] & ~found["number"])):
+        raise _other_unit(column.name, before, others[:1].to_list(), then)
+    table = open_source(column.to_frame(), units=before.units).select([column.name])
+    return pl.concat(batch.to_series() for part in table.parts for batch in part.batches())
+
+
+def _other_unit(name: str, before: Column, now: Sequence[str], then: str) -> DataError:
+    own = listing(map(repr, before.units))
+    return DataError(
+        f"The column {name} {then.format(f'numbers in {own}')}, and in the new data it has "
+        f"{listing(map(repr, now))}. Convert them to {own}."
     )

@@ -25,6 +25,7 @@ from lmpick.sources.base import Part, Source, Table
 HEAD = 2_048  # rows
 MANY_LEVELS, FEW_ROWS = 200, 5  # text with so many levels, and at most so many rows for each
 PLAINLY_A_FACTOR = 20  # rows for each level, among the first rows
+MOSTLY_DISTINCT, ENOUGH_ROWS = 0.75, 8  # a few duplicates leave an identifier what it is
 NEARLY_ALL = 0.95  # of the rows
 # Only the least values are counted. That bounds the memory, and no cut into batches changes them.
 REMEMBERED = 2 * MAX_COLUMNS
@@ -103,6 +104,11 @@ class _Seen:
     @property
     def commonest(self) -> int:
         return int(self.counts["count"].to_numpy().max(initial=0))
+
+    @property
+    def mostly_distinct(self) -> bool:
+        rows = int(self.counts["count"].sum())
+        return self.commonest == 1 or len(self.counts) > max(MOSTLY_DISTINCT * rows, ENOUGH_ROWS)
 
 
 def _least(counts: pl.DataFrame) -> pl.DataFrame:
@@ -249,12 +255,13 @@ class Screening:
         if name in self.design.schema.factors or seen.present < 2:
             return None
         if self._kind(name) != "text":
-            unique = seen.whole and seen.commonest == 1 and names_an_identifier(name)
+            unique = seen.whole and seen.mostly_distinct and names_an_identifier(name)
             return Reason.IDENTIFIER if unique else None
         if seen.commonest == 1 and 2 * seen.present > rows:
             return Reason.ALL_DIFFERENT
         levels = len(seen.counts)
         crowded = levels >= MANY_LEVELS and seen.present <= FEW_ROWS * levels
+        crowded |= seen.mostly_distinct and 2 * seen.present > rows
         return Reason.CROWDED if crowded or levels > MAX_COLUMNS else None
 
     def _tally(self, design: Design, names: list[str], until_varied: bool = False) -> _Tally:

@@ -13,9 +13,8 @@ from lmpick.passes.dataset import check_column
 from lmpick.passes.rows import Rows
 from lmpick.sources.base import Source
 from lmpick.sources.dates import date_fields
+from lmpick.sources.periods import are_periods, fractional_years
 
-# A year with its quarter, month or week: 2024Q1, 2024-03, 2024 M3, 2024-W09.
-PERIOD = r"(?i)^[12][0-9]{3}(?:[-/ ]?(?:q[1-4]|w[0-5]?[0-9])|(?:[-/ ]|[-/ ]?m)(?:0?[1-9]|1[0-2]))$"
 CELLS_JUDGED = 50  # of each column, to tell whether it may hold dates
 INDEX = "the index"
 
@@ -69,7 +68,7 @@ def date_columns(rows: Rows) -> Iterator[str]:
     yield from (name for name, kind in kinds.items() if kind in ("date", "datetime"))
     for cells in _first_cells(source, unknown):
         dated = cells.str.contains(r"[0-9]{4}").any() and date_fields(cells)["first"].count()
-        if dated or (len(cells) and cells.str.contains(PERIOD).all()):
+        if dated or are_periods(cells):
             yield cells.name
     if (index := _dated_index(source)) and index.name not in source.names:
         yield index.name
@@ -99,13 +98,8 @@ def _dated_index(source: Source) -> Timeline | None:
 
 def _from_text(cells: pl.Series) -> pl.Series:
     """Dates that are read as levels have their standard spelling. A period is a fractional year."""
-    if cells.str.contains(PERIOD).all():
-        year, period = cells.str.extract_groups(r"(\d{4})\D+(\d+)").struct.unnest().cast(pl.Float64)
-        written = cells.str.to_lowercase()
-        in_year = (
-            pl.when(written.str.contains("q")).then(4).when(written.str.contains("w")).then(53)
-        )
-        return pl.select(year + (period - 1) / in_year.otherwise(12)).to_series()
+    if are_periods(cells):
+        return fractional_years(cells)
     times = cells.str.to_datetime("%Y-%m-%d", time_unit="us", strict=False)
     if times.null_count() > cells.null_count():
         clocked = cells.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False)
@@ -113,6 +107,6 @@ def _from_text(cells: pl.Series) -> pl.Series:
     if len(unread := cells.filter(times.is_null()).drop_nulls()):
         raise DataError(
             f"{cells.name} holds text such as {unread[0][:40]!r}, which has no order in time. "
-            "order takes dates, numbers, or periods such as 2024-03 and 2024Q1."
+            "order takes dates, numbers, or periods such as 2024-03, Mar 2024 and 2024Q1."
         )
     return times

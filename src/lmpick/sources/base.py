@@ -20,6 +20,7 @@ class Column:
     kind: Kind
     levels: tuple[str, ...] | None = None  # the declared order of a categorical text column
     zoned: bool | None = False  # the times had a zone and are now in UTC; None if unknown
+    units: tuple[str, ...] = ()  # the signs that were taken off its numbers
 
 
 @runtime_checkable

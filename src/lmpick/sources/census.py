@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from lmpick.sources.dates import date_fields, has_short_year, moment
-from lmpick.sources.numbers import is_missing_word, is_number, without_units
+from lmpick.sources.numbers import is_missing_word, is_number, unit_patterns, without_units
 from lmpick.sources.options import DATE_ORDERS, ReadOptions
 
 EXACT_WHOLE = 2**53
+FEW_LEVELS = 8
 MOST_WORDS = 20_000
 MOST_NUMBERS = 1_000
 _LIKE_A_NUMBER = r"^[^a-zA-Z]*(?:[0-9][.,]?(?:[eE].*)?|[iI][nN][fF].*)$"
@@ -36,6 +37,10 @@ class CellCensus:
 
     def every(self, trait: str) -> bool:
         return self.counts[trait] == self.counts["filled"]
+
+    def varies(self, distinct: int) -> bool:
+        """Whether so many values change from row to row as measurements do, and levels do not."""
+        return distinct > FEW_LEVELS or (distinct > 2 and distinct * 2 > self.counts["filled"])
 
 
 def tidy(cells: pl.Series, options: ReadOptions) -> pl.Series:
@@ -78,7 +83,13 @@ def traits(cells: pl.Series, options: ReadOptions) -> pl.DataFrame:
 def _number_traits(cell: pl.Expr, options: ReadOptions) -> dict[str, pl.Expr]:
     bare, value = without_units(cell, options), cell.cast(pl.Float64, strict=False)
     point, comma = is_number(cell, ".", options), is_number(cell, ",", options)
-    return {
+    ends = [cell.str.extract(pattern, 2) for pattern in unit_patterns(options)]
+    units = {
+        f"unit {unit}": (point | comma) & pl.any_horizontal(end == unit for end in ends)
+        for unit in options.units
+    }
+    units |= {"has_unit": (point | comma) & (bare != cell)} if units else {}
+    return units | {
         "number": point | comma,
         "point": point,
         "comma": comma,

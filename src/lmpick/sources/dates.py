@@ -8,12 +8,12 @@ _MONTH_NAMES = (
     *("january", "february", "march", "april", "may", "june"),
     *("july", "august", "september", "october", "november", "december"),
 )
-_MONTHS = {
+MONTHS = {
     name[:length]: str(number)
     for number, name in enumerate(_MONTH_NAMES, 1)
     for length in (3, 4, len(name))
 }
-_MONTH = "|".join(_MONTHS)
+_MONTH = "|".join(MONTHS)
 _PATTERN = rf"""(?x)^
     (?: (?:mon|tue|wed|thu|fri|sat|sun) [a-z]* ,?\ )?
     (?<first>[0-9]{{4}}|[0-9]{{1,2}}|{_MONTH}) (?:st|nd|rd|th)? [-/.\ ]\ ?
@@ -68,7 +68,7 @@ def moment(order: str) -> pl.Expr:
         .then(year + pl.when(year < 69).then(2000).otherwise(1900))
     )
     day = pl.when(field["d"].str.len_bytes() <= 2).then(field["d"])
-    text = pl.concat_str(year.cast(pl.String), field["m"].replace(_MONTHS), day, separator="-")
+    text = pl.concat_str(year.cast(pl.String), field["m"].replace(MONTHS), day, separator="-")
     midnight = text.str.to_date("%Y-%m-%d", strict=False).cast(pl.Datetime("us"))
     return midnight + (_seconds_after_midnight() * 1e6).round().cast(pl.Duration("us"))
 

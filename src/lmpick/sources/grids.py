@@ -8,11 +8,12 @@ import polars as pl
 
 from lmpick.arrays import Ints
 from lmpick.errors import DataError, counted
+from lmpick.sources.conversions import Provenance
 from lmpick.sources.formats.text import TextSpan
 from lmpick.sources.formats.workbooks import read_workbook
-from lmpick.sources.kinds import Provenance
 from lmpick.sources.layout.rows import FOOTER_ROWS, RowReport, check_report
 from lmpick.sources.layout.separators import find_dialect, may_lack_corner
+from lmpick.sources.layout.stacked import check_one_table
 from lmpick.sources.layout.table import HEAD_ROWS, TableLayout, find_layout
 from lmpick.sources.numbers import plain_numbers
 from lmpick.sources.options import ReadOptions
@@ -96,6 +97,7 @@ class GridStore:
     options: ReadOptions
     size: float  # bytes that the rows would take in memory; 0 if they are there already
     keeps: bool = False
+    is_sheet: bool = False
     _empty_rows: list[bool] = field(default_factory=list, init=False)  # by span, once checked
     _numbers: set[str] = field(default_factory=set, init=False)
     _kept: dict[str, pl.Series] = field(default_factory=dict, init=False)
@@ -137,7 +139,10 @@ class GridStore:
                 report = report.followed_by(found.report, rows) if report else found.report
             rows += found.rows
         if report:
-            check_report(report, rows, self.layout, self.spans[0].name, self.options)
+            table = rows, self.layout, self.spans[0].name, self.options
+            if report.headers and self.options.skip_footer != 0:
+                check_one_table(self._records(), report.headers, *table)
+            check_report(report, *table)
         worded = set().union(*(found.worded for found in passes))
         self._numbers.update(name for name in self.layout.amounts if places[name] not in worded)
         for name, at in places.items():
@@ -147,6 +152,14 @@ class GridStore:
             if blocks and (all_text or at not in worded):
                 self._kept[name] = pl.concat(blocks, rechunk=False)
         self._empty_rows.extend(found.has_empty_rows for found in passes)
+
+    def _records(self) -> Iterator[tuple[list[str], int]]:
+        """The rows below the names, each with the `skip` that would make it the header."""
+        text, lines = replace(self.spans[0], stop=None), 0
+        above = (self.options.skip or 0) + self.layout.above
+        for at, (cells, end) in enumerate(text.records()):
+            yield cells, above + at if self.is_sheet else text.skip + lines
+            lines = end
 
     def _pieces(self, names: Sequence[str], numbers: Collection[str]) -> list[GridPiece]:
         places, last = self.layout.places, len(self.spans) - 1
@@ -173,7 +186,9 @@ def open_text(content: File | bytes, name: str, options: ReadOptions) -> GridSto
     text = text if options.encoding else text.with_encoding()
     head = text.head(2 * HEAD_ROWS)
     text = replace(text, dialect=find_dialect(head, options))
-    text, layout = _below_header(text, options, may_lack_corner(head, text.dialect.sep))
+    text, layout = _below_header(
+        text, options, lacks_corner=may_lack_corner(head, text.dialect.sep)
+    )
     guessed = "1252" in text.encoding and not options.encoding
     provenance = Provenance(
         marks=layout.marks,
@@ -181,6 +196,7 @@ def open_text(content: File | bytes, name: str, options: ReadOptions) -> GridSto
         guessed_encoding=guessed,
         notes=layout.notes,
         column_notes=layout.column_notes,
+        passed_over=layout.passed_over,
     )
     if provenance.decimal_commas and options.decimal_mark != ".":
         text = replace(text, dialect=replace(text.dialect, decimal=","))
@@ -192,25 +208,29 @@ def open_text(content: File | bytes, name: str, options: ReadOptions) -> GridSto
 
 
 def open_sheet(file: File, options: ReadOptions) -> GridStore:
-    text, hidden = read_workbook(file, options)
-    text, layout = _below_header(text, options, False)
+    text, sheet, hidden = read_workbook(file, options)
+    text, layout = _below_header(text, options, is_sheet=True)
     if not layout.has_rows:
         raise DataError(f"{text.name} has no rows of data.")
-    notes = layout.notes
+    notes = (f"The rows are from the sheet {sheet!r}.", *layout.notes)
     if count := sum(row >= layout.above for row in hidden):
         notes += (f"The sheet has {counted(count, 'hidden row')}, read like the others.",)
     # True numbers have points, whatever those typed as text may have.
     provenance = Provenance(
-        marks=layout.marks.replace(",", ""), notes=notes, column_notes=layout.column_notes
+        marks=layout.marks.replace(",", ""),
+        notes=notes,
+        column_notes=layout.column_notes,
+        passed_over=layout.passed_over,
     )
-    return GridStore([text], layout, provenance, options, 0)
+    return GridStore([text], layout, provenance, options, 0, is_sheet=True)
 
 
 def _below_header(
-    text: TextSpan, options: ReadOptions, lacks_corner: bool
+    text: TextSpan, options: ReadOptions, *, lacks_corner: bool = False, is_sheet: bool = False
 ) -> tuple[TextSpan, TableLayout]:
     rows, lines = text.first_rows(HEAD_ROWS)
-    layout = find_layout(rows, text.name, options, lacks_corner=lacks_corner)
+    skips = range(len(rows)) if is_sheet else lines  # a cell may hold several lines
+    layout = find_layout(rows, skips, text.name, options, lacks_corner=lacks_corner)
     return replace(text, skip=text.skip + lines[layout.above]), layout
 
 

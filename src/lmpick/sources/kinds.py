@@ -1,31 +1,33 @@
 """Whether a column of text holds numbers, logicals, dates or levels. All formats decide here."""
 
 import re
-from collections import Counter
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import replace
 
 import polars as pl
 
 from lmpick.errors import listing
-from lmpick.sources.base import Kind
-from lmpick.sources.census import MOST_NUMBERS, MOST_WORDS, CellCensus
+from lmpick.sources.census import FEW_LEVELS, MOST_NUMBERS, MOST_WORDS, CellCensus
+from lmpick.sources.conversions import Conversion, Provenance, Trouble
 from lmpick.sources.dates import date_fields, is_plainly_time
-from lmpick.sources.numbers import MINUS, MISSING_WORDS, UNCALCULATED
-from lmpick.sources.options import DATE_ORDERS, ReadOptions, option
+from lmpick.sources.numbers import MISSING_MARK, MISSING_WORDS, NEARLY_A_NUMBER, UNCALCULATED
+from lmpick.sources.options import DATE_ORDERS, ReadOptions, advised, option
+from lmpick.sources.periods import are_periods
+from lmpick.sources.units import (
+    TEXT_MARKS,
+    common_affixes,
+    has_unit,
+    left_on,
+    merged_units,
+    mixed_units,
+    taken_off,
+)
 
-_DRESSED_NUMBER = re.compile(
-    rf"([^0-9]*?)[+\-{MINUS}]?([0-9](?:[0-9.,' \u00a0]*[0-9])?)([^0-9]*(?:[a-z][23])?)"
-)
-_NEARLY_A_NUMBER = re.compile(r"[(<>≤≥~≈±\u2013]?=? ?[+-]?\d[\d.,]* ?[)*+-]?")
+Look = Callable[[ReadOptions], CellCensus]
+
 _CLOCK = re.compile(r"(?i)\d+:\d\d(?::\d\d)?(?:\.\d+)?(?: ?[ap]m)?")
-_SIGN_OF_QUANTITY = re.compile(r"[$¢£¥\u20a0-\u20bf%‰°]")
-# What stands before an amount. Any other word there, as in `Site 12`, makes a code.
-_BEFORE_AMOUNT = re.compile(
-    r"""['\u2019]?|="|(?:[Kk]r|S?Fr|Rs|Rp|RM|zł|Kč|Ft)\.?|EUR|USD|GBP|CHF|JPY|CNY|RMB|INR|CAD|AUD"""
-    r"|NZD|SEK|NOK|DKK|PLN|CZK|HUF|RUB|BRL|MXN|ZAR|KRW|SGD|HKD|TRY|AED|IDR|NGN|KES"
-)
-_MISSING_MARK = re.compile(r"(?i)[-\u2013\u2014?._]+|#\S+[!?]|Err:\d+|n\.[ad]\.?")
+# Letters and several digits, as in `PC 17599`, `ab123` or `85123A`, and no word such as `about`.
+_CODE = re.compile(r"(?!.*[a-z]{3}\W)(?:[A-Z].*|[a-z]+[-_]?)[0-9]{3}\w*|[0-9]{4,}[AC-FH-JLN-SU-Z]")
 # A word among whole numbers is no level if it may be a missing value, an error or a number.
 _NO_LEVEL = re.compile(
     r"""(?ix) ^.{0,2}$ | [^\w\ -] | \d$ | \b(?: no[nt]?e? | nil+ | null | n/?a | nan | dont | un\w+
@@ -35,81 +37,33 @@ _NO_LEVEL = re.compile(
     | niu | kein\w* | fehl\w* | nicht | nsp | sans | manq\w* | sin | falta\w* | (?:sub)?total | sum
     | mean | zero | one | two | three | four | five | six | seven | eight | nine | ten )\b"""
 )
+_LIKE_NA = re.compile("(?!NA)[A-Z]{2}|[A-Z]{4,5}")
 _CHOICES = re.compile(r"[1-9][0-9]?(?:, ?[1-9][0-9]?)*")
 _FINAL_PERIOD = re.compile(r"(?<=[^\W\d]{2})\.$")
 _NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}  # from full-width letters
 _MONTHS = 12
-_FEW_LEVELS = 8
+_MARKS_ADVISED = 5
+_MOST_DOSES = 30  # amounts that repeat, and so may be meant as levels
 _WORDS_JUDGED = 999  # fewer than the distinct numbers that a census keeps
-
-
-@dataclass(frozen=True)
-class Provenance:
-    """What the table around a column says about it."""
-
-    typed: bool = False  # the format has number types, so text was somebody's choice
-    marks: str = ""  # the decimal marks that the table's first rows show
-    sep: str = ""
-    index: str | None = None  # the column that pandas wrote its index to
-    guessed_encoding: bool = False
-    notes: tuple[str, ...] = ()
-    column_notes: Mapping[str, str] = field(default_factory=dict)
-
-    @property
-    def decimal_commas(self) -> bool:
-        return self.marks == "," and self.sep != ","
-
-    @property
-    def points_may_group(self) -> bool:
-        """Among semicolons, 1.250 is how much of Europe writes thousands."""
-        return self.decimal_commas or (self.sep == ";" and self.marks != ".")
-
-
-@dataclass(frozen=True)
-class Conversion:
-    """A column's kind, and how to get its values."""
-
-    kind: Kind
-    levels: tuple[str, ...] | None = None
-    decimal: str = "."
-    units: tuple[str, ...] = ()
-    order: str = "ymd"
-    zoned: bool = False
-    tidy: bool = False  # no cell needs trimming, and every missing value is already null
-    keeps_na: bool = False  # the format has nulls, so the text NA is a level
-    like_numbers: bool = False  # levels that would pass for numbers outside their file
-    spelling_of: "Conversion | None" = None  # the text is the standard spelling of these values
-    exact: bool = False  # whole numbers are levels, so rounding would merge them
-    note: str = ""  # what was decided for the user, to follow the column's name
-
-
-@dataclass(frozen=True, eq=False)
-class Trouble:
-    """Why a column has no safe reading. `where` picks the rows to show, from `cell` and traits."""
-
-    cause: str
-    where: pl.Expr
-    remedy: str
-    units: tuple[str, ...] = ()  # those that were taken off before the trouble showed
-    dress: tuple[str, ...] = ()  # those that might be taken off
-
-
-TEXT = Conversion("text")
 
 
 def decide(
     name: str,
-    look: Callable[[ReadOptions], CellCensus],
+    look: Look,
+    headed: Callable[[], bool],
     provenance: Provenance,
     options: ReadOptions,
     *,
     factor: bool = False,
 ) -> Conversion | Trouble:
-    """`look` gives the column's census under some options."""
+    """`look` gives the column's census under some options.
+
+    `headed` tells whether it begins with a row of units or labels.
+    """
     seen = look(options)
     text = Conversion("text", tidy=not seen.counts["untidy"], keeps_na=provenance.typed)
     if not provenance.typed:
-        text = replace(text, note=_encoding_note(seen, provenance))
+        text = replace(text, note=_encoding_note(seen, provenance) or _na_note(name, seen, options))
     if not seen.counts["filled"]:
         return text if factor else Conversion("number")
     if seen.every("logical"):
@@ -121,7 +75,8 @@ def decide(
         return text if factor else choices
     if factor:
         return _levels(seen, provenance, options) or text
-    if provenance.typed and seen.every("digits") and not seen.words:
+    blanked = options.na and seen.counts["untidy"]  # a mark in `na` had made it text
+    if provenance.typed and seen.every("digits") and not (seen.words or blanked):
         return _digits(seen, text)
     if seen.every("number"):
         return _numbers(seen, provenance, options)
@@ -133,16 +88,24 @@ def decide(
         )
     if _mostly_dates(seen, words):
         return _dates(seen, options)
-    trouble = _unread_times(words) or _dressed(seen, words)
-    if trouble and trouble.dress and not (seen.numbers or options.units):
-        bare = look(undressed := replace(options, units=trouble.dress))
-        if bare.every("number"):
-            found = replace(_numbers(bare, provenance, undressed), units=trouble.dress)
-            note = f"is read as numbers, without the {listing(map(repr, trouble.dress))} on each."
-            return found if isinstance(found, Trouble) else replace(found, note=note)
-    if not trouble and (trouble := _stray(seen, words)) and _are_named_levels(name, seen, words):
+    if are_periods(words) and not seen.numbers:
+        return text
+    if found := _unread_times(words) or _with_units(seen, words, look, provenance, options):
+        return found
+    if _are_codes(seen, words):
+        return replace(text, note="holds codes of which some are all digits, so it is a factor.")
+    trouble = _stray(seen, words, (provenance.read_with or options).na)
+    if trouble and _are_named_levels(name, seen, words) and not (seen.first in words and headed()):
         return replace(text, note=f"holds whole numbers and {words[0]!r}, so it is a factor.")
     return trouble or _clock_times(seen, words) or _spelling_clash(seen) or text
+
+
+def _na_note(name: str, seen: CellCensus, options: ReadOptions) -> str:
+    """Beside codes such as EU, NA may well be one more."""
+    if "NA" not in seen.words or not any(map(_LIKE_NA.fullmatch, seen.words)):
+        return ""
+    keep = option("keep_na", *options.keep_na, name)
+    return advised(f"has NA, which is read as missing. If it is a level, pass {keep}.")
 
 
 def _encoding_note(seen: CellCensus, provenance: Provenance) -> str:
@@ -156,9 +119,7 @@ def _encoding_note(seen: CellCensus, provenance: Provenance) -> str:
 
 def _equal_codes(seen: CellCensus, provenance: Provenance, factor: bool) -> bool:
     """Whether codes such as 345.1 and 345.10 would merge as numbers."""
-    repeated = len(seen.numbers) * 4 <= seen.counts["filled"] or not _varied(
-        len(seen.numbers), seen
-    )
+    repeated = len(seen.numbers) * 4 <= seen.counts["filled"] or not seen.varies(len(seen.numbers))
     if not seen.every("point") or not (factor or (provenance.typed and repeated)):
         return False
     # A program that meets a missing value writes 1.0 for 1 in a file, which is no other code.
@@ -191,7 +152,7 @@ def _digits(seen: CellCensus, text: Conversion) -> Conversion | Trouble:
     distinct, missing = len(seen.numbers), seen.counts["missing"]
     padded = any(cell.startswith("0") and cell != "0" for cell in seen.numbers)
     name_rows = distinct == min(seen.counts["filled"], MOST_NUMBERS) and not missing
-    if padded or name_rows or distinct <= (_FEW_LEVELS if missing else _MONTHS):
+    if padded or name_rows or distinct <= (FEW_LEVELS if missing else _MONTHS):
         return replace(text, note="holds whole numbers as text, so it is a factor.")
     remedy = "If it is a measurement, convert it, as with pd.to_numeric."
     return Trouble("holds many whole numbers as text:", pl.col("filled"), remedy)
@@ -221,7 +182,10 @@ def _numbers(
             "Write all of its numbers the same way.",
         )
     unlike = mark == "," and "." in provenance.marks and not options.decimal_mark
-    return Conversion("number", decimal=mark, note="is read with decimal commas." if unlike else "")
+    note = "is read with decimal commas." if unlike else ""
+    if merged := merged_units(seen):
+        note = f"is read as if {listing(map(repr, merged))} were one unit."
+    return Conversion("number", decimal=mark, units=taken_off(seen), note=note)
 
 
 def _decimal_mark(seen: CellCensus, provenance: Provenance, options: ReadOptions) -> str | Trouble:
@@ -286,6 +250,13 @@ def _dates(seen: CellCensus, options: ReadOptions) -> Conversion | Trouble:
             pl.col("day_is_not_month"),
             f"Pass {option('dates', 'dmy')} or {option('dates', 'mdy')}.",
         )
+    if 0 < counts["zoned"] < counts["filled"]:
+        rarer = pl.col("zoned") == (counts["zoned"] * 2 <= counts["filled"])
+        return Trouble(
+            "mixes times with an offset from UTC and times without one:",
+            pl.col("filled") & rarer,
+            "Give every time its offset, or none.",
+        )
     return Conversion(
         "datetime" if counts["timed"] else "date", order=order, zoned=counts["zoned"] > 0
     )
@@ -301,48 +272,50 @@ def _unread_times(words: list[str]) -> Trouble | None:
     )
 
 
-def _dressed(seen: CellCensus, words: list[str]) -> Trouble | None:
-    """Quantities such as `$12` or `3.5 kg`, as opposed to labels such as `A12` or `2Story`."""
-    matches = [match for word in words if (match := _DRESSED_NUMBER.fullmatch(word))]
-    dresses = Counter((match[1].strip(), match[3].strip()) for match in matches)
-    if not dresses:
+def _with_units(
+    seen: CellCensus, words: list[str], look: Look, provenance: Provenance, options: ReadOptions
+) -> Conversion | Trouble | None:
+    """The numbers without the unit that all of them have, or the trouble with their units."""
+    if not (affixes := common_affixes(seen, words)):
         return None
-    (before, after), distinct = dresses.most_common(1)[0]
-    if len(matches) * 2 <= len(words) or not (before or after):
-        return None
-    decimals = any("." in match[2] or "," in match[2] for match in matches)
-    signed = _SIGN_OF_QUANTITY.search(before + after)
-    measured = _varied(distinct, seen) and (
-        _BEFORE_AMOUNT.fullmatch(before) or (decimals and re.fullmatch("[A-Z]{3}", before))
-    )
-    if not (signed or measured) or after in ("-", ")", "th"):
-        return None
-    units = [unit for unit in (before, after) if unit]
-    return Trouble(
-        "has a currency sign or a unit on its numbers:",
-        pl.col("filled") & ~pl.col("number"),
-        f"Pass {option('units', *units)} to take it off.",
-        dress=()
-        if before in ("'", "\u2019", '="')
-        else tuple(units),  # these mark text in a spreadsheet
+    units, given = tuple(filter(None, affixes)), (provenance.read_with or options).units
+    bare = look(options := replace(options, units=(*options.units, *units)))
+    if mixed := mixed_units(bare, given):
+        measured = len(words) > min(seen.counts["filled"] / 4, _MOST_DOSES)
+        return replace(mixed, units=options.units, is_quantity=measured)
+    if seen.numbers or not bare.every("number") or affixes[0] in TEXT_MARKS:
+        return left_on(seen, units, given)
+    if isinstance(found := _numbers(bare, provenance, options), Trouble):
+        return replace(found, units=options.units)
+    return replace(
+        found, note=f"is read as numbers, without the {listing(map(repr, units))} on each."
     )
 
 
-def _stray(seen: CellCensus, words: list[str]) -> Trouble | None:
+def _are_codes(seen: CellCensus, words: list[str]) -> bool:
+    """Tickets or invoices, of which only some have letters. A stray mark has few spellings."""
+    codes, counts = len(list(filter(_CODE.fullmatch, words))), seen.counts
+    varied = codes > FEW_LEVELS or (codes > 1 and codes * 2 > counts["filled"] - counts["number"])
+    return varied and codes * 2 > len(words) and counts["digits"] == counts["number"] > 0
+
+
+def _stray(seen: CellCensus, words: list[str], na: tuple[str, ...]) -> Trouble | None:
     """Mostly numbers, by rows or by distinct values. One number among levels is just a level."""
-    others = [word for word in words if not _MISSING_MARK.fullmatch(word)]
+    others = [word for word in words if not MISSING_MARK.fullmatch(word)]
     logicals = {word.lower() for word in others}
     if logicals and logicals <= {"true", "false"} and not seen.numbers:
-        remedy = _as_missing(next(filter(_MISSING_MARK.fullmatch, words), "?"))
+        remedy = _as_missing(list(filter(MISSING_MARK.fullmatch, words)), na)
         where = pl.col("filled") & ~pl.col("logical")
         return Trouble("is logical except for the text", where, remedy)
-    numbers, near = len(seen.numbers), len(list(filter(_NEARLY_A_NUMBER.fullmatch, words)))
+    numbers, near = len(seen.numbers), len(list(filter(NEARLY_A_NUMBER.fullmatch, words)))
     by_rows = seen.counts["number"] * 2 > seen.counts["filled"]
     mostly = numbers > len(others) or (numbers >= 2 and by_rows)
-    nearly = near > 0 and numbers + 2 * near > len(words) and _varied(numbers + near, seen)
+    nearly = near > 0 and numbers + 2 * near > len(words) and seen.varies(numbers + near)
     if not (mostly or nearly):
         return None
-    remedy = _as_missing(words[0])
+    remedy = _as_missing(words, na)
+    if any(map(has_unit, words)):
+        remedy = "Write it as a plain number, in the unit of the others."
     if re.fullmatch(r"\([\d.,]+\)|[\d.,]*\d-", words[0]):
         remedy = "If it is negative, write it with a leading minus sign."
     return Trouble("is numeric except for the text", pl.col("filled") & ~pl.col("number"), remedy)
@@ -350,35 +323,30 @@ def _stray(seen: CellCensus, words: list[str]) -> Trouble | None:
 
 def _are_named_levels(name: str, seen: CellCensus, words: list[str]) -> bool:
     """A few repeated whole numbers beside a word, as in cylinders 4, 6, 8 and rotary."""
-    few = len(seen.numbers) <= min(_FEW_LEVELS, seen.counts["digits"] / 3)
-    # A row of units comes first, and a second header repeats the name.
-    out_of_place = name in words or (
-        seen.first in words and seen.counts["filled"] - seen.counts["number"] == 1
-    )
+    few = len(seen.numbers) <= min(FEW_LEVELS, seen.counts["digits"] / 3)
     whole = seen.counts["digits"] == seen.counts["number"]
-    return few and whole and not out_of_place and not any(map(_NO_LEVEL.search, words))
+    # A second header repeats the name.
+    return few and whole and name not in words and not any(map(_NO_LEVEL.search, words))
 
 
-def _as_missing(word: str) -> str:
-    return f"Correct it, or pass {option('na', word)} if it marks a missing value."
+def _as_missing(words: list[str], given: tuple[str, ...]) -> str:
+    na = option("na", *given, *words[:_MARKS_ADVISED])
+    if words[1:]:
+        return f"Correct them, or pass {na} if they mark missing values."
+    return f"Correct it, or pass {na} if it marks a missing value."
 
 
 def _clock_times(seen: CellCensus, words: list[str]) -> Trouble | None:
     times = len(list(filter(_CLOCK.fullmatch, words)))
-    if times * 2 <= len(words) or not _varied(times, seen):
+    if times * 2 <= len(words) or not seen.varies(times):
         return None
     return Trouble(
         "holds times of day or durations:", pl.col("filled"), "Write them as numbers, in one unit."
     )
 
 
-def _varied(distinct: int, seen: CellCensus) -> bool:
-    """Whether values change from row to row as measurements do, and levels do not."""
-    return distinct > _FEW_LEVELS or (distinct > 2 and distinct * 2 > seen.counts["filled"])
-
-
 def _spelling_clash(seen: CellCensus) -> Trouble | None:
-    if len(seen.words) >= min(seen.counts["filled"], MOST_WORDS) > _FEW_LEVELS:
+    if len(seen.words) >= min(seen.counts["filled"], MOST_WORDS) > FEW_LEVELS:
         return None  # identifiers, in which case counts
     first: dict[str, str] = {}
     for word in seen.words:

@@ -8,6 +8,19 @@ from lmpick.sources.options import ReadOptions
 
 # In lower case. These are missing among numbers, dates and logicals, and levels in a text column.
 MISSING_WORDS = ("na", "n/a", "nan", "null", "#n/a", ".", "<na>", "nat")
+MISSING_MARK = re.compile(r"(?i)[-\u2013\u2014?._]+|#\S+[!?]|Err:\d+|n\.[ad]\.?")
+# Words with which surveys and laboratories say that there is no value.
+MEANS_MISSING = re.compile(
+    r"""(?ix) \b(?: n/?a | nan | null | dk | dna | dnf | niu | iap | nsp | miss(?:ing)? | refus\w*
+    | declin\w* | skip\w* | blank | unknown | unsure | inapp\w* | invalid | omitted | withh\w*
+    | suppress\w* | absent | pending | (?:do|does|did|can|could)\ ?(?:n.?t|not) | can.?t
+    | no\ (?:answer|response|data|opinion|reply) | non-?response
+    | not\ (?:\w+\ )?(?:appl\w+|ask\w*|answer\w*|avail\w*|ascert\w*|stated|known|sure|reported
+        |recorded|collected|say|in\ universe)
+    | keine\ angabe | wei\w+\ nicht | verweig\w* | fehlend\w* | ne\ sait | manquant\w*
+    | no\ (?:sabe|contesta) )\b"""
+)
+NEARLY_A_NUMBER = re.compile(r"[(<>≤≥~≈±\u2013]?=? ?[+-]?\d[\d.,]* ?[)*+-]?")
 UNCALCULATED = "#UNCALCULATED!"  # stands in for a formula that was saved without its value
 MINUS = "\u2212"
 _SPACES = " \u00a0\u202f\u2009"
@@ -39,10 +52,14 @@ def to_number(cells: pl.Expr, decimal: str, options: ReadOptions) -> pl.Expr:
 def without_units(cells: pl.Expr, options: ReadOptions) -> pl.Expr:
     if not options.units:
         return cells
+    before, after = unit_patterns(options)
+    return cells.str.replace(before, "${1}").str.replace(after, "${1}")
+
+
+def unit_patterns(options: ReadOptions) -> tuple[str, str]:
+    """For a unit before a number and for one after it. The unit is the second group."""
     unit = "|".join(pl.escape_regex(unit) for unit in sorted(options.units, key=len, reverse=True))
-    return cells.str.replace(rf"^([+\-{MINUS}]?)(?:{unit})\s*", "${1}").str.replace(
-        rf"\s*(?:{unit})$", ""
-    )
+    return rf"^([+\-{MINUS}]?)({unit})\s*", rf"()\s*({unit})$"
 
 
 def plain_numbers(cells: pl.Series, options: ReadOptions, decimal: str) -> tuple[pl.Series, bool]:

@@ -100,6 +100,19 @@ def option(name: str, *values: str | int) -> str:
     return f"{name}={values[0] if len(values) == 1 else list(values)!r} ({flags})"
 
 
+def dropping(rows: Iterable[int], options: ReadOptions, passed_over: int = 0) -> str:
+    """The option that leaves out these rows as well as those that are left out already."""
+    every = sorted({*rows, *options.drop_rows})
+    if every[0] == 1:  # which puts a survey's rows of questions back
+        every = [*range(1, passed_over + 1), *(row + passed_over for row in every)]
+    return option("drop_rows", *every)
+
+
+def advised(remedy: str) -> str:
+    """With the call that takes the reading options which it names."""
+    return f"{remedy} In Python, reading options go to lp.read." if "(--" in remedy else remedy
+
+
 def check_count(name: str, value: object, least: int) -> None:
     if value is not None and (not isinstance(value, int) or value < least):
         raise OptionError(f"{name} must be a whole number of at least {least}, not {value!r}.")

@@ -8,8 +8,8 @@ from functools import cached_property
 import polars as pl
 
 from lmpick.errors import DataError, listing
+from lmpick.sources.conversions import Provenance
 from lmpick.sources.failures import failing_as
-from lmpick.sources.kinds import Provenance
 from lmpick.sources.names import is_unnamed_index
 from lmpick.sources.paths import File
 from lmpick.sources.stores import Piece, Store
@@ -41,6 +41,7 @@ class MemberPiece:
 class SeveralStore:
     files: Sequence[File]
     stores: Sequence[Store]
+    notes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         expected = set(self.names)
@@ -73,8 +74,9 @@ class SeveralStore:
             marks="".join(mark for mark in ".," if any(mark in one.marks for one in each)),
             sep=";" if any(one.sep == ";" for one in each) else each[0].sep,
             index=next((one.index for one in each if one.index in self.names), None),
-            notes=tuple(dict.fromkeys(note for one in each for note in one.notes)),
-            column_notes=each[0].column_notes,
+            notes=(*self.notes, *dict.fromkeys(note for one in each for note in one.notes)),
+            column_notes={n: note for one in each[::-1] for n, note in one.column_notes.items()},
+            passed_over=each[0].passed_over,
             guessed_encoding=any(one.guessed_encoding for one in each),
         )
 
@@ -112,8 +114,13 @@ class SeveralStore:
         if all(dtype.is_numeric() for dtype in dtypes):
             return pl.Int64() if all(dtype.is_integer() for dtype in dtypes) else pl.Float64()
         if all(dtype in (pl.Date, pl.Datetime) for dtype in dtypes):
-            zoned = any(getattr(dtype, "time_zone", None) for dtype in dtypes)
-            return pl.Datetime("us", "UTC" if zoned else None)
+            zoned = {bool(getattr(dtype, "time_zone", None)): holders[dtype] for dtype in dtypes}
+            if len(zoned) > 1:
+                raise DataError(
+                    f"Column '{name}' has a time zone in {zoned[True]} and none in {zoned[False]}. "
+                    "Give the times of every file their zone, or of none."
+                )
+            return pl.Datetime("us", "UTC" if True in zoned else None)
         if pl.String in dtypes and not any(dtype.is_nested() for dtype in dtypes):
             return pl.String()
         if name in self.files[0].keys or all(

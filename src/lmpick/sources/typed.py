@@ -8,23 +8,24 @@ from typing import Any
 
 import polars as pl
 
-from lmpick.errors import DataError, listing, rows_named, suggestion
+from lmpick.errors import DataError, OptionError, listing, suggestion
 from lmpick.sources.base import Column, Table, TextColumns
-from lmpick.sources.census import CellCensus, census, tidy, traits
+from lmpick.sources.census import CellCensus, census
+from lmpick.sources.conversions import TEXT, Conversion, Trouble
 from lmpick.sources.grids import GridStore, check_rows
-from lmpick.sources.kinds import TEXT, Conversion, Trouble, decide
+from lmpick.sources.kinds import decide
 from lmpick.sources.names import (
     check_usable,
     is_unnamed_index,
     matching_name,
     row_name_column,
 )
-from lmpick.sources.options import ReadOptions, option
+from lmpick.sources.options import ReadOptions
+from lmpick.sources.paths import File
+from lmpick.sources.refusals import Labels, label_refusal, leading_labels, refusal
 from lmpick.sources.several import SeveralStore
 from lmpick.sources.stores import Piece, Run, Store
 from lmpick.sources.values import stored_conversion, values
-
-_ROWS_SHOWN = 5
 
 
 def _in_turn(job: Callable[[Any], Any], pieces: Sequence[Any], _: str) -> Iterator[Any]:
@@ -54,9 +55,17 @@ class TypedSource:
     pandas_index: Any = None
     batch_rows: int | None = None
     on_disk: Store | None = None  # the same rows as paths and ranges, if the format allows
+    origin: tuple[str, tuple[File, ...]] | None = None  # an absolute path or glob, and its files
     run: Run = _in_turn
     _seen: dict[tuple[str, ReadOptions], CellCensus] = field(default_factory=dict)
     _decisions: dict[tuple[str, bool], Conversion | Trouble] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for name in set(self.options.keep_na) - set(self.store.names):
+            raise OptionError(
+                f"keep_na names '{name}', which is not a column of {self.name}. "
+                + suggestion(name, self.names)
+            )
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -96,7 +105,15 @@ class TypedSource:
                 notes.append(f"{name} {note}")
         written = {stored_as[name] for name, _, how in outputs if how.kind != "number"}
         pieces = self.store.pieces(list(places), written, self.batch_rows)
-        columns = {name: Column(how.kind, how.levels, how.zoned) for name, _, how in outputs}
+        columns = {
+            name: Column(
+                how.kind,
+                how.levels,
+                how.zoned,
+                how.units or provenance.units.get(stored_as[name], ()),
+            )
+            for name, _, how in outputs
+        }
         parts = tuple(TypedPart(piece, tuple(outputs), self.options) for piece in pieces)
         return Table(columns, parts, tuple(notes))
 
@@ -109,8 +126,10 @@ class TypedSource:
         for name, dtype in zip(names, self.store.dtypes(names), strict=True):
             if name in factors and dtype == pl.Float64 and not typed:
                 dtype = pl.String()  # as levels, numbers may differ in their spelling alone
-            how = stored_conversion(name, dtype, factor=name in factors, text=name in text)
-            settled[name] = replace(TEXT, keeps_na=typed) if how is TEXT else how
+            keeps_na = name in self.options.keep_na and (dtype == pl.String or not typed)
+            as_written = name in text or keeps_na
+            how = stored_conversion(name, dtype, factor=name in factors, text=as_written)
+            settled[name] = replace(TEXT, keeps_na=typed or keeps_na) if how is TEXT else how
         self._census([name for name in names if not settled[name]], self.options)
         return {name: settled[name] or self._decision(name, name in factors) for name in names}
 
@@ -124,29 +143,21 @@ class TypedSource:
             yield from (cells.alias("cell") for (cells,) in piece.batches())
 
     def refusal(self, name: str, trouble: Trouble) -> DataError:
-        """Read on until the first rows in trouble are found, and name them."""
-        found: dict[int, str] = {}
-        options, offset = replace(self.options, units=trouble.units or self.options.units), 0
-        for stored in self.stored(name, written=True):
-            cells = tidy(stored, options)
-            marked = traits(cells, options).with_columns(cells)
-            absent = set(trouble.where.meta.root_names()) - set(marked.columns)
-            marked = marked.with_columns(pl.lit(False).alias(trait) for trait in absent)
-            hits = marked.with_row_index("row", offset + 1).filter(trouble.where)
-            found.update(hits.select("row", "cell").head(_ROWS_SHOWN + 1).iter_rows())
-            offset += len(cells)
-            if len(found) > _ROWS_SHOWN:
-                break
-        rows, remedy = list(found)[:_ROWS_SHOWN], trouble.remedy
-        shown = list(dict.fromkeys(repr(found[row][:40]) for row in rows))[:3]
-        more = len(found) > _ROWS_SHOWN
-        where = f"rows {', '.join(map(str, rows))} and more" if more else rows_named(rows)
-        if rows == [1] and trouble.cause.endswith("the text"):
-            remedy += f" For a row of units, pass {option('drop_rows', 1)}."
-        return DataError(
-            f"Column '{name}' {trouble.cause} {listing(shown)} in {where}. {remedy} "
-            f"To keep the values as levels, pass factors=[{name!r}] (--factor {name!r})."
-        )
+        if self.is_headed(name):
+            return label_refusal(name, self._labels, self.store.provenance, self.options)
+        return refusal(name, trouble, self.stored(name, written=True), self.options)
+
+    def is_headed(self, name: str) -> bool:
+        return name in self._labels
+
+    @cached_property
+    def _labels(self) -> Labels:
+        return leading_labels(self.store, self.options)
+
+    def keeping_na(self, names: Collection[str]) -> "TypedSource":
+        """The same rows, with NA as a level of these columns too."""
+        kept = tuple(dict.fromkeys([*self.options.keep_na, *names]))
+        return replace(self, options=replace(self.options, keep_na=kept))
 
     def _stored_name(self, name: str, known: Collection[str]) -> str:
         if (stored := matching_name(name, known)) is None:
@@ -163,7 +174,7 @@ class TypedSource:
                 provenance = replace(provenance, typed=False)
             look = lambda options: self._census([name], options)[0]  # noqa: E731
             self._decisions[name, factor] = decide(
-                name, look, provenance, self.options, factor=factor
+                name, look, partial(self.is_headed, name), provenance, self.options, factor=factor
             )
         return self._decisions[name, factor]
 

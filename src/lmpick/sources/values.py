@@ -6,8 +6,8 @@ import polars as pl
 
 from lmpick.errors import DataError
 from lmpick.sources.census import EXACT_WHOLE, missing_codes, tidy
+from lmpick.sources.conversions import TEXT, Conversion
 from lmpick.sources.dates import date_fields, moment
-from lmpick.sources.kinds import TEXT, Conversion
 from lmpick.sources.numbers import to_number
 from lmpick.sources.options import ReadOptions
 

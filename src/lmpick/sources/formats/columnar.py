@@ -10,11 +10,11 @@ from typing import Any
 
 import polars as pl
 
+from lmpick.sources.conversions import Provenance
 from lmpick.sources.failures import failing_as
 from lmpick.sources.formats.frames import from_arrow, is_foreign
-from lmpick.sources.kinds import Provenance
 from lmpick.sources.names import distinct_names
-from lmpick.sources.paths import PARQUET_SUFFIXES, File
+from lmpick.sources.paths import File
 from lmpick.sources.stores import MemoryStore, Piece, cut
 
 ARROW_SUFFIXES = (".arrow", ".feather", ".ipc", ".arrows")
@@ -90,7 +90,7 @@ def open_columnar(file: File) -> ColumnarStore | MemoryStore:
     with failing_as(f"{file.name} is damaged or cut short"), file.path.open("rb") as stream:
         schema, whole = pa.schema([]), None
         with suppress(pa.ArrowNotImplementedError):  # polars alone has integers of 128 bits
-            if file.suffix in PARQUET_SUFFIXES:
+            if file.is_parquet:
                 schema = parquet.read_schema(stream)
             elif (magic := stream.peek(6)[:6]) == b"ARROW1":
                 schema = pa.ipc.open_file(stream).schema
@@ -124,7 +124,7 @@ def _arrow_table(file: File, names: list[str] | None) -> Any:
     from pyarrow import feather, parquet
 
     with file.path.open("rb") as stream, warnings.catch_warnings(action="ignore"):
-        if file.suffix in PARQUET_SUFFIXES:
+        if file.is_parquet:
             return parquet.ParquetFile(stream).read(names)
         return feather.read_table(stream, names)  # which warns that version 1 is old
 
@@ -136,5 +136,5 @@ def _arrow_column(file: File, ordered: Collection[str], name: str, whole: Any = 
 
 
 def _scan(file: File) -> pl.LazyFrame:
-    scan = pl.scan_parquet if file.suffix in PARQUET_SUFFIXES else pl.scan_ipc
+    scan = pl.scan_parquet if file.is_parquet else pl.scan_ipc
     return scan(file.path, glob=False, hive_partitioning=False)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from decimal import Decimal
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -41,6 +42,7 @@ def store_of(data: Any) -> MemoryStore:
         return _store(data.columns.tolist(), [cells for _, cells in data.items()], COPIED_CELLS)
     if isinstance(data, Mapping):
         names, arrays = list(data), list(data.values())
+        _check_indexes({name: v.index for name, v in data.items() if is_pandas(v, "Series")})
         for name, array in data.items():
             flat = hasattr(array, "__len__") and getattr(array, "ndim", 1) == 1
             if not flat or isinstance(array, str | bytes | Mapping | set):
@@ -60,6 +62,15 @@ def store_of(data: Any) -> MemoryStore:
         "The data must be a path, a pandas, polars or Arrow frame, or a dict of columns, "
         f"not {type(data).__name__}."
     )
+
+
+def _check_indexes(indexes: Mapping[str, Any]) -> None:
+    for (name, index), (other, own) in pairwise(indexes.items()):
+        if not index.equals(own):
+            raise DataError(
+                f"The Series '{name}' and '{other}' have different indexes. To pair their rows by "
+                "the index, pass pd.DataFrame(data). To pair them by position, use to_numpy()."
+            )
 
 
 def _store(written: Sequence[object], arrays: Sequence[Any], most_copied: int) -> MemoryStore:

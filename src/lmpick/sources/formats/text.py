@@ -108,13 +108,17 @@ class TextSpan:
     def first_rows(self, count: int) -> tuple[list[list[str]], list[int]]:
         """Rows until `count` have content, and the lines above each of them and the next."""
         rows, lines = [], [0]
-        with self._opened() as stream:
-            for cells, line in self._rows(self._lines(stream), 0):
-                rows.append(cells)
-                lines.append(line)
-                if not (count := count - any(map(str.strip, cells))):
-                    break
+        for cells, line in self.records():
+            rows.append(cells)
+            lines.append(line)
+            if not (count := count - any(map(str.strip, cells))):
+                break
         return rows, lines
+
+    def records(self) -> Iterator[tuple[list[str], int]]:
+        """Each row, with the lines up to its end."""
+        with self._opened() as stream:
+            yield from self._rows(self._lines(stream), 0)
 
     def cut(self, fields: int) -> list["TextSpan"]:
         """Spans of about two blocks. A cut amid lines that are all full rows is not in quotes."""

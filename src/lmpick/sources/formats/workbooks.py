@@ -12,12 +12,13 @@ from xml.etree import ElementTree
 
 from lmpick.errors import DataError, listing, suggestion
 from lmpick.sources.formats.text import TextSpan
-from lmpick.sources.numbers import UNCALCULATED, looks_numeric
-from lmpick.sources.options import ReadOptions, option
+from lmpick.sources.numbers import UNCALCULATED, is_amount
+from lmpick.sources.options import ReadOptions, advised, option
 from lmpick.sources.paths import File
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _ROWS_RANKED = 200
+_TITLES = 10  # rows, among which the names are looked for
 _EPOCHS = {
     1899: dt.datetime(1899, 12, 31),
     1900: dt.datetime(1899, 12, 31),
@@ -38,8 +39,8 @@ class SheetMarkup:
     merged: list[tuple[Corner, Corner]] = field(default_factory=list)
 
 
-def read_workbook(file: File, options: ReadOptions) -> tuple[TextSpan, list[int]]:
-    """The sheet as text in memory, from where it takes a text file's path; and its hidden rows."""
+def read_workbook(file: File, options: ReadOptions) -> tuple[TextSpan, str, list[int]]:
+    """The sheet as text, which then takes a text file's path; its name; and its hidden rows."""
     from python_calamine import load_workbook
 
     # The contents tell the format, since programs often save one under another's extension.
@@ -66,7 +67,7 @@ def read_workbook(file: File, options: ReadOptions) -> tuple[TextSpan, list[int]
     hidden = [
         at for at, row in enumerate(rows) if at + skip in markup.hidden and any(map(str, row))
     ]
-    return TextSpan(text.getvalue().encode(), f"Sheet '{name}' of {file.name}"), hidden
+    return TextSpan(text.getvalue().encode(), f"Sheet '{name}' of {file.name}"), name, hidden
 
 
 def _chosen_sheet(book: Any, name: str, given: str | int | None) -> str:
@@ -79,28 +80,68 @@ def _chosen_sheet(book: Any, name: str, given: str | int | None) -> str:
         if str(given).isdecimal() and 1 <= int(given) <= len(sheets):
             return sheets[int(given) - 1]
         raise DataError(f"{name} has no sheet {given!r}. {suggestion(str(given), sheets)}")
-    ranks = {}
-    for about in book.sheets_metadata if len(sheets) > 1 else ():
-        # A table with a column of numbers outranks notes, and a visible one a hidden one.
-        head = book.get_sheet_by_name(about.name, load_merged_cells=False).to_python(
-            nrows=_ROWS_RANKED
-        )
-        rows = [row for row in head if any(cell != "" for cell in row)]
-        columns = [[str(c).strip() for c in cells if c != ""] for cells in zip(*rows, strict=True)]
-        numbers = max((sum(map(looks_numeric, cells)) for cells in columns), default=0)
-        is_table = sum(len(cells) > 1 for cells in columns) > 1 and numbers >= max(2, len(rows) / 3)
-        ranks[about.name] = (
-            is_table,
-            is_table and about.visible == SheetVisibleEnum.Visible,
-            bool(rows),
-        )
-    best = [sheet for sheet in ranks if ranks[sheet] == max(ranks.values())] or sheets
-    if len(best) > 1 and any(ranks[best[0]]):
+    if len(sheets) == 1:
+        return sheets[0]
+    every = [
+        _Sheet.of(book, about.name, about.visible == SheetVisibleEnum.Visible)
+        for about in book.sheets_metadata
+    ]
+    best = max(every, key=lambda sheet: sheet.rank)
+    rivals = [sheet.name for sheet in every if sheet.height and sheet.rivals(best)]
+    if rivals[1:]:
+        longest = max((s for s in every if s.name in rivals), key=lambda sheet: sheet.height)
         raise DataError(
-            f"{name} has several sheets with data: {listing(map(repr, best), 10)}. "
-            f"Choose one, such as {option('sheet', best[0])}."
+            f"{name} has several sheets with data: {listing(map(repr, rivals), 10)}. "
+            + advised(f"Choose one, such as {option('sheet', longest.name)}.")
         )
-    return best[0]
+    return best.name
+
+
+@dataclass(frozen=True)
+class _Sheet:
+    """What its first rows show."""
+
+    name: str
+    visible: bool
+    height: int
+    has_numbers: bool  # it is a table with a column of them, with or without units
+    has_levels: bool  # it has several columns of a few words that repeat
+    headers: list[set[str]]  # the rows that could be its names
+
+    @staticmethod
+    def of(book: Any, name: str, visible: bool) -> "_Sheet":
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+        rows = [[str(cell).strip() for cell in row] for row in sheet.to_python(nrows=_ROWS_RANKED)]
+        rows = list(filter(any, rows))
+        columns = [list(filter(None, cells)) for cells in zip(*rows, strict=True)]
+        columns = [cells for cells in columns if cells[1:]]
+        numbers = max((sum(map(is_amount, cells)) for cells in columns), default=0)
+        levels = sum(len(set(cells)) * 4 <= len(cells) for cells in columns)
+        words = ({c.casefold() for c in row if c and not is_amount(c)} for row in rows[:_TITLES])
+        return _Sheet(
+            name,
+            visible,
+            sheet.height if rows else 0,
+            len(columns) > 1 and numbers >= max(2, len(rows) / 3),
+            levels > 1,
+            [row for row in words if len(row) > 1],
+        )
+
+    @property
+    def rank(self) -> tuple[bool, ...]:
+        """A table with numbers outranks notes, and a visible one a hidden one."""
+        return self.has_numbers, self.has_numbers and self.visible, self.height > 0
+
+    def rivals(self, best: "_Sheet") -> bool:
+        """Whether this one may be the sheet that is meant, however the two rank."""
+        longer = self.height > best.height
+        names = max(best.headers, key=len, default=set())
+        alike = any(
+            len(names & row) * 2 > max(min(len(names), len(row)), 2) for row in self.headers
+        )
+        if self.visible:
+            return self.rank == best.rank or alike or (longer and self.has_levels)
+        return self.rank == best.rank or (longer and alike)
 
 
 def _fill_merged(rows: list[list[Any]], merged: list[tuple[Corner, Corner]]) -> None:

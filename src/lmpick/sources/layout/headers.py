@@ -4,18 +4,15 @@ import re
 from collections.abc import Collection, Sequence
 from itertools import pairwise
 
-from lmpick.errors import DataError
 from lmpick.sources.numbers import MISSING_WORDS, is_amount, looks_numeric
-from lmpick.sources.options import ReadOptions, option
+from lmpick.sources.options import ReadOptions
 
 Row = Sequence[str | None]
 _MOST_CAPTIONS = 20
 _QUESTION = re.compile(r"\w\w\?|(?:\w+\W+){4}\w|^(?:Open-Ended )?Response$")
 
 
-def header_rows(
-    rows: Sequence[Row], after_empty: Collection[int], source: str, options: ReadOptions
-) -> range:
+def header_rows(rows: Sequence[Row], after_empty: Collection[int], options: ReadOptions) -> range:
     """The rows of names; without any, an empty range at the first row of data.
 
     `rows` all have content, and `after_empty` are those that follow an empty row.
@@ -28,14 +25,17 @@ def header_rows(
     ):
         at = next((above for above in range(at) if len(_numbers_in(rows[above])) > 1), at)
         return range(at, at)
-    if sum(len(_numbers_in(row)) > 1 for row in rows[:at]) > 1:
-        raise DataError(
-            f"{source} has rows of numbers above the names that begin with "
-            f"{next(filter(None, rows[at]))!r}, as if it held two tables. Keep one, or give the "
-            f"number of lines above the names, such as {option('skip', 0)}."
-        )
     below_groups = at > 0 and at not in after_empty and _interlock(rows[at - 1], rows[at])
     return range(at - below_groups, at + 1 + _subheadings(rows[at : at + 4]))
+
+
+def values_above(rows: Sequence[Row], named: range) -> list[int]:
+    """The rows above the names that look like another table's, and not like titles."""
+    names = set(filter(None, rows[named.start]))
+    above = [set(filter(None, row)) for row in rows[: named.start]]
+    # One number beside a word is a setting, unless it stands under some of the same names.
+    least = 1 if any(len(cells) > 1 and cells <= names for cells in above) else 2
+    return [at for at in range(named.start) if len(_numbers_in(rows[at])) >= least]
 
 
 def question_rows(rows: Sequence[Row]) -> int:
@@ -156,13 +156,13 @@ def _are_headings(row: Row, below: Sequence[Row]) -> bool:
     under = _numbers_in([other[place] for other in below[:20] for place in places])
     if not under or not all(number.isdecimal() for number in numbers):
         return False
-    if all(map(_is_year, numbers)):
-        return sum(map(_is_year, under)) * 4 < len(under) and (len(numbers) > 1 or places != [0])
+    if all(map(is_year, numbers)):
+        return sum(map(is_year, under)) * 4 < len(under) and (len(numbers) > 1 or places != [0])
     rising = len(numbers) > 2 and all(int(one) < int(later) for one, later in pairwise(numbers))
     return rising and places[0] > 0 and sum(map(str.isdecimal, under)) * 4 < len(under)
 
 
-def _is_year(number: str) -> bool:
+def is_year(number: str) -> bool:
     return number.isdecimal() and 1800 < int(number[:5]) < 2200
 
 
@@ -170,7 +170,7 @@ def _names_with_numbers(row: Row, below: Sequence[Row]) -> bool:
     """Numbers such as years are names if they rise, or if a word heads a numeric column."""
     for place, cell in enumerate(row):
         under = [other[place] or "" for other in below[:20]]
-        if _is_year(cell or "") and all(under) and not any(map(is_amount, under)):
+        if is_year(cell or "") and all(under) and not any(map(is_amount, under)):
             return True
         numeric = len(_numbers_in(under)) * 2 > len(under)
         if (
@@ -184,5 +184,5 @@ def _names_with_numbers(row: Row, below: Sequence[Row]) -> bool:
     numbers = _numbers_in(row)
     if len(numbers) < 2 or not all(number.isdecimal() for number in numbers):
         return False
-    years = all(map(_is_year, numbers))
+    years = all(map(is_year, numbers))
     return years or all(int(later) == int(number) + 1 for number, later in pairwise(numbers))

@@ -11,11 +11,20 @@ import polars as pl
 
 from lmpick.arrays import Floats
 from lmpick.errors import DataError, counted, listing, rows_named
-from lmpick.sources.layout.sums import are_sums, chance_of_mean, subtotal_rows, sums_of
+from lmpick.sources.layout.stacked import possible_headers
+from lmpick.sources.layout.sums import (
+    SUBTOTAL,
+    SUMMARY,
+    TOTAL,
+    are_sums,
+    chance_of_mean,
+    subtotal_rows,
+    sums_of,
+)
 from lmpick.sources.layout.table import TableLayout
 from lmpick.sources.names import ROW_NAMES
 from lmpick.sources.numbers import looks_numeric, rough_numbers
-from lmpick.sources.options import ReadOptions, option
+from lmpick.sources.options import ReadOptions, advised, dropping, option
 from lmpick.sources.values import as_text
 
 FOOTER_ROWS = 100
@@ -23,16 +32,6 @@ _MOST_NAMED = 500
 _SUMMARY_ROWS = 12
 _UNLABELLED_TOTALS = 2  # rows with other labels or none, which may follow a mean
 _CHANCE = 1e-4
-_WORDS = (
-    r"(?:(?:grand|sub|sous|column|zwischen|gesamt)[ -]?)?(?:totals?|totale|totaal|sums?|summe"
-    r"|gesamt|insgesamt|ergebnis|somme|suma|mean|average|avg|median|mittelwert|durchschnitt"
-    r"|moyenne)"
-)
-_LABEL = r"(?i)^\s*(?:{})\s*(?:[:.]|\(.*\)|\s[0-9]{{4}})?\s*$"
-_TOTAL = re.compile(_LABEL.format(_WORDS))
-# The further words are also ordinary values, so one of them alone proves nothing.
-_SUMMARY = re.compile(_LABEL.format(_WORDS + "|overall|all|count|std|sd|min|max"))
-_SUBTOTAL = re.compile(rf"(?i)^\s*{_WORDS}(?:$|[ :])|[ -]{_WORDS}[ :)]*$")
 _NOTE = re.compile(r"(?i)^(?:[*#©`(]|(?:source|notes?|end)\b)|\D:|(?:\S+\s+){7}\S")
 
 
@@ -47,6 +46,7 @@ class RowReport:
     labels: Counter[tuple[int, str]]  # words such as Total, by their column's place
     subtotals: list[tuple[int, str]]  # a row, and its label
     ragged: list[tuple[int, int]]  # a row, and its number of fields
+    headers: list[int]  # rows that may be another header
 
     @staticmethod
     def of(
@@ -60,10 +60,10 @@ class RowReport:
         marked: dict[int, str] = {}
         for place, cells in columns.items():
             if cells.dtype == pl.String:
-                hits = cells.str.contains(f"{_SUMMARY.pattern}|{_SUBTOTAL.pattern}").arg_true()
+                hits = cells.str.contains(f"{SUMMARY.pattern}|{SUBTOTAL.pattern}").arg_true()
                 found = list(zip(hits, cells.gather(hits), strict=True))
-                labels.update((place, cell) for _, cell in found if _SUMMARY.match(cell))
-                marked |= {at: cell.strip() for at, cell in found if _SUBTOTAL.search(cell)}
+                labels.update((place, cell) for _, cell in found if SUMMARY.match(cell))
+                marked |= {at: cell.strip() for at, cell in found if SUBTOTAL.search(cell)}
         numbers, odd = (
             _amounts(columns, len(table), layout, options),
             table["fields"] != layout.fields,
@@ -75,7 +75,11 @@ class RowReport:
             (table["row"][at], marked.get(at, "")) for at in subtotal_rows(numbers, sorted(marked))
         ]
         first, tail = numbers[:1].copy(), table[np.arange(len(table))[-FOOTER_ROWS:]]
-        return RowReport(len(table), sums_of(numbers), first, tail, labels, subtotals, ragged)
+        suspects = possible_headers(columns, layout, options)
+        headers = [] if suspects is None else table["row"].filter(suspects)[:_MOST_NAMED].to_list()
+        return RowReport(
+            len(table), sums_of(numbers), first, tail, labels, subtotals, ragged, headers
+        )
 
     def followed_by(self, later: "RowReport", rows_before: int) -> "RowReport":
         tails = [self.tail, later.tail.with_columns(later.tail["row"] + rows_before)]
@@ -89,6 +93,7 @@ class RowReport:
                 :_MOST_NAMED
             ],
             [*self.ragged, *((row + rows_before, fields) for row, fields in later.ragged)][:6],
+            [*self.headers, *(row + rows_before for row in later.headers)][:_MOST_NAMED],
         )
 
 
@@ -106,10 +111,10 @@ def check_report(
         _check_ends(report, rows, layout, source, options)
     if totals:
         labels = dict.fromkeys(repr(label) for _, label in report.subtotals if label)
-        raise DataError(
+        raise _refusal(
             f"{source} has totals of other rows among its data, in row{'s' if totals[1:] else ''} "
             f"{listing(totals, _MOST_NAMED)}{f' ({listing(labels)})' if labels else ''}. Leave "
-            f"them out with {option('drop_rows', *sorted([*totals, *options.drop_rows]))}, or "
+            f"them out with {dropping(totals, options, layout.passed_over)}, or "
             f"keep them as data with {option('skip_footer', 0)}."
         )
     if report.ragged:
@@ -118,10 +123,14 @@ def check_report(
         more = f" Also ragged: {rows_named([at for at, _ in others])}." if others else ""
         if length == layout.fields == layout.named_fields + 1:
             more += " If each row begins with its name, begin the header with a separator."
-        raise DataError(
+        if length == 1:
+            footer = option("skip_footer", rows - row + 1)
+            more += f" If it is the title of a second table, cut that off with {footer}."
+        ragged = dropping([at for at, _ in report.ragged], options, layout.passed_over)
+        raise _refusal(
             f"{source} is ragged: row {row} has {counted(length, 'field')} where {expected} "
             f"{'is' if expected == 1 else 'are'} expected.{more} Correct it, leave it out with "
-            f"{option('drop_rows', row)}, or give the separator with sep= (--sep)."
+            f"{ragged}, or give the separator with sep= (--sep)."
         )
 
 
@@ -139,7 +148,7 @@ def _check_ends(
         return report.sums - sums_of(numbers[at:])
 
     def refusal(what: str, at: int) -> DataError:
-        return DataError(
+        return _refusal(
             f"{source} ends in {what}, from row {tail['row'][at]}. Leave it out with "
             f"{option('skip_footer', rows - tail['row'][at] + 1)}, or keep it as data with "
             f"{option('skip_footer', 0)}."
@@ -157,7 +166,7 @@ def _check_ends(
             # Among levels such as good and poor, an average is known only by its numbers.
             grade = label.lower() == "average" and len({cells[at] for at in last}) < len(last)
             if once[1:] or (
-                _TOTAL.match(label) and not (grade and len(filled(once[0])) == len(text))
+                TOTAL.match(label) and not (grade and len(filled(once[0])) == len(text))
             ):
                 raise refusal(f"a totals row ({label!r} in column '{name}')", once[0])
     for at in last[-2 - _UNLABELLED_TOTALS :]:
@@ -171,9 +180,11 @@ def _check_ends(
     if end and are_sums(numbers[end - 1], above(end - 1)):
         raise refusal("a totals row (the sums of the rows above)", end - 1)
     if end and are_sums(report.first[0], above(end) - sums_of(report.first)):
-        raise DataError(
+        kept = (row for row in range(1, rows + 1) if row not in options.drop_rows)
+        first = dropping([next(kept)], options, layout.passed_over)
+        raise _refusal(
             f"{source} begins with a totals row (the sums of the rows below). Leave it "
-            f"out with {option('drop_rows', 1)}, or keep it with {option('skip_footer', 0)}."
+            f"out with {first}, or keep it with {option('skip_footer', 0)}."
         )
     counts = dict(zip(layout.amounts, report.sums[0], strict=True))
     for at in range(end, len(tail)):
@@ -183,6 +194,10 @@ def _check_ends(
             prose = _NOTE.search(cell) or (short and " " in cell)
             if not looks_numeric(cell) and (prose or (among_numbers and len(cell) > 4)):
                 raise refusal(f"a footer ({cell[:40]!r}){' or was cut short' if short else ''}", at)
+
+
+def _refusal(message: str) -> DataError:
+    return DataError(advised(message))
 
 
 def _amounts(

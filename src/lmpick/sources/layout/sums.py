@@ -11,6 +11,16 @@ _ROUNDING = 1e-4
 _LARGEST = 1e90  # whose squares can still be summed
 _GROUPS_JUDGED = 200
 _CHAIN_ROWS, _CHAIN_COLUMNS = 2_000, 12  # searched for each subtotal that has no label
+_WORDS = (
+    r"(?:(?:grand|sub|sous|column|zwischen|gesamt)[ -]?)?(?:totals?|totale|totaal|sums?|summe"
+    r"|gesamt|insgesamt|ergebnis|somme|suma|mean|average|avg|median|mittelwert|durchschnitt"
+    r"|moyenne)"
+)
+_LABEL = r"(?i)^\s*(?:{})\s*(?:[:.]|\(.*\)|\s[0-9]{{4}})?\s*$"
+TOTAL = re.compile(_LABEL.format(_WORDS))
+# The further words are also ordinary values, so one of them alone proves nothing.
+SUMMARY = re.compile(_LABEL.format(_WORDS + "|overall|all|count|std|sd|min|max"))
+SUBTOTAL = re.compile(rf"(?i)^\s*{_WORDS}(?:$|[ :])|[ -]{_WORDS}[ :)]*$")
 
 
 def sums_of(numbers: Floats) -> Floats:

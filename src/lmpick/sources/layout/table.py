@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from lmpick.errors import DataError, counted, listing
-from lmpick.sources.layout.headers import Row, header_rows, question_rows
+from lmpick.sources.layout.headers import Row, header_rows, question_rows, values_above
 from lmpick.sources.names import distinct_names
 from lmpick.sources.numbers import is_amount, looks_numeric, marks_shown
-from lmpick.sources.options import ReadOptions, option
+from lmpick.sources.options import ReadOptions, advised, option
 
 HEAD_ROWS = 200
+_SETTINGS_ROWS = 4  # more rows of numbers in succession are a table
 _PACKED_DATE = re.compile(r"(?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d")
 
 
@@ -22,6 +23,7 @@ class TableLayout:
     above: int  # rows above the data, empty ones too
     places: dict[str, int]  # each column's place in a row
     fields: int  # cells in a row of data
+    header: tuple[str, ...]  # the name that is written over each cell, if any
     named_fields: int  # cells that the header covers
     amounts: tuple[str, ...]  # columns that begin mostly with numbers, in whatever dress
     with_commas: tuple[str, ...]  # those of them that show a decimal comma
@@ -31,19 +33,38 @@ class TableLayout:
     row_bytes: float  # the memory that a row will take
     notes: tuple[str, ...]
     column_notes: dict[str, str]
+    passed_over: int  # rows of a survey's questions
+    has_word_rows: bool  # some of the first rows could be the true names
 
 
 def find_layout(
-    head: Sequence[Sequence[str]], source: str, options: ReadOptions, *, lacks_corner: bool = False
+    head: Sequence[Sequence[str]],
+    skips: Sequence[int],
+    source: str,
+    options: ReadOptions,
+    *,
+    lacks_corner: bool = False,
 ) -> TableLayout:
-    """`lacks_corner` allows for R's write.table, whose header has no cell above the row names."""
+    """`skips` holds, for each row of the `head`, the value of `skip` that makes it the header.
+
+    `lacks_corner` allows for R's write.table, whose header has no cell above the row names.
+    """
     filled = [line for line, cells in enumerate(head) if any(map(str.strip, cells))][:HEAD_ROWS]
     if not filled:
         raise DataError(f"{source} is empty{' below the skipped lines' if options.skip else ''}.")
     width = max(len(head[line]) for line in filled)
     rows = [[*map(str.strip, head[at]), *[None] * (width - len(head[at]))] for at in filled]
     after_empty = [at for at, (one, later) in enumerate(pairwise(filled), 1) if later > one + 1]
-    named = header_rows(rows, after_empty, source, options)
+    named = header_rows(rows, after_empty, options)
+    if named and len(values := values_above(rows, named)) > 1:
+        if not any(at + _SETTINGS_ROWS in values for at in values if at + 1 in values):
+            raise DataError(
+                f"{source} has rows of numbers above the names that begin with "
+                f"{next(filter(None, rows[named.start]))!r}, as if it held two tables. "
+                + advised(f"To read the lower, pass {option('skip', skips[filled[named.start]])}.")
+            )
+        # The check of all rows will meet the lower table, and can offer either.
+        return find_layout(head[: filled[values[-1]] + 1], skips, source, options)
     # Whoever drops the first row has seen what it holds, and counts from there.
     asked = question_rows(rows[named.stop :]) if named and 1 not in options.drop_rows else 0
     data = rows[named.stop + asked :]
@@ -93,7 +114,7 @@ def find_layout(
     column_notes = dict.fromkeys(
         dated, "looks like dates such as 20240131, but is read as numbers."
     )
-    shape = above, places, fields, len(header)
+    shape = above, places, fields, (*header, *[""] * fields)[:fields], len(header)
     return TableLayout(
         *shape,
         tuple(amounts),
@@ -104,6 +125,8 @@ def find_layout(
         row_bytes,
         tuple(notes),
         column_notes,
+        asked,
+        any(_are_words([row[places[name]] for name in amounts]) for row in data[1:]),
     )
 
 
@@ -129,6 +152,11 @@ def _beside(header: list[str], used: list[int], columns: list[list[str]], height
         for at, between in outside
         if not filled.issuperset(between) or (at > named[-1] and len(columns[at]) * 2 < height)
     ]
+
+
+def _are_words(cells: Row) -> bool:
+    filled = set(filter(None, cells))
+    return len(filled) > 1 and not any(map(is_amount, filled))
 
 
 def _are_packed_dates(cells: list[str]) -> bool:
