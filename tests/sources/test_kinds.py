@@ -179,6 +179,8 @@ def test_numbers_that_all_have_some_dress_are_no_factor(column, refusal):
         [f"{row}{seat}" for row in range(1, 13) for seat in "ABCDEF"],
         ["A/5 21171", "PC 17599", "STON/O2. 3101282", *map(str, range(113_800, 113_820))],
         ["85123A", "84406C", *map(str, range(71_050, 71_070))],
+        [f"{n} {name} St" for n in range(1, 11) for name in map("{}ley".format, "ABCDEFGHIJ")],
+        [f"Ann {first}{second}" for first in "aAbB" for second in "xyz"] + ["Ann ax"],
         ["-", "0", "+"],
         ["true", "false", "maybe"],
         ["a4", "tt", "100", "200", "a6"],
@@ -503,6 +505,7 @@ def test_a_model_remembers_its_unit(write, tmp_path, by_read):
 def test_rough_measurements_are_no_codes(column, refusal, odd):
     cells = [*range(1200, 1240), *map(odd.format, range(1300, 1312))]
     assert "numeric except" in refusal(column(cells))
+    assert "na=" not in refusal(column([*range(1200, 1240), ">1300"]))
 
 
 def test_times_with_and_without_an_offset_do_not_mix(column, refusal, tmp_path):

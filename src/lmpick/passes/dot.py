@@ -21,11 +21,11 @@ from lmpick.limits import MAX_COLUMNS
 from lmpick.merging import by_key, merged
 from lmpick.passes.workers import Workers
 from lmpick.sources.base import Part, Source, Table
+from lmpick.sources.census import FEW_LEVELS, MOSTLY_DISTINCT
 
 HEAD = 2_048  # rows
 MANY_LEVELS, FEW_ROWS = 200, 5  # text with so many levels, and at most so many rows for each
 PLAINLY_A_FACTOR = 20  # rows for each level, among the first rows
-MOSTLY_DISTINCT, ENOUGH_ROWS = 0.75, 8  # a few duplicates leave an identifier what it is
 NEARLY_ALL = 0.95  # of the rows
 # Only the least values are counted. That bounds the memory, and no cut into batches changes them.
 REMEMBERED = 2 * MAX_COLUMNS
@@ -108,7 +108,7 @@ class _Seen:
     @property
     def mostly_distinct(self) -> bool:
         rows = int(self.counts["count"].sum())
-        return self.commonest == 1 or len(self.counts) > max(MOSTLY_DISTINCT * rows, ENOUGH_ROWS)
+        return self.commonest == 1 or len(self.counts) > max(MOSTLY_DISTINCT * rows, FEW_LEVELS)
 
 
 def _least(counts: pl.DataFrame) -> pl.DataFrame:

@@ -11,6 +11,7 @@ from lmpick.sources.options import DATE_ORDERS, ReadOptions
 
 EXACT_WHOLE = 2**53
 FEW_LEVELS = 8
+MOSTLY_DISTINCT = 0.75  # of the rows; a few duplicates leave an identifier what it is
 MOST_WORDS = 20_000
 MOST_NUMBERS = 1_000
 _LIKE_A_NUMBER = r"^[^a-zA-Z]*(?:[0-9][.,]?(?:[eE].*)?|[iI][nN][fF].*)$"

@@ -7,7 +7,7 @@ from dataclasses import replace
 import polars as pl
 
 from lmpick.errors import listing
-from lmpick.sources.census import FEW_LEVELS, MOST_NUMBERS, MOST_WORDS, CellCensus
+from lmpick.sources.census import FEW_LEVELS, MOST_NUMBERS, MOST_WORDS, MOSTLY_DISTINCT, CellCensus
 from lmpick.sources.conversions import Conversion, Provenance, Trouble
 from lmpick.sources.dates import date_fields, is_plainly_time
 from lmpick.sources.numbers import MISSING_MARK, MISSING_WORDS, NEARLY_A_NUMBER, UNCALCULATED
@@ -37,7 +37,7 @@ _NO_LEVEL = re.compile(
     | niu | kein\w* | fehl\w* | nicht | nsp | sans | manq\w* | sin | falta\w* | (?:sub)?total | sum
     | mean | zero | one | two | three | four | five | six | seven | eight | nine | ten )\b"""
 )
-_LIKE_NA = re.compile("(?!NA)[A-Z]{2}|[A-Z]{4,5}")
+_LIKE_NA = re.compile("[A-Z]{2,5}")
 _CHOICES = re.compile(r"[1-9][0-9]?(?:, ?[1-9][0-9]?)*")
 _FINAL_PERIOD = re.compile(r"(?<=[^\W\d]{2})\.$")
 _NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}  # from full-width letters
@@ -102,7 +102,9 @@ def decide(
 
 def _na_note(name: str, seen: CellCensus, options: ReadOptions) -> str:
     """Beside codes such as EU, NA may well be one more."""
-    if "NA" not in seen.words or not any(map(_LIKE_NA.fullmatch, seen.words)):
+    others = [word for word in seen.words if word != "NA"]
+    codes = len(list(filter(_LIKE_NA.fullmatch, others))) if len(others) < len(seen.words) else 0
+    if codes * 2 <= len(others):
         return ""
     keep = option("keep_na", *options.keep_na, name)
     return advised(f"has NA, which is read as missing. If it is a level, pass {keep}.")
@@ -314,6 +316,8 @@ def _stray(seen: CellCensus, words: list[str], na: tuple[str, ...]) -> Trouble |
     if not (mostly or nearly):
         return None
     remedy = _as_missing(words, na)
+    if near:  # a bound or an estimate is not missing, and to drop it would bias the fit
+        remedy = "Write it as a plain number."
     if any(map(has_unit, words)):
         remedy = "Write it as a plain number, in the unit of the others."
     if re.fullmatch(r"\([\d.,]+\)|[\d.,]*\d-", words[0]):
@@ -346,7 +350,9 @@ def _clock_times(seen: CellCensus, words: list[str]) -> Trouble | None:
 
 
 def _spelling_clash(seen: CellCensus) -> Trouble | None:
-    if len(seen.words) >= min(seen.counts["filled"], MOST_WORDS) > FEW_LEVELS:
+    if len(seen.words) >= max(
+        min(MOSTLY_DISTINCT * seen.counts["filled"], MOST_WORDS), FEW_LEVELS + 1
+    ):
         return None  # identifiers, in which case counts
     first: dict[str, str] = {}
     for word in seen.words:
