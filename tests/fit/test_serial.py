@@ -26,6 +26,9 @@ CASES = [
     ("y ~ x * g + t", 400, {"order": "t", "lags": 30}),
     ("y ~ x + twice + z", 300, {"weights": "w", "order": "t"}),
     ("y ~ 1", 150, {}),
+    ("y ~ x", 6, {}),
+    ("z ~ x", 9, {}),
+    ("y ~ x * g + t", 400, {"order": "t"}),
 ]
 # dwtest takes neither weights nor aliased columns, so it is given the rows already weighted.
 SCRIPT = """
@@ -36,11 +39,11 @@ answer <- function(case) {
   if (case$ordered) d <- d[order(d$t), ]
   if (!case$weighted) d$w <- 1
   m <- lm(as.formula(case$formula), d, weights = w)
-  lag <- if (is.null(case$lags)) floor(4 * (case$n / 100)^(2/9)) else case$lags
+  given <- function() NeweyWest(m, lag = case$lags, prewhite = FALSE, adjust = TRUE)
   X <- model.matrix(m)[, !is.na(coef(m)), drop = FALSE] * sqrt(d$w)
   Y <- model.response(model.frame(m)) * sqrt(d$w)
   test <- dwtest(Y ~ X - 1)
-  list(vcov = NeweyWest(m, lag = lag, prewhite = FALSE, adjust = TRUE),
+  list(vcov = if (is.null(case$lags)) suppressWarnings(NeweyWest(m)) else given(),
        dw = c(unname(test$statistic), test$p.value))
 }
 cat(toJSON(lapply(read_json("cases.json"), answer), digits = I(17)))
@@ -105,9 +108,12 @@ def test_a_middling_p_on_99_rows_keeps_its_digits(seed):
 
 
 def serial_figures(data, **options):
-    fit = lp.fit("y ~ x + g", data, weights="w", robust="HAC", lags=9, **options)
-    test = fit.durbin_watson()
-    return [*fit.vcov().to_numpy().ravel(), test.statistic, test.p]
+    given, chosen = (
+        lp.fit("y ~ x + g", data, weights="w", robust="HAC", lags=lags, **options)
+        for lags in (9, None)
+    )
+    test = given.durbin_watson()
+    return [*np.ravel([given.vcov(), chosen.vcov()]), test.statistic, test.p]
 
 
 @pytest.mark.parametrize("batch_rows", [4, 70])
@@ -137,6 +143,8 @@ def test_gaps_in_the_order_and_too_many_lags_are_refused():
         lp.fit("y ~ x", data, robust="HAC", order="t")
     with pytest.raises(lp.OptionError, match="less than the 30 rows"):
         lp.fit("y ~ x", data, robust="HAC", lags=30)
+    with pytest.raises(lp.DataError, match="3 rows are too few to choose the lags"):
+        lp.fit("y ~ x", data[:3], robust="HAC")
 
 
 def advice(data, **options):

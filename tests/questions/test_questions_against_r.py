@@ -79,12 +79,15 @@ for (kind in kinds) for (weighted in c(FALSE, TRUE)) {
   m <- fitted("y ~ a + x + b")
   rows <- qr.R(m$qr)
   own$sequential <- t(sapply(1:3, function(i) wald(m, kind, rows[m$assign == i, , drop = FALSE])))
-  scaled <- function(v) {
-    moments <- cov.wt(cbind(v), d$used, method = "ML")
-    (v - moments$center) / sqrt(moments$cov[1] * nrow(d) / (nrow(d) - 1))
-  }
-  m <- lm(scaled(y) ~ scaled(x) + a + scaled(x * z), d, weights = used)
-  own$standardised <- unclass(coeftest(m, covariance(kind)(m), freedom(m, kind)))[, ]
+  spread <- function(v) sqrt(cov.wt(cbind(v), d$used, method = "ML")$cov[1] / (1 - 1 / nrow(d)))
+  scaled <- function(v) (v - weighted.mean(v, d$used)) / spread(v)
+  s <- transform(d, y = scaled(y), x = scaled(x), z = scaled(z), raw = x / spread(x))
+  own$standardised <- lapply(
+    c("y ~ x + a + z", "y ~ x * z + x * a", "y ~ a + a:x", "y ~ x + I(x^2)", "y ~ raw + raw:z"),
+    function(f) {
+      m <- lm(as.formula(f), s, weights = used)
+      unclass(coeftest(m, covariance(kind)(m), freedom(m, kind)))[, ]
+    })
   out[[paste(kind, weighted)]] <- own
 }
 """
@@ -167,8 +170,11 @@ def test_tests_of_terms_follow_the_errors(case):
 
 def test_standardised_coefficients(case):
     fitted, r = case
-    table = fitted("y ~ x + a + x:z").coefficients(standardised=True)
-    agree(table["estimate", "std_error", "t", "p"], r["standardised"])
+    # In the last, centring x would change the model, so it is only scaled.
+    formulas = ["x + a + z", "x * z + x * a", "a + a:x", "x + I(x^2)", "x + x:z"]
+    for terms, expected in zip(formulas, r["standardised"], strict=True):
+        table = fitted(f"y ~ {terms}").coefficients(standardised=True)
+        agree(table["estimate", "std_error", "t", "p"], expected)
 
 
 BOX_COX = """

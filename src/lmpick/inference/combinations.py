@@ -8,6 +8,7 @@ import numpy as np
 
 from lmpick.arrays import Floats
 from lmpick.design.design import INTERCEPT, Design
+from lmpick.design.naming import bracketed_names, distinct_names
 from lmpick.errors import OptionError, listing, suggestion
 
 NUMBER = re.compile(r"(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
@@ -17,22 +18,24 @@ MOST_BRACKETS = 100
 
 
 class Spellings:
-    """The ways to write each coefficient: as printed, and with or without back-ticks or spaces."""
+    """The ways to write each coefficient: as printed, and with or without back-ticks or spaces.
+
+    A level may be bracketed, as in `q1[2]`, and must be where the printed name is shared.
+    """
 
     def __init__(self, design: Design) -> None:
-        self.design, self.printed = design, list[str]()
-        self.places: dict[str, int] = {}
-        for place, name in enumerate(design.names):
-            while name in self.places:  # primed, as the columns of vcov are
-                name += "'"
-            self.places[name] = place
-            self.printed.append(name)
+        self.design, self.printed = design, distinct_names(design)
+        self.places = {
+            name: place
+            for names in (bracketed_names(design), self.printed)
+            for place, name in enumerate(names)
+        }
         self.loose: dict[str, int | None] = {}
         for name, place in self.places.items():
             self.loose[_squeezed(name)] = None if _squeezed(name) in self.loose else place
         if design.formula.intercept:
             self.loose.setdefault("Intercept", 0)
-        self.longest = max(map(len, self.printed), default=0)
+        self.longest = max(map(len, self.places), default=0)
 
     def match(self, text: str, start: int) -> tuple[int, int] | None:
         """The coefficient named at `start`, and where its name ends. Levels may hold signs."""
@@ -139,6 +142,9 @@ class _Reader:
             if _squeezed(label) == _squeezed(name):
                 names = listing(own[span.start : span.stop], 8)
                 return self.error(f"{label} is a term. Its coefficients are {names}.")
+        pairs = zip(design.names, self.spellings.printed, strict=True)
+        if shared := [own for plain, own in pairs if _squeezed(plain) == _squeezed(name)]:
+            return self.error(f"{name} names several coefficients. Write {' or '.join(shared)}.")
         if name == INTERCEPT:
             return self.error("The model has no intercept.")
         return self.error(

@@ -1,42 +1,78 @@
 """Coefficients in standard deviations."""
 
+import math
+from collections.abc import Iterator
+
 import numpy as np
 import polars as pl
 
-from lmpick.arrays import Bools, Floats
+from lmpick.arrays import Floats
+from lmpick.design.design import Key
 from lmpick.errors import DataError
-from lmpick.linalg.triangle import lengths
+from lmpick.inference.products import Products, moments_of, splits
 from lmpick.model.record import Model
+
+# The mean and the standard deviation of each column of each numeric variable.
+Scalings = dict[tuple[str, int], tuple[float, float]]
 
 
 def spreads(model: Model) -> Floats:
-    """The standard deviation of each design column; 1 for a factor's, which counts as a switch."""
-    return np.where(_switches(model), 1.0, _deviations(model)[:-1])
+    """For each design column, the product of its numbers' standard deviations."""
+    products = Products(model.design)
+    return _spreads(products, _scalings(model, products))[model.design.formula.intercept :]
 
 
 def in_deviations(model: Model, level: float) -> pl.DataFrame:
-    """Those of a fit to the scaled response and numeric columns, centred if it has an intercept."""
-    solution, means, spread = model.solution, model.triangle.means, _deviations(model)[-1]
-    if spread**2 * model.triangle.r[0, 0] ** 2 <= solution.exact_rss:
+    """Those of a fit to the scaled response and numbers, whose products are formed afterwards.
+
+    A number is also centred, unless that would change the model, as it does without an intercept.
+    """
+    means, deviations = moments_of(model.triangle)
+    if deviations[-1] ** 2 * model.triangle.r[0, 0] ** 2 <= model.solution.exact_rss:
         raise DataError("The response is constant, so it has no standard deviation.")
-    first = int(solution.intercept)
-    scales = np.append(np.ones(first), spreads(model))[solution.places] / spread
-    root, values = solution.root * scales[:, None], solution.estimates * scales
-    if first:
-        shift = np.where(_switches(model), means[:-1], 0.0)[solution.kept]
-        root[0] = solution.whitened(np.where(_switches(model), 0.0, means[:-1])[None])[0] / spread
-        values[0] = 0.0 - shift @ solution.estimates[1:] / spread
+    products = Products(model.design)
+    scalings = _scalings(model, products)
+    fixed = {
+        part
+        for key in products.keys
+        for at, part in enumerate(key)
+        if part in scalings and products.combination(key[:at] + key[at + 1 :]) is None
+    }
+    centres = {part: mean for part, (mean, _) in scalings.items() if part not in fixed}
+    matrix = np.zeros((len(products.keys), len(products.keys)))
+    for place, key in enumerate(products.keys):
+        matrix[place, place] = 1.0
+        for lower, weight in _lower_parts(key, centres):
+            for row, share in (products.combination(lower) or {}).items():
+                matrix[row, place] += weight * share
+    zero = matrix[:1, 1:].copy()  # the design's row where every centred number and contrast is 0
+    matrix *= _spreads(products, scalings)[:, None] / deviations[-1]
+    solution = model.solution
+    own = matrix[np.ix_(solution.places, solution.places)]
+    root, values = own @ solution.root, own @ solution.estimates
+    if solution.intercept:
+        # The fit at the new zero, reached from the means so that a far origin costs no digits.
+        root[0] = solution.whitened(zero)[0] / deviations[-1]
+        values[0] = (zero[0] - means[:-1])[solution.kept] @ solution.estimates[1:] / deviations[-1]
     padded = (solution.padded(own, model.design.width) for own in (root, values))
     return model.effects.linear(*padded).table(model.design.names, level)
 
 
-def _switches(model: Model) -> Bools:
-    design = model.design
-    return np.array([all(v in design.factors for v, _ in key) for key in design.keys], np.bool_)
+def _scalings(model: Model, products: Products) -> Scalings:
+    parts = {part for key in products.keys for part in key if part[0] not in model.design.factors}
+    rows = None if model.training is None else model.training.rows
+    found = products.moments([(part,) for part in parts], model.triangle, rows, "Standardising")
+    return {part: found[part,] for part in parts}
 
 
-def _deviations(model: Model) -> Floats:
-    """Weighted, of the design's columns and the response."""
-    triangle = model.triangle
-    scale = np.sqrt(triangle.n / max(triangle.n - 1, 1)) / abs(triangle.r[0, 0])
-    return np.asarray(lengths(triangle.system(intercept=True)) * scale)
+def _spreads(products: Products, scalings: Scalings) -> Floats:
+    return np.array(
+        [math.prod(scalings[p][1] for p in key if p in scalings) for key in products.keys], float
+    )
+
+
+def _lower_parts(key: Key, centres: dict[tuple[str, int], float]) -> Iterator[tuple[Key, float]]:
+    """What a product has besides itself, once its numbers are written as centre plus deviation."""
+    for lower, rest in splits(key):
+        if all(part in centres for part in rest):
+            yield lower, math.prod(centres[part] for part in rest)

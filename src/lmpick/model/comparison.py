@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
+from lmpick.arrays import Floats
 from lmpick.design.coding import Coding
 from lmpick.distributions import f_test
 from lmpick.errors import OptionError, listing
@@ -14,6 +15,8 @@ from lmpick.model.record import Model
 from lmpick.model.stats import akaike_weights
 from lmpick.tables import table
 
+WEIGHING = ("aic", "aicc", "bic")  # the criteria that give weights to fits
+UNSAID = "aic"
 STATISTICS = (
     "n",
     "rank",
@@ -27,8 +30,14 @@ STATISTICS = (
 )
 
 
+def scores_of(models: Sequence[Model], criterion: str) -> Floats:
+    if criterion not in WEIGHING:
+        raise OptionError(f"Weights come from one of {listing(WEIGHING)}, not {criterion!r}.")
+    return np.array([getattr(model.stats, criterion) for model in models], dtype=np.float64)
+
+
 def side_by_side(
-    fits: Sequence[Model], names: Sequence[str], testable: Sequence[bool]
+    fits: Sequence[Model], names: Sequence[str], testable: Sequence[bool], criterion: str = UNSAID
 ) -> pl.DataFrame:
     """One row a model. One that nests with the one before is tested, if both are `testable`."""
     steps = [nesting(one, other) for one, other in pairwise(fits)]
@@ -53,8 +62,7 @@ def side_by_side(
             # A classical larger model has no errors with which to test a robust smaller one.
             test = step.test()
             f[place], p[place] = (test.f, test.p) if step.model.errors else (np.nan, np.nan)
-    aicc = np.array([fit.stats.aicc for fit in fits], dtype=np.float64)
-    delta, weight = akaike_weights(aicc)
+    delta, weight = akaike_weights(scores_of(fits, criterion))
     tests = {"df": df, "sum_sq": sum_sq, "f": f, "p": p}
     return table(
         {
@@ -65,7 +73,7 @@ def side_by_side(
             ),
             **columns,
             **{name: np.r_[np.nan, np.where(tested, v, np.nan)] for name, v in tests.items()},
-            "aicc": aicc,
+            "aicc": scores_of(fits, "aicc"),
             "delta": delta,
             "weight": weight,
         }
@@ -95,18 +103,10 @@ def _meaning(coding: Coding, first_column: int) -> str:
 
 
 def check_coded_alike(models: Sequence[Model]) -> None:
-    """Coefficients are averaged by name, so each must have one name, and each name one meaning."""
+    """A factor's coefficients can be averaged only if they mean the same in every model."""
     for factor, meanings in unlike_codings(models).items():
         raise OptionError(
             f"The coefficients of {factor} cannot be averaged: they are "
             f"{listing(dict.fromkeys(meanings.values()))} in different models. "
             "Give it the same levels and coding in each."
         )
-    spellings: dict[frozenset[str], str] = {}
-    for formula in (model.design.formula for model in models):
-        for term, label in zip(formula.terms, formula.labels, strict=True):
-            if (first := spellings.setdefault(frozenset(term), label)) != label:
-                raise OptionError(
-                    f"{first} and {label} are one term, and would be averaged as two. "
-                    f"Write {listing(term)} in the same order in every formula."
-                )

@@ -1,11 +1,16 @@
 """The estimates and predictions of the models in an average, which may be thousands."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
 from lmpick.arrays import Floats
+from lmpick.design.design import Design
+from lmpick.design.naming import identities
+from lmpick.formula.terms import Term
+from lmpick.inference.averaged import averaging_of, combined
 from lmpick.linalg.rank import scaled
 from lmpick.linalg.solve import solve
 from lmpick.model.estimates import Estimates
@@ -14,6 +19,7 @@ from lmpick.resampling.forms import as_in_full
 from lmpick.search.admissible import triangles
 from lmpick.search.problem import Subset
 from lmpick.selection.choice import Choice
+from lmpick.selection.effects import averaging_in
 from lmpick.selection.search import Search
 
 MOST_FITTED = 256  # models that get a pass of their own, for robust errors or for predictions
@@ -28,19 +34,30 @@ class ModelEstimates:
     errors: Floats
     df: Floats
     shares: Floats  # of the weight, in the models that have each coefficient
+    averaged: bool  # over the rows, where some models have a product and others lack it
 
 
-def of_fits(models: Sequence[Model], weights: Floats, names: list[str]) -> ModelEstimates:
-    names = list(dict.fromkeys([*names, *(name for m in models for name in m.design.names)]))
-    place = {name: index for index, name in enumerate(names)}
-    values, errors, held = np.zeros((3, len(models), len(names)))
-    for line, model in enumerate(models):
-        own, kept = model.estimates, model.solution.places
-        places = np.array([place[name] for name in model.design.names], dtype=np.int64)
+def of_fits(
+    models: Sequence[Model], weights: Floats, common: Collection[Term], full: Design | None = None
+) -> ModelEstimates:
+    """`common` are the terms that no model lacks. A `full` design sets the order."""
+    designs = [*([] if full is None else [full]), *(model.design for model in models)]
+    columns, names = [identities(design) for design in designs], dict[Hashable, str]()
+    # The widest model names the columns that polynomials of several degrees share.
+    for own, design in sorted(zip(columns, designs, strict=True), key=lambda pair: -pair[1].width):
+        names = dict(zip(own, design.names, strict=True)) | names
+    place = {column: index for index, column in enumerate(dict.fromkeys(chain(*columns)))}
+    values, errors, held = np.zeros((3, len(models), len(place)))
+    matrices = [averaging_of(model, common) for model in models]
+    for line, (model, own) in enumerate(zip(models, columns[-len(models) :], strict=True)):
+        found, kept = combined(model, matrices[line]), model.solution.places
+        places = np.array([place[column] for column in own], dtype=np.int64)
         held[line, places] = 1.0
-        values[line, places[kept]], errors[line, places[kept]] = own.values[kept], own.errors[kept]
+        values[line, places[kept]] = found.values[kept]
+        errors[line, places[kept]] = found.errors[kept]
     df = np.array([model.effects.df for model in models], dtype=np.float64)
-    return ModelEstimates(names, values, errors, df, np.minimum(weights @ held, 1.0))
+    shares, averaged = np.minimum(weights @ held, 1.0), any(m is not None for m in matrices)
+    return ModelEstimates([names[column] for column in place], values, errors, df, shares, averaged)
 
 
 def of_subsets(
@@ -49,6 +66,8 @@ def of_subsets(
     """Many small fits at once, in the full model's coding."""
     problem, triangle = search.problem(), search.triangle
     design, mapping = as_in_full(search.design, triangle)
+    if (over_rows := averaging_in(search)) is not None:
+        mapping = over_rows @ mapping
     scales, means = scaled(triangle, problem.intercept).scales, triangle.means
     values, errors = np.zeros((2, len(subsets), len(design.names)))
     df = triangle.n - problem.intercept - np.array([m.size for m in subsets], dtype=np.float64)
@@ -72,9 +91,8 @@ def of_subsets(
     shares = np.repeat(
         [by_term[label] for label in design.formula.labels], [*map(len, design.spans)]
     )
-    return ModelEstimates(
-        design.names, values, errors, df, np.r_[np.ones(int(problem.intercept)), shares]
-    )
+    shares = np.r_[np.ones(int(problem.intercept)), shares]
+    return ModelEstimates(design.names, values, errors, df, shares, over_rows is not None)
 
 
 def members_of(

@@ -1,5 +1,6 @@
 """`average`: models weighted by their Akaike weights."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -11,9 +12,9 @@ from scipy import special
 
 from lmpick.arrays import Floats
 from lmpick.distributions import checked_level
-from lmpick.errors import DataError, OptionError, listing
+from lmpick.errors import DataError, LmpickWarning, OptionError, listing
 from lmpick.linalg.triangle import lengths
-from lmpick.model.comparison import check_coded_alike
+from lmpick.model.comparison import UNSAID, check_coded_alike, scores_of
 from lmpick.model.nesting import nesting
 from lmpick.model.predict import Request, mean_prediction
 from lmpick.model.record import Model
@@ -26,14 +27,14 @@ from lmpick.resampling.averaged_fits import (
     of_fits,
     of_subsets,
 )
-from lmpick.resampling.pool import pool_of
+from lmpick.resampling.pool import Pool, pool_of
 from lmpick.search.criteria import OBJECTIVES
 from lmpick.selection.choice import Choice
+from lmpick.selection.effects import forced_terms
 from lmpick.sources import Source
 from lmpick.tables import table
 
-UNSAID = "aic"  # the criterion of the weights, unless the search had one for few rows
-FOR_FEW_ROWS = ("aicc", "ebic")
+FOR_FEW_ROWS = ("aicc", "ebic")  # after a search by one of these, it gives the weights
 WEIGHTLESS = 1e-16
 
 
@@ -78,23 +79,25 @@ class AveragedModels:
 
 
 def average_fits(models: Sequence[Model], criterion: str | None) -> AveragedModels:
-    criterion = _checked(
-        criterion or UNSAID, [n for n in _weighing() if hasattr(models[0].stats, n)]
-    )
+    criterion = criterion or UNSAID
+    scores = scores_of(models, criterion)
     for pair in pairwise(models):
         nesting(*pair)  # refuses other rows or responses
     check_coded_alike(models)
-    scores = np.array([getattr(model.stats, criterion) for model in models], dtype=np.float64)
     order, deltas, weights = _ranked(scores, criterion)
     models = [models[place] for place in order]
-    terms = [model.design.formula.labels for model in models]
+    spelt: dict[frozenset[str], str] = {}  # a:b and b:a are one term
+    terms = [
+        [spelt.setdefault(frozenset(term), ":".join(term)) for term in model.design.formula.terms]
+        for model in models
+    ]
+    common = [tuple(term) for term, label in spelt.items() if all(label in own for own in terms)]
     sizes = [len(model.solution.kept) for model in models]
-    labels = list(dict.fromkeys(label for own in terms for label in own))
     searched = "A search chose some of these models, and the errors do not allow for that."
     return AveragedModels(
         criterion,
-        *_tables(labels, terms, sizes, deltas, weights),
-        of_fits(models, weights, []),
+        *_tables(list(spelt.values()), terms, sizes, deltas, weights),
+        of_fits(models, weights, common),
         partial(_as_given, models, weights),
         (searched,) if any(model.searched for model in models) else (),
     )
@@ -115,7 +118,7 @@ def average(choice: Choice, criterion: str | None) -> AveragedModels:
     weights, errors, notes = weights[: len(leading)], choice.model.errors, []
     if search.regains or (errors and len(leading) <= MOST_FITTED):
         fits = [choice.model_of(model.units) for model in leading]
-        estimates = of_fits(fits, weights, search.design.ordinary.names)
+        estimates = of_fits(fits, weights, forced_terms(search), search.design.ordinary)
     else:
         estimates = of_subsets(search, leading, dict(by_term.rows()))
         if errors:
@@ -124,8 +127,10 @@ def average(choice: Choice, criterion: str | None) -> AveragedModels:
                 f"{errors} errors take a pass for each model. To have them, set top to "
                 f"{MOST_FITTED} or fewer."
             )
+    if pool.cut_short:
+        warnings.warn(_omission(pool), LmpickWarning, stacklevel=4)
     if pool.left_out is None or pool.left_out >= 5e-4:
-        notes.append(_omission(pool.left_out, pool.found))
+        notes.append(_omission(pool))
     members = partial(members_of, choice, leading, weights)
     return AveragedModels(
         criterion, models, by_term, estimates, members, tuple(notes), pool.left_out
@@ -175,13 +180,16 @@ def _tables(
     )
 
 
-def _omission(share: float | None, found: bool) -> str:
+def _omission(pool: Pool) -> str:
+    share = pool.left_out
     how_much = (
         "an unknown share" if share is None else "most" if share > 0.9 else f"up to {share:.1%}"
     )
     remedy = (
-        "Fewer candidates, or max_size, would let them all be listed."
-        if found
+        "The time limit stopped the search for them. A larger time_limit would let it go on."
+        if pool.cut_short
+        else "Fewer candidates, or max_size, would let them all be listed."
+        if pool.found
         else (
             "Without top or each_size, and with a max_size on wide data, the average finds those "
             "that it needs."

@@ -11,14 +11,16 @@ import polars as pl
 from lmpick.arguments import check_whole
 from lmpick.arrays import Bools, Floats, Ints
 from lmpick.design.design import Design
+from lmpick.diagnostics.serial import SerialCorrelation, serial_correlation
 from lmpick.distributions import checked_level, t_critical
 from lmpick.errors import DataError, OptionError, counted
 from lmpick.formula.parser import parse
 from lmpick.formula.terms import margins
+from lmpick.inference.averaged import averaging_of, combined, identified
 from lmpick.linalg.solve import solve
-from lmpick.model.aliasing import Dependencies
+from lmpick.model.covariance import with_errors
 from lmpick.model.estimates import Estimates
-from lmpick.model.record import classical, coefficients_of
+from lmpick.model.record import Model, classical, coefficients_of
 from lmpick.passes.rows import PlacedPart
 from lmpick.resampling.curve import choose
 from lmpick.resampling.schedule import TimeLimit, seconds_for
@@ -26,6 +28,7 @@ from lmpick.resampling.simultaneous import Adjustment, family_of, over_estimates
 from lmpick.resampling.splits import RUN, generator
 from lmpick.search.admissible import MOST_MODELS
 from lmpick.selection.choice import Choice
+from lmpick.selection.effects import forced_terms
 from lmpick.selection.search import Search
 from lmpick.sources.base import Column
 
@@ -48,6 +51,9 @@ class ValidIntervals:
     errors: str = ""  # the kind of covariance, unless it is the classical one
     gamma: float | None = None
     unproven: int = 0  # 1 if the time limit cut the randomised search short
+    averaged: bool = False  # some effects are averaged over products that the chosen model lacks
+    serial: SerialCorrelation | None = None  # in the residuals, where the user allowed for none
+    errors_note: str = ""
 
     @property
     def in_full_model(self) -> bool:
@@ -111,13 +117,16 @@ def infer(
             f"errors deny. "
             "Use the method 'full', which takes them into account."
         )
+    serial = _serial_correlation(choice)
+    order = serial.test.order if serial and not serial.gaps and method in (None, FULL) else None
     models = (
         None
-        if errors or method in (FULL, RANDOMISE)
+        if errors or order or method in (FULL, RANDOMISE)
         else family_of(search, max_models or MOST_MODELS)
     )
     if method == FULL or (method is None and models is None):
-        return _in_full_model(choice, level, seed)
+        full = choice.full if order is None else _with_serial_errors(choice.full, order)
+        return replace(_in_full_model(choice, full, level, seed), serial=serial)
     design, triangle, adjusted, unproven = choice.design, search.triangle, None, 0
     if method == RANDOMISE:
         gamma = 1.0 if gamma is None else float(gamma)
@@ -143,21 +152,42 @@ def infer(
         adjustment=adjusted,
         gamma=gamma,
         unproven=unproven,
+        serial=serial,
     )
 
 
-def _in_full_model(choice: Choice, level: float, seed: int) -> ValidIntervals:
+def _serial_correlation(choice: Choice) -> SerialCorrelation | None:
+    """As `validate` finds it, unless the errors already allow for dependent rows."""
+    if choice.dataset.cluster is not None or choice.model.errors == "HAC":
+        return None
+    return serial_correlation(choice.model)
+
+
+def _with_serial_errors(model: Model, order: str) -> Model:
+    data = model.data("infer")
+    training = replace(data, dataset=replace(data.dataset, order=order))
+    return with_errors(replace(model, training=training), "HAC")
+
+
+def _identified(full: Model, matrix: Floats | None) -> Estimates:
+    found = combined(full, matrix)
+    known = identified(full, matrix) & (found.errors > 0)
+    return replace(found, values=np.where(known, found.values, np.nan))
+
+
+def _in_full_model(choice: Choice, full: Model, level: float, seed: int) -> ValidIntervals:
     """No search changes the full model's estimates, so it is enough to cover all its candidates."""
-    full, units = choice.full, choice.search.units
-    every, places, labels = full.estimates, _places(full.design), full.design.formula.labels
-    known = ~Dependencies.of(full).unidentified() & (every.errors > 0)
-    every = replace(every, values=np.where(known, every.values, np.nan))
-    forced = [labels[position] for position in units.positions(units.forced)]
-    free = [own[known[own]] for label, own in places.items() if label not in forced]
+    places, planned = _places(full.design), forced_terms(choice.search)
+    forced = [":".join(term) for term in planned]
+    beside = averaging_of(full, choice.design.formula.terms)
+    every, candidates = _identified(full, beside), _identified(full, averaging_of(full, planned))
+    free = [own for label, own in places.items() if label not in forced]
+    unplanned = np.concatenate([np.zeros(0, np.int64), *free])
+    free = [own[~np.isnan(candidates.values[own])] for own in free]
     family, adjusted = np.concatenate([np.zeros(0, np.int64), *free]), None
     if len(family):
         within = np.split(np.arange(len(family)), np.cumsum([len(own) for own in free])[:-1])
-        adjusted = over_estimates(every.take(family), within, seed)
+        adjusted = over_estimates(candidates.take(family), within, seed)
     shown = np.concatenate([np.arange(full.solution.intercept), *(places[t] for t in choice.terms)])
     return ValidIntervals(
         method=FULL,
@@ -170,8 +200,10 @@ def _in_full_model(choice: Choice, level: float, seed: int) -> ValidIntervals:
         estimates=every.take(shown),
         tests=_tests(choice.design, places, every, adjusted, forced),
         adjustment=adjusted,
-        planned=~np.isin(shown, family),
+        planned=~np.isin(shown, unplanned),
         errors=full.errors,
+        averaged=beside is not None,
+        errors_note=full.errors_note,
     )
 
 

@@ -1,13 +1,13 @@
 """The models that an average over a search's candidates needs."""
 
 import math
-import time
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import expit, logsumexp
 
 from lmpick.arrays import Floats
+from lmpick.resampling.schedule import Deadline
 from lmpick.search.admissible import MOST_MODELS, admissible, triangles
 from lmpick.search.criteria import Criterion, criterion_for
 from lmpick.search.methods import METHODS
@@ -24,6 +24,7 @@ class Pool:
     models: list[Subset]  # with their scores by the weighing criterion
     left_out: float | None  # the most weight that all others could have; None if unknown
     found: bool  # they were found for the average, and are not just those that the search kept
+    cut_short: bool = False  # by the time limit
 
 
 def pool_of(choice: Choice, name: str) -> Pool:
@@ -56,16 +57,16 @@ def pool_of(choice: Choice, name: str) -> Pool:
 
     exact = next(method for method in METHODS.values() if method.exact)
     task = replace(task, problem=problem, name=name, criterion=criterion, stop_at=math.inf)
-    pool, seconds = None, math.inf if task.seconds is None else task.seconds
+    pool, deadline = None, Deadline.after(task.seconds)
     for top in STAGES:
-        begun = time.monotonic()
-        outcome = exact.search(replace(task, top=top))
+        outcome = exact.search(replace(task, top=top, seconds=deadline.share(1)))
         if not outcome.optimal:
-            return pool or Pool(list(outcome.models), None, found=True)
+            pool = pool or Pool(list(outcome.models), None, found=True)
+            return replace(pool, cut_short=outcome.cut_short)
         models = list(outcome.models)
         left_out = _left_out(problem, criterion, models) if len(models) == top else 0.0
         pool = Pool(models, left_out, found=True)
-        if left_out < NEGLIGIBLE or time.monotonic() - begun > seconds / 20:
+        if left_out < NEGLIGIBLE:
             break
     assert pool is not None
     return pool

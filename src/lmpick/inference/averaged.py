@@ -1,0 +1,78 @@
+"""Effects averaged over the rows, which can be compared between models.
+
+Beside `a:b`, the coefficient of `a` is its effect where b is zero. Without `a:b` it is an effect
+over all the rows. Wherever the two are put side by side, the first is averaged over b.
+"""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from lmpick.arrays import Bools, Floats
+from lmpick.design.design import Design
+from lmpick.formula.terms import Term
+from lmpick.inference.products import Products, splits
+from lmpick.linalg.triangle import Triangle
+from lmpick.model.aliasing import Dependencies
+from lmpick.model.estimates import Estimates
+from lmpick.model.record import Model
+from lmpick.passes.rows import Rows
+
+
+def averaging(
+    design: Design, triangle: Triangle, rows: Rows | None, kept: Collection[Term]
+) -> Floats | None:
+    """The matrix that averages the coefficients over every product but the `kept` terms.
+
+    The results are the coefficients of a model without those products that has the same average
+    effects. None stands for the identity. The triangle is that of the design's columns.
+    """
+    products, shown = Products(design), {frozenset(term) for term in kept}
+    averaged = np.array(
+        [
+            len(product) > 1 and frozenset(label for label, _ in key) not in shown
+            for product, key in zip(products.keys, design.all_keys, strict=True)
+        ]
+    )
+    if not averaged.any():
+        return None
+    links = [
+        (place, lower, rest)
+        for place, key in enumerate(products.keys)
+        for part, rest in splits(key)
+        if (lower := products.combination(part, own_term=True))
+    ]
+    moments = products.moments([rest for *_, rest in links], triangle, rows, "Averaging an effect")
+    # What each product adds to the average effect of each column within it.
+    adds = np.zeros((len(averaged), len(averaged)))
+    for place, lower, rest in links:
+        for row, weight in lower.items():
+            adds[row, place] += weight * moments[rest][0]
+    # Solving (I + staying) b = (I + adds) beta by degrees leaves exact zeros where they belong.
+    staying, change = adds * ~averaged, adds * averaged
+    matrix = np.eye(len(averaged)) + change
+    for _ in range(max(map(len, products.keys))):
+        change = -(staying @ change)
+        matrix += change
+    return matrix
+
+
+def averaging_of(model: Model, kept: Collection[Term]) -> Floats | None:
+    rows = None if model.training is None else model.training.rows
+    return averaging(model.design, model.triangle, rows, kept)
+
+
+def combined(model: Model, matrix: Floats | None) -> Estimates:
+    """The coefficients under such a matrix. An aliased one is NaN, and counts as 0 in the rest."""
+    if matrix is None:
+        return model.estimates
+    solution = model.solution
+    own, width = matrix[np.ix_(solution.places, solution.places)], model.design.width
+    root, values = own @ solution.root, own @ solution.estimates
+    return model.effects.linear(solution.padded(root, width), solution.padded(values, width))
+
+
+def identified(model: Model, matrix: Floats | None) -> Bools:
+    """Which of those the data determine, whatever the coding."""
+    rows = np.eye(len(model.design.names)) if matrix is None else matrix
+    return Dependencies.of(model).estimable(rows)
