@@ -10,14 +10,14 @@ import lmpick
 
 FILES = {
     "search/criteria/new.py": """
-from lmpick.search.criteria.base import Objective
+from lmpick.search.criteria.base import Criterion
 from lmpick.search.criteria.information import deviance_plus
-OBJECTIVES = {"harsh": Objective("Harsh", lambda s: deviance_plus("harsh", s, 1e6 * s.ranks))}
+CRITERIA = {"harsh": Criterion("Harsh", lambda s: deviance_plus("harsh", s, 1e6 * s.ranks))}
 """,
     "search/methods/new.py": """
 from lmpick.search.methods.base import Method
 from lmpick.search.methods.steps import METHODS as STEPS
-METHODS = {"onward": Method("Onward", STEPS["forward"].search, STEPS["forward"].ladder, adds=True)}
+METHODS = {"onward": Method("Onward", STEPS["forward"].search, STEPS["forward"].by_size, adds=True)}
 """,
     "design/functions/new.py": """
 from lmpick.design.functions.base import Function
@@ -27,7 +27,7 @@ FUNCTIONS = {"twice": Function(("x",), lambda use: Numbers(2 * use.numbers()))}
     "model/covariance/new.py": """
 from dataclasses import replace
 from lmpick.model.covariance.base import Covariance
-COVARIANCES = {"WIDE": Covariance("wide", lambda m: replace(m.effects, scale=3 * m.effects.scale))}
+COVARIANCES = {"WIDE": Covariance("wide", lambda m: replace(m.qty, scale=3 * m.qty.scale))}
 """,
     "show/plots/new.py": """
 from lmpick.show.plots.chart import Chart

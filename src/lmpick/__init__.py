@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from lmpick.api.fitting import fit, load
     from lmpick.api.selecting import select
     from lmpick.api.tabulating import table
-    from lmpick.diagnostics.check import Finding
+    from lmpick.diagnostics.checks import Finding
     from lmpick.diagnostics.variance import ChiSquaredTest
     from lmpick.results.average import Average
     from lmpick.results.box_cox import BoxCox
@@ -84,7 +84,7 @@ _HOMES = {
     "api.fitting": ("fit", "load"),
     "api.selecting": ("select",),
     "api.tabulating": ("table",),
-    "diagnostics.check": ("Finding",),
+    "diagnostics.checks": ("Finding",),
     "diagnostics.variance": ("ChiSquaredTest",),
     "results.average": ("Average",),
     "results.box_cox": ("BoxCox",),

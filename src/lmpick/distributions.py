@@ -1,4 +1,7 @@
-"""Tail probabilities and quantiles. `scipy.stats` would add half a second to every start."""
+"""Tail probabilities and quantiles. `scipy.stats` would add half a second to every start.
+
+Infinite residual degrees of freedom are allowed throughout: t is then z, and F is χ² over its df.
+"""
 
 from typing import Any
 
@@ -9,6 +12,8 @@ from scipy import special
 from lmpick.arrays import Floats
 from lmpick.errors import OptionError
 
+NEARLY_INFINITE = 1e17  # degrees of freedom at which t and z agree to the last digit
+
 
 def t_p(t: ArrayLike, df: ArrayLike) -> Floats:
     """Two-sided."""
@@ -16,7 +21,8 @@ def t_p(t: ArrayLike, df: ArrayLike) -> Floats:
 
 
 def t_critical(level: float, df: float) -> float:
-    return float(-special.stdtrit(df, (1 - checked_level(level)) / 2))
+    tail = (1 - checked_level(level)) / 2
+    return float(-(special.stdtrit(df, tail) if np.isfinite(df) else special.ndtri(tail)))
 
 
 def checked_level(level: Any) -> float:
@@ -29,20 +35,37 @@ def chi_squared_p(statistic: float, df: float) -> float:
     return float(special.chdtrc(df, statistic))
 
 
+def f_p(f: ArrayLike, df: ArrayLike, df_residual: ArrayLike) -> Floats:
+    if np.isinf(df_residual).all():
+        return np.asarray(special.chdtrc(df, np.multiply(f, df)))
+    return np.asarray(special.fdtrc(df, df_residual, f))
+
+
+def f_critical(p: float, df: float, df_residual: float) -> float:
+    """The F that has this p-value."""
+    if np.isinf(df_residual):
+        return float(special.chdtri(df, p) / df)
+    share = float(special.betaincinv(df_residual / 2, df / 2, p))
+    return (1 - share) / share * df_residual / df if share else np.inf
+
+
 def f_test(
     sum_sq: ArrayLike, df: ArrayLike, rss: ArrayLike, df_residual: ArrayLike
 ) -> tuple[Floats, Floats]:
-    """F and p for an extra sum of squares; NaN where either side has no degrees of freedom."""
+    """F and p for an extra sum of squares; NaN where either side has no degrees of freedom.
+
+    With infinite residual degrees of freedom the variance is known to be 1.
+    """
     top, bottom = np.asarray(df, dtype=np.float64), np.asarray(df_residual, dtype=np.float64)
     with np.errstate(all="ignore"):
-        f = np.maximum(sum_sq, 0) / top / (np.asarray(rss) / bottom)
+        f = np.maximum(sum_sq, 0) / top / np.where(np.isinf(bottom), 1.0, np.divide(rss, bottom))
     f = np.where((top > 0) & (bottom > 0), f, np.nan)
-    return f, np.asarray(special.fdtrc(top, bottom, f))
+    return f, f_p(f, top, bottom)
 
 
 def f_log_p(f: Floats, p: Floats, df: ArrayLike, df_residual: ArrayLike) -> Floats:
     """log p, continued by the tail's leading term where p underflows, as it does on many rows."""
-    a, b = np.asarray(df_residual) / 2, np.asarray(df) / 2
+    a, b = np.minimum(df_residual, NEARLY_INFINITE) / 2, np.asarray(df) / 2
     with np.errstate(all="ignore"):
         odds = b * f / a
         tail = (

@@ -1,5 +1,6 @@
 """lmpick's searches as scikit-learn estimators. They need the extra `lmpick[sklearn]`."""
 
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from numbers import Integral
@@ -15,6 +16,7 @@ from lmpick.formula.syntax import quote_name
 from lmpick.model.predict import check_unseen
 from lmpick.model.saved import without_rows
 from lmpick.passes.dot import names_an_identifier
+from lmpick.show.views.model import CUT_SHORT
 from lmpick.sources.names import row_name_column
 
 try:
@@ -93,6 +95,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             check_unseen(self.unseen)
             self.selection_ = self._select(X, y)
             fit = self.selection_.fit
+            if fit.record.cut_short:
+                warnings.warn(f"{CUT_SHORT} Raise time_limit.", lp.LmpickWarning, stacklevel=2)
             self.model_ = lp.Fit(without_rows(fit.record, np.array(fit.residual_quantiles)))
         design, intercept = self.model_.record.design, bool(self.fit_intercept)
         estimates = np.nan_to_num(self.model_.record.estimates.values)
@@ -161,7 +165,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         terms += map(quote_name, names)
         data = columns | {response: y.astype(np.float64)}
         selection = lp.select(f"{response} ~ {' + '.join(terms)}", data, **options)
-        if gappy := list(selection.record.search.account.missing):
+        if gappy := list(selection.record.sample.account.missing):
             raise lp.DataError(f'X has gaps in {listing(gappy)}. Pass missing="fill" to fill them.')
         return selection
 

@@ -81,7 +81,7 @@ def test_rows_of_leverage_one_hide_no_influential_row(rows):
         g=pl.Series([f"lone {i}" for i in range(12)] + ["many"] * 48),
         a=rows["a"].clone().scatter(40, 15),
     )
-    alone, strong = found("influential_rows", "y ~ a + b + g", data)
+    strong, alone = found("influential_rows", "y ~ a + b + g", data)
     assert "at least 10 rows" in alone.message
     assert strong.rows == ("41",)
     assert lp.fit("y ~ a + b + g", data).influence(top=1)["label"].to_list() == ["41"]

@@ -73,10 +73,10 @@ def test_any_kind_of_column_can_name_the_clusters(study, clustered):
         assert_frame_equal(fit.coefficients(), clustered.coefficients(), **CLOSE)
 
 
-def test_a_gap_in_the_clusters_counts_only_in_rows_that_are_used(study):
+def test_a_missing_value_in_the_clusters_counts_only_in_rows_that_are_used(study):
     first = pl.int_range(pl.len()) < 2
     gappy = study.with_columns(firm=pl.when(~first).then("firm"))
-    with pytest.raises(lp.DataError, match="firm has gaps in 2 rows"):
+    with pytest.raises(lp.DataError, match="firm has missing values in 2 rows"):
         lp.fit(FORMULA, gappy, cluster="firm")
     fit = lp.fit(FORMULA, gappy.with_columns(x=pl.when(~first).then("x")), cluster="firm")
     expected = lp.fit(FORMULA, study[2:], cluster="firm")

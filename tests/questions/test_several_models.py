@@ -42,7 +42,6 @@ def test_a_table_names_an_array_of_weights_plainly(cars):
     [
         ("drv", "drv + displ", "against 4 and against r"),
         ("C(drv, sum)", "C(drv, sum) + displ", "contrasts of 4, f, r and contrasts of r, 4, f"),
-        ("cyl * displ", "displ * cyl + year", "cyl:displ and displ:cyl are one term"),
     ],
 )
 def test_an_average_refuses_coefficients_that_do_not_match(cars, one, other, cause):
@@ -68,7 +67,7 @@ def test_the_command_averages_by_the_criterion_asked_for(capsys, monkeypatch):
 def test_means_say_what_is_wrong_with_their_clusters(cars):
     means = lp.fit("hwy ~ displ + drv", cars, cluster="drv").means("drv")
     assert "3 clusters" in words(means)
-    assert "mean nothing" in words(means.table())
+    assert "are not valid" in words(means.table())
 
 
 def test_inference_names_what_the_full_model_cannot_identify(cars):

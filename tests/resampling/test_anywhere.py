@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from resampling.plain import numbers, simulated
 
 import lmpick as lp
-from lmpick.resampling import splits
+from lmpick.validation import splits
 
 FORMULA = "y ~ a + b + c + f"
 

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from resampling.plain import held_out_errors, numbers, pooled, simulated
 
 import lmpick as lp
-from lmpick.resampling.resamples import drawn_rows
+from lmpick.resampling.stability import drawn_rows
 
 FORMULA = "y ~ a + b + c + d"
 

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from resampling.plain import numbers, simulated
 
 import lmpick as lp
-from lmpick.resampling.resamples import drawn_rows
+from lmpick.resampling.stability import drawn_rows
 
 FORMULA = "y ~ a + b + c + d + f"
 

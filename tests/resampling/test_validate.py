@@ -100,9 +100,13 @@ def test_every_column_has_its_textbook_value():
         "apparent_mae": np.abs(own).mean(axis=1),
         "apparent_r_squared": [fit.stats.r_squared for fit in three(selection, data)],
     }
-    assert result.columns == ["model", *expected]
+    rows, errors = (np.concatenate(part, axis=-1) for part in zip(*found, strict=True))
+    slopes = [np.polyfit(y[rows] - own, y[rows], 1)[0] for own in errors[:2]]
+    assert_allclose(result["calibration_slope"][:2], slopes, rtol=1e-9)
+    assert result["calibration_slope"][2] is None
+    assert result.columns == ["model", *expected, "calibration_slope", "calibration_slope_se"]
     assert result["model"].to_list() == ["selected", "full", "null"]
-    assert_allclose(numbers(result).T, list(expected.values()), rtol=1e-9, atol=1e-12)
+    assert_allclose(numbers(result).T[:-2], list(expected.values()), rtol=1e-9, atol=1e-12)
     assert_allclose(result.by_fold["rmse"], np.sqrt(mse[:, 0]), rtol=1e-10)
 
 
@@ -253,7 +257,7 @@ def test_many_rows_with_unseen_levels_are_scored_as_predict_would(formula):
 def test_clusters_that_are_a_factor_are_all_unseen():
     result = lp.select("y ~ a + factor(site)", simulated()).validate(4, by="site")
     assert result.unseen_rows == 90
-    assert np.isfinite(numbers(result)).all()
+    assert np.isfinite(numbers(result)[:, :-2]).all()
 
 
 def test_a_level_that_only_regained_rows_have():

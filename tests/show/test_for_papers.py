@@ -114,8 +114,8 @@ def test_paired_limits_have_the_same_decimals(data):
 
 
 def test_r_squared_never_falls_and_sizes_are_searched_once(data, monkeypatch):
-    searches, ladder = [], Search.ladder
-    monkeypatch.setattr(Search, "ladder", lambda *given: searches.append(1) or ladder(*given))
+    searches, by_size = [], Search.by_size
+    monkeypatch.setattr(Search, "by_size", lambda *given: searches.append(1) or by_size(*given))
     # Only the useless factor has three columns.
     found = lp.select("y ~ a + b + noise", data.with_columns(noise=pl.Series(list("stuv" * 15))))
     path = found.plot("path")

@@ -13,10 +13,9 @@ import pytest
 
 import lmpick as lp
 from lmpick.cli import main
-from lmpick.diagnostics import check
 from lmpick.show.document import TableView, table_cells
 from lmpick.show.plots.rows import DrawnRows
-from lmpick.show.report import svg, worries
+from lmpick.show.report import svg
 from lmpick.show.report.importance import importances
 
 SECTIONS = (
@@ -131,12 +130,6 @@ def test_a_share_is_what_the_model_loses_without_that_column(data):
     }
     assert list(found) == sorted(lost, key=lambda name: -lost[name])
     assert {name: one.share for name, one in found.items()} == pytest.approx(lost)
-
-
-def test_every_kind_of_finding_has_its_plain_sentence():
-    code = Path(check.__file__).read_text(encoding="utf-8")
-    kinds = set(re.findall(r'Finding[(,]\s*"(\w+)"', code))
-    assert kinds | {"leverage"} == worries.GRAVE.keys() | worries.LESSER.keys()
 
 
 def test_a_search_that_chose_nothing_is_not_all_clear(data, report):

@@ -2,11 +2,11 @@
 
 from lmpick.errors import OptionError
 from lmpick.model.comparison import side_by_side
-from lmpick.results.annotated import marked
 from lmpick.results.fit import Fit
+from lmpick.results.frames import noted
 from lmpick.results.selection import Selection
 from lmpick.show.views.model import SEARCHED
-from lmpick.tables import Frame, deliver
+from lmpick.tables import Frame
 
 
 def compare(*models: Fit | Selection) -> Frame:
@@ -38,5 +38,4 @@ def compare(*models: Fit | Selection) -> Frame:
     testable = [isinstance(model, Fit) for model in models]
     frame = side_by_side(records, names, testable)
     searched = any(own.searched and tested for own, tested in zip(records, testable, strict=True))
-    delivered = deliver(frame, records[0].pandas)
-    return marked(delivered, SEARCHED) if searched and frame["p"].count() else delivered
+    return noted(frame, SEARCHED if searched and frame["p"].count() else "", records[0].pandas)

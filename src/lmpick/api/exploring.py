@@ -6,9 +6,7 @@ from lmpick.explore.columns import Names
 from lmpick.explore.correlation import correlate
 from lmpick.explore.description import summarise
 from lmpick.passes.dataset import Dataset, Factors
-from lmpick.results.annotated import annotated
 from lmpick.results.exploring import Correlations, Description
-from lmpick.tables import Frame, deliver
 
 
 def describe(
@@ -22,7 +20,7 @@ def describe(
     executor: Any = None,
     threads: int | None = None,
 ) -> Description:
-    """Summarise each column, and count the gaps. Quartiles are R's, and exact at any size.
+    """Summarise each column, with its missing values. Quartiles are R's, and exact at any size.
 
     Args:
         data: as for `fit`.
@@ -55,7 +53,7 @@ def correlations(
     label: str | None = None,
     executor: Any = None,
     threads: int | None = None,
-) -> Frame:
+) -> Correlations:
     """Pearson correlations, as R's `cor.test` gives them. Each pair uses the rows that have both.
 
     Args:
@@ -70,8 +68,7 @@ def correlations(
         threads: as for `fit`.
 
     Returns:
-        `predictor, r, t, df, p, conf_low, conf_high, n, against`. It has the attributes of
-            `Correlations`.
+        `predictor, r, t, df, p, conf_low, conf_high, n, against`.
 
     Examples:
         >>> round(lp.correlations("examples/mpg.csv", "hwy", columns="displ")["r"][0], 3)
@@ -81,4 +78,4 @@ def correlations(
         data, weights=weights, factors=factors, label=label, executor=executor, threads=threads
     )
     found = correlate(dataset, target, level, columns)
-    return annotated(deliver(found.table, dataset.pandas), Correlations(found, dataset.pandas))
+    return Correlations.of(found.table, found, dataset.pandas)

@@ -2,14 +2,15 @@
 
 from typing import Any
 
+from lmpick.api.opening import with_options
 from lmpick.arguments import check_order
 from lmpick.errors import OptionError
 from lmpick.files import PathLike
 from lmpick.model import saved
-from lmpick.model.covariance import with_error_options
 from lmpick.model.fitting import estimate
+from lmpick.model.sample import Sample
 from lmpick.passes.dataset import Dataset, Factors
-from lmpick.passes.options import with_row_options
+from lmpick.passes.options import ModelOptions
 from lmpick.results.fit import Fit
 
 
@@ -38,8 +39,8 @@ def fit(
         weights: inversely proportional to each row's error variance: a column, an expression such
             as "1/x", or an array.
         subset: the rows to use: an expression such as "age > 30", or a boolean mask.
-        missing: "complete" leaves out the rows with gaps. With "fill", a gap in a numeric predictor
-            takes the column's median, and in a factor it is the level "(missing)".
+        missing: "complete" leaves out the rows with missing values. With "fill", those of a
+            numeric predictor take its median, and those of a factor are the level "(missing)".
         rare: levels with fewer rows are pooled as "(other)", which also takes unseen levels.
         robust: errors for unequal variance, "HC0" to "HC3", or "HAC" for serial correlation too.
             Every test and interval of the fit then uses them.
@@ -62,11 +63,12 @@ def fit(
         raise OptionError(
             f"missing cannot be {missing!r} in a fit. The choices are complete and fill."
         )
+    options = ModelOptions(
+        missing=missing, rare=rare, robust=robust, lags=lags, cluster=cluster, order=order
+    )
     dataset = Dataset.of(data, factors=factors, label=label, executor=executor, threads=threads)
-    dataset = with_row_options(dataset, weights, subset, missing, rare)
-    dataset = with_error_options(dataset, robust, lags, cluster, order)
-    dataset, model = dataset.expand(formula)
-    return Fit(estimate(dataset, dataset.reduce(model)))
+    dataset, terms = with_options(dataset, options, weights, subset).expand(formula)
+    return Fit(estimate(dataset, Sample.of(dataset, terms)))
 
 
 def load(path: PathLike) -> Fit:

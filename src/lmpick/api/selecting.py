@@ -3,15 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
+from lmpick.api.opening import with_options
 from lmpick.arguments import Names, check_order, names
-from lmpick.model.covariance import with_error_options
 from lmpick.passes.dataset import Dataset, Factors
-from lmpick.passes.options import with_row_options
-from lmpick.resampling.curve import choose
+from lmpick.passes.options import ModelOptions
 from lmpick.results.selection import Selection
-from lmpick.selection.choice import Choice
-from lmpick.selection.recipe import Recipe, terms_by_name
-from lmpick.selection.search import Search
+from lmpick.search.options import SearchOptions, one_of, terms_by_name
+from lmpick.selection.procedures import PROCEDURES
 
 
 def select(
@@ -87,7 +85,8 @@ def select(
         'hwy ~ drv + cyl'
     """
     check_order(formula, data)
-    recipe = Recipe(
+    one_of("method", method, tuple(PROCEDURES))
+    search = SearchOptions(
         method=method,
         criterion=criterion,
         include=names(include, "include"),
@@ -97,19 +96,16 @@ def select(
         max_size=max_size,
         top=top,
         each_size=each_size,
-        missing=missing,
         time_limit=time_limit,
         p_enter=p_enter,
         p_remove=p_remove,
         folds=folds,
         seed=seed,
     )
+    options = ModelOptions(
+        missing=missing, rare=rare, robust=robust, lags=lags, cluster=cluster, order=order
+    )
+    run = PROCEDURES[method](search, options)
     dataset = Dataset.of(data, factors=factors, label=label, executor=executor, threads=threads)
-    dataset = with_row_options(dataset, weights, subset, missing, rare)
-    dataset = with_error_options(dataset, robust, lags, cluster, order)
-    dataset, terms = dataset.expand(formula, recipe.named)
-    search = Search.of(dataset, terms, recipe)
-    timed = search.with_regained_levels().stopping_after(time_limit)
-    outcome = choose(timed, time_limit, top=top, each_size=each_size)
-    search.check_not_saturated(outcome)
-    return Selection(Choice(dataset, search, outcome), dataset.pandas)
+    dataset, terms = with_options(dataset, options, weights, subset).expand(formula, search.named)
+    return Selection(run(dataset, terms), dataset.pandas)

@@ -57,7 +57,7 @@ def command(
     sections = [Output(_summary(description), view(description))]
     # A response is a target only by default, so it must not fail where there is nothing to test.
     measured = {*description.numeric["name"], *description.dates["name"]}
-    if target is None and response in measured and len(measured - {dataset.weights}) > 1:
+    if target is None and response in measured and len(measured - {dataset.options.weights}) > 1:
         target = response
     if target is not None:
         found = correlate(dataset, target, level, names)

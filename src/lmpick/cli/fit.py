@@ -124,7 +124,7 @@ class Extras:
             )
             if self.average or self.criterion:
                 average = lp.average(fits, criterion=self.criterion)
-                yield Output.of_face("average", average, called=["coefficients"])
+                yield Output.of_result_object("average", average, called=["coefficients"])
         elif self.average or self.criterion:
             raise OptionError("--average needs other models: give each with --compare.")
         if self.vif:
@@ -209,7 +209,7 @@ def command(
         }
         data |= {"gaps": fit.gaps(), "coefficients": fit.coefficients(level)}
         data |= {"residual_quantiles": fit.residual_quantiles, "notes": fit.record.notes}
-        summary = Output(data | {"errors": fit.record.errors or "classical"}, [])
+        summary = Output(data | {"errors": fit.record.covariance or "classical"}, [])
     else:
         summary = Output({}, view(fit.summary(level).record))
     sections = [summary, *extras.sections(fit, level), *groups.sections(fit, level)]

@@ -10,8 +10,8 @@ from lmpick.cli.parameters import Argument, Option, text
 from lmpick.errors import OptionError
 from lmpick.model.covariance import REGISTRY
 from lmpick.passes.cluster import connect
-from lmpick.search.criteria import OBJECTIVES
-from lmpick.search.methods import METHODS
+from lmpick.search.criteria import CRITERIA
+from lmpick.selection.procedures import PROCEDURES
 from lmpick.sources import Source, open_source
 
 File = Annotated[
@@ -127,10 +127,12 @@ class ErrorFlags:
 class SearchFlags:
     """The options of `lp.select`."""
 
-    method: Annotated[str, Option(metavar="NAME", help=f"{', '.join(METHODS)}, or all.")] = "best"
+    method: Annotated[str, Option(metavar="NAME", help=f"{', '.join(PROCEDURES)}, or all.")] = (
+        "best"
+    )
     criterion: Annotated[
         str | None,
-        text("NAME", f"{', '.join(OBJECTIVES)}, or a penalty; by default bic, or if wide, ebic."),
+        text("NAME", f"{', '.join(CRITERIA)}, or a penalty; by default bic, or if wide, ebic."),
     ] = None
     include: Annotated[list[str] | None, text("TERMS", "Terms to force in; repeatable.")] = None
     group: Annotated[
@@ -186,9 +188,7 @@ def _by_name(flags: list[str] | None, flag: str, example: str) -> dict[str, list
 
 def uses_folds(criterion: str | float | None) -> bool:
     return (
-        isinstance(criterion, str)
-        and criterion in OBJECTIVES
-        and OBJECTIVES[criterion].cross_validated
+        isinstance(criterion, str) and criterion in CRITERIA and CRITERIA[criterion].cross_validated
     )
 
 

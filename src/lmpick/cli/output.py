@@ -7,12 +7,14 @@ import sys
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, fields, is_dataclass
+from types import SimpleNamespace
 from typing import Any, TextIO
 
 import polars as pl
 
+import lmpick as lp
 from lmpick.errors import OptionError
-from lmpick.results.face import Face
+from lmpick.results.wrapper import Wrapper
 from lmpick.show.document import Element, TableView
 from lmpick.show.text import render_text
 from lmpick.show.views import view
@@ -30,13 +32,16 @@ class Output:
         return Output({key: frame}, [TableView(frame, caption)])
 
     @staticmethod
-    def of_face(
-        key: str, result: Face[Any], *, skipped: Collection[str] = (), called: Collection[str] = ()
+    def of_result_object(
+        key: str,
+        result: Wrapper[Any],
+        *,
+        skipped: Collection[str] = (),
+        called: Collection[str] = (),
     ) -> "Output":
         """As JSON, a result is its properties, and the tables that the `called` methods give."""
-        names = [
-            name for name, member in vars(type(result)).items() if isinstance(member, property)
-        ]
+        public = next(kind for kind in type(result).__mro__ if kind.__name__ in lp.__all__)
+        names = [name for name, member in vars(public).items() if isinstance(member, property)]
         values = {name: getattr(result, name) for name in names if name not in skipped}
         return Output(
             {key: values | {name: getattr(result, name)() for name in called}}, view(result.record)
@@ -78,6 +83,8 @@ def plain(value: Any) -> Any:
         return {key: plain(item) for key, item in value.items()}
     if isinstance(value, Sequence) and not isinstance(value, str):
         return [plain(item) for item in value]
+    if isinstance(value, SimpleNamespace):
+        return plain(vars(value))
     if is_dataclass(value):
         return {f.name: plain(getattr(value, f.name)) for f in fields(value) if f.name[0] != "_"}
     if isinstance(value, float):

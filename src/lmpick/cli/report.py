@@ -24,6 +24,8 @@ from lmpick.cli.output import Output, emit
 from lmpick.cli.parameters import Option, flag, text
 from lmpick.errors import OptionError, listing
 from lmpick.files import HTML, PICTURES, check_replaceable, replacing
+from lmpick.model.record import Model
+from lmpick.selection.subsets import SubsetResult
 from lmpick.show.document import Code, Heading, Paragraph, paragraph
 
 EXAMPLES = """\b
@@ -127,6 +129,7 @@ def command(
     from lmpick.show.report import write  # matplotlib loads slowly
 
     line = shlex.join(["lmpick", *sys.argv[1:]])
+    assert isinstance(result.record, Model | SubsetResult)
     report = write(
         result.record,
         output,

@@ -11,7 +11,7 @@ from lmpick.cli.options import Reading, uses_folds
 from lmpick.cli.output import Output
 from lmpick.cli.parameters import flag, text
 from lmpick.errors import OptionError
-from lmpick.show.views.resampling_validation import by_size_view
+from lmpick.show.views.validation import by_size_view
 
 
 @dataclass(frozen=True)
@@ -52,14 +52,14 @@ class Resampling:
     def files(self) -> list[Path]:
         return [] if self.test is None else [Path(os.path.expanduser(self.test))]
 
-    def for_search(self, criterion: str | float) -> dict[str, Any]:
+    def for_search(self, criterion: str | float | None) -> dict[str, Any]:
         if uses_folds(criterion):
             return self._given("folds", "seed")
         if self.seed is not None and not {*self.verbs(criterion)} - {"average"}:
             raise OptionError("--seed applies to --validate, --stability, --infer, --criterion cv.")
         return {}
 
-    def verbs(self, criterion: str | float) -> list[str]:
+    def verbs(self, criterion: str | float | None) -> list[str]:
         folds = self.folds is not None and not uses_folds(criterion)
         asked = {
             "validate": any(
@@ -79,13 +79,13 @@ class Resampling:
         if "stability" in verbs:
             options = self._given("resamples", "share", "seed") | self._clusters(self.draw_by)
             stability = selection.stability(**options)
-            yield Output.of_face("stability", stability)
+            yield Output.of_result_object("stability", stability)
         if "infer" in verbs:
             options = self._given("level", "gamma", "max_models", "seed")
             inference = selection.infer(self.infer_method, **options)
-            yield Output.of_face("inference", inference, called=("coefficients", "tests"))
+            yield Output.of_result_object("inference", inference, called=("coefficients", "tests"))
         if "average" in verbs:
-            yield Output.of_face("average", selection.average(), called=["coefficients"])
+            yield Output.of_result_object("average", selection.average(), called=["coefficients"])
 
     def _validation(self, selection: lp.Selection, reading: Reading) -> Output:
         options = self._given("folds", "repeats", "seed", "scale", "unseen") | self._clusters(
@@ -100,10 +100,12 @@ class Resampling:
                 options["test"] = reading.open(self.test)
             if uses_folds(selection.criterion):  # the folds were the criterion's
                 options.pop("folds", None)
-        validation = lp.Validation(selection.validate(**options).record)
+        validation = selection.validate(**options)
         if not self.by_size:
-            return Output.of_face("validation", validation, skipped=("by_size", "unproven_by_size"))
-        section = Output.of_face("validation", validation)
+            return Output.of_result_object(
+                "validation", validation, skipped=("by_size", "unproven_by_size")
+            )
+        section = Output.of_result_object("validation", validation)
         return Output(section.data, [*section.elements, *by_size_view(validation.record)])
 
     def _clusters(self, column: str | None) -> dict[str, Any]:

@@ -25,8 +25,10 @@ from lmpick.cli.resampling import Resampling
 from lmpick.errors import LmpickError, OptionError
 from lmpick.files import SAVED_MODEL, check_replaceable
 from lmpick.model.comparison import side_by_side
+from lmpick.search.criteria import USUAL, criterion_of
 from lmpick.search.methods import METHODS
 from lmpick.selection.remarks import remarks
+from lmpick.selection.subsets import SubsetResult
 from lmpick.show.document import Element, Heading, TableView, paragraph
 from lmpick.show.export import LANGUAGES
 from lmpick.show.views import view
@@ -104,19 +106,21 @@ def command(
 
 
 def _summary(selection: lp.Selection) -> dict[str, Any]:
+    record = selection.record
+    assert isinstance(record, SubsetResult)
     names = ("formula", "terms", "method", "criterion", "optimal", "gap", "models", "path")
     fit = selection.fit
     return {name: getattr(selection, name) for name in names} | {
         "stats": {
             name: value for name, value in vars(fit.stats).items() if name not in ("f", "f_p")
         },
-        "settled": selection.record.outcome.settled,
-        "seconds_to_proof": selection.record.outcome.seconds_to_proof,
+        "settled": record.outcome.settled,
+        "seconds_to_proof": record.outcome.seconds_to_proof,
         "n_dropped": fit.n_dropped,
         "gaps": fit.gaps(),
-        "estimates": estimates(selection.record).frame,
-        "curve": selection.record.outcome.curve,
-        "notes": [*fit.record.notes, *remarks(selection.record)],
+        "estimates": estimates(record).frame,
+        "curve": record.outcome.curve,
+        "notes": [*fit.record.notes, *remarks(record)],
     }
 
 
@@ -137,21 +141,24 @@ def _every_method(formula: str, source: Source, keywords: dict[str, Any]) -> lis
     selections = list(done.values())
     names = [f"{method} ({selection.criterion})" for method, selection in done.items()]
     compared = side_by_side([s.fit.record for s in selections], names, [False] * len(names))
-    order = selections[0].record.search.design.formula.labels
+    order = selections[0].record.sample.design.formula.labels
     terms = [term for term in order if any(term in selection.terms for selection in selections)]
     chosen = pl.DataFrame(
         {"term": terms} | {m: [t in s.terms for t in terms] for m, s in done.items()}
     )
     scores = compared.select(
         pl.Series("method", list(done)),
-        pl.Series("size", [s.record.outcome.chosen.size for s in selections]),
+        pl.Series("size", [s.record.chosen.fit.size for s in selections]),
         "r_squared",
         "adj_r_squared",
         "aic",
         "bic",
         pl.Series("proven", [selection.optimal for selection in selections]),
     )
-    name, reasons = selections[0].record.objective.label, {m: str(e) for m, e in refused.items()}
+    name, reasons = (
+        criterion_of(selections[0].criterion or USUAL).label,
+        {m: str(e) for m, e in refused.items()},
+    )
     data = {"compare": compared, "selections": {m: _summary(s) for m, s in done.items()}}
     elements: list[Element] = [
         TableView(chosen, f"The terms that each method chose by {name}:"),

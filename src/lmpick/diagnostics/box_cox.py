@@ -109,7 +109,7 @@ def box_cox(model: Model, level: float) -> PowerProfile:
         level,
         powers[order],
         drops[order],
-        model.errors,
+        model.covariance,
         model.searched,
     )
 
@@ -142,8 +142,8 @@ def _residuals(model: Model, centre: float, powers: Floats) -> Floats:
     """For each power, a short column that stands for the residuals of the transformed response."""
     kept = model.solution.kept
     work = partial(_transformed, kept, centre, powers)
-    triangle = model.data("box_cox").rows.total(model.design, work, "Box-Cox")
-    system = np.array(triangle.system(model.solution.intercept), order="F")
+    triangle = model.total(work, "box_cox")
+    system = np.array(triangle.system(model.intercept), order="F")
     return triangulate(system)[len(kept) :, len(kept) :]
 
 

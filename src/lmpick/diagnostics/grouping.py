@@ -105,7 +105,7 @@ def grouping(model: Model) -> AlikeResiduals | None:
     if not names:
         return None
     work = partial(_summaries, model.solution, model.stats.sigma, names)
-    summaries = rows.total(model.design, work, "Looking for clusters").items
+    summaries = rows.total(model.design, model.on_working_rows(work), "Looking for clusters").items
     tried = [one for name in names for one in _tested(model, name, summaries[name])]
     found = [replace(one, p=one.p * len(tried)) for one, matters in tried if matters]
     best = min(found, key=lambda one: (one.p, -one.levels), default=None)

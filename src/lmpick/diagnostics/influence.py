@@ -1,5 +1,6 @@
 """Residuals, leverage and influence of single rows, by closed forms."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -14,9 +15,14 @@ from lmpick.model.residuals import Residuals
 from lmpick.tables import table
 
 
-def influence_of(solution: Solution, n: int, block: Block) -> pl.DataFrame:
+def influence_measurer(model: Model) -> Callable[[Block], pl.DataFrame]:
+    """For a pass over the model's working rows."""
+    return partial(_influence, model.solution, model.stats.df_residual)
+
+
+def _influence(solution: Solution, df: int, block: Block) -> pl.DataFrame:
     """One line for each row; `row` is its position in the source, from 0."""
-    rows, df = Residuals.of(solution, block), n - solution.rank
+    rows = Residuals.of(solution, block)
     # The residuals of an exact fit are rounding error, and scaling them up would mean nothing.
     variance = solution.rss / df if solution.rss > solution.exact_rss else np.nan
     standard = rows.scaled / np.sqrt(variance * rows.spare)
@@ -47,9 +53,8 @@ def influence(model: Model, top: int | None = None) -> pl.DataFrame:
 
 def leading_rows(model: Model, top: int | None) -> pl.DataFrame:
     """The `top` rows by Cook's distance, then as many of leverage one, which have none."""
-    rows = model.data("influence").rows
-    work = partial(_Leading.of, model.solution, model.triangle.n, top)
-    return rows.total(model.design, work, "Measuring influence").frame
+    work = partial(_Leading.of, influence_measurer(model), top)
+    return model.total(work, "influence").frame
 
 
 @dataclass(frozen=True)
@@ -58,8 +63,8 @@ class _Leading:
     top: int | None
 
     @staticmethod
-    def of(solution: Solution, n: int, top: int | None, block: Block) -> "_Leading":
-        return _Leading(influence_of(solution, n, block), top).thinned()
+    def of(measure: Callable[[Block], pl.DataFrame], top: int | None, block: Block) -> "_Leading":
+        return _Leading(measure(block), top).thinned()
 
     def __add__(self, later: "_Leading") -> "_Leading":
         return _Leading(pl.concat([self.frame, later.frame]), self.top).thinned()
@@ -77,7 +82,7 @@ class _Leading:
 
 def press(model: Model) -> float:
     """NaN if a row has leverage one."""
-    return model.data("PRESS").rows.total(model.design, partial(_press, model.solution), "PRESS")
+    return model.total(partial(_press, model.solution), "PRESS")
 
 
 def _press(solution: Solution, block: Block) -> float:

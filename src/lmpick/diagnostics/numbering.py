@@ -32,7 +32,9 @@ def row_numbers(model: Model) -> list[str]:
     design, training = model.design.trimmed(), model.data("check")
     held = (name for node in design.formula.variables.values() for name in names_in(node))
     names = [
-        n for n in dict.fromkeys(held) if _is_number(design, n) and n != training.dataset.order
+        n
+        for n in dict.fromkeys(held)
+        if _is_number(design, n) and n != training.dataset.options.order
     ]
     if not names or model.stats.n < FEWEST_ROWS:
         return []

@@ -18,7 +18,7 @@ def residual_quantiles(model: Model) -> Floats:
     if model.saved_quantiles is not None:
         return model.saved_quantiles
     work = partial(_sample, model.solution, model.triangle.n)
-    pieces = model.data("A summary of residuals").rows.total(model.design, work, "Residuals")
+    pieces = model.total(work, "A summary of residuals")
     lows, samples, highs = zip(*pieces, strict=True)
     return np.array(
         [min(lows), *np.quantile(np.concatenate(samples), [0.25, 0.5, 0.75]), max(highs)]

@@ -65,13 +65,15 @@ def serial_correlation(model: Model) -> SerialCorrelation | None:
     if model.exact:
         return None
     data = model.data(PURPOSE)
-    if data.dataset.order is not None:
+    if data.dataset.options.order is not None:
         ordered = model.in_order(PURPOSE)
         if (found := _correlation(model, ordered)) or not ordered.survey.repeats:
             return found
     elif dated := list(filter(None, map(partial(_correlation, model), _by_dates(model)))):
         return min(dated, key=lambda one: (one.gaps > 0, one.test.statistic))
-    if data.dataset.cluster is not None:  # tables are often sorted by cluster, which does no harm
+    if (
+        data.dataset.options.cluster is not None
+    ):  # tables are often sorted by cluster, which does no harm
         return None
     rows = OrderedRows(data.rows, model.design)
     neighbours = _correlation(model, rows)
@@ -80,7 +82,7 @@ def serial_correlation(model: Model) -> SerialCorrelation | None:
 
 def telling_order(model: Model) -> str | None:
     """The column by which to show the residuals; None for the rows' own order."""
-    if (order := model.data(PURPOSE).dataset.order) is not None:
+    if (order := model.data(PURPOSE).dataset.options.order) is not None:
         return order
     if found := serial_correlation(model):
         return None if found.gaps else found.test.order
@@ -90,7 +92,7 @@ def telling_order(model: Model) -> str | None:
 
 def autocorrelations(model: Model, rows: OrderedRows, lags: int) -> Floats:
     """Of the residuals, at lags from 1."""
-    values = partial(_residuals, model.solution, model.stats.rss**0.5)
+    values = model.on_working_rows(partial(_residuals, model.solution, model.solution.rss**0.5))
     windows = rows.windows(values, 1, partial(_lagged_products, lags), lags, shuffle_ties=True)
     return windows.between(np.zeros((lags, 1)), np.zeros((0, 1)))
 
@@ -113,7 +115,7 @@ def _by_dates(model: Model) -> Iterator[OrderedRows]:
 
 def _correlation(model: Model, rows: OrderedRows) -> SerialCorrelation | None:
     """The size comes first, since it needs the residuals alone."""
-    values = partial(_residuals, model.solution, model.stats.rss**0.5)
+    values = model.on_working_rows(partial(_residuals, model.solution, model.solution.rss**0.5))
     statistic = rows.windows(values, 1, _squared_steps, 1, shuffle_ties=True).total
     if statistic is None or 1 - statistic / 2 < CORRELATION:
         return None
@@ -127,7 +129,9 @@ def _correlation(model: Model, rows: OrderedRows) -> SerialCorrelation | None:
 
 def _sorted_by_response(model: Model, rows: OrderedRows) -> bool:
     """Sorting by the response correlates any residuals. In a true trend the fit keeps step too."""
-    steps = rows.windows(partial(_levels, model.solution), 2, _directions, 1).total
+    steps = rows.windows(
+        model.on_working_rows(partial(_levels, model.solution)), 2, _directions, 1
+    ).total
     assert steps is not None
     response, fitted = steps.max(axis=0) / steps.sum(axis=0).clip(1) >= ONE_WAY
     return bool(response and not fitted)
@@ -161,7 +165,9 @@ def _basis_and_residuals(solution: Solution, unit: float, block: Block) -> Float
 def _tested(model: Model, rows: OrderedRows, *, shuffle_ties: bool) -> SerialTest:
     """The statistic is e'Ae for residuals of length 1, where A takes second differences."""
     n, rank = model.stats.n, model.solution.rank
-    values = partial(_basis_and_residuals, model.solution, model.stats.rss**0.5)
+    values = model.on_working_rows(
+        partial(_basis_and_residuals, model.solution, model.solution.rss**0.5)
+    )
     order = None if rows.timeline is None else rows.timeline.name
     if n < EXACT_BELOW:
         # A window as long as the data keeps every row.
@@ -175,7 +181,7 @@ def _tested(model: Model, rows: OrderedRows, *, shuffle_ties: bool) -> SerialTes
     sums = windows.between(windows.head[:1], windows.tail[-1:])
     statistic, inner, curved = float(sums[rank, rank]), sums[:rank, :rank], sums[-1, :rank].sum()
     # The traces of MA and of its square, where M gives residuals.
-    df, trace = n - rank, 2 * (n - 1) - np.trace(inner)
+    df, trace = model.stats.df_residual, 2 * (n - 1) - np.trace(inner)
     squares = 2 * (3 * n - 4) - 2 * curved + np.sum(inner**2)
     variance = 2 * (squares - trace**2 / df) / (df * (df + 2))
     p = special.ndtr((statistic - trace / df) / variance**0.5) if df > 1 else 1.0

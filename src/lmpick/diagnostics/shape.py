@@ -59,9 +59,9 @@ def residual_shape(model: Model) -> ResidualShape:
         if len(term) == len(span) == 1 and design.codings[term[0]].levels is None
     }
     names = tuple(numeric)[:MAX_SQUARED]
-    centres = model.triangle.means * model.solution.intercept
+    centres = model.triangle.means * model.intercept
     work = partial(_shape, model.solution, model.stats.sigma, [numeric[n] for n in names], centres)
-    return replace(model.data("check").rows.total(design, work, "Checking"), squared=names)
+    return replace(model.total(work, "check"), squared=names)
 
 
 def _shape(

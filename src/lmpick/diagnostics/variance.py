@@ -35,7 +35,7 @@ def breusch_pagan(model: Model) -> VarianceTests:
     if model.exact:
         raise DataError("The fit is exact, so its residuals have no variance to test.")
     work = partial(_squares, model.solution, (model.stats.rss / model.stats.n) ** 0.5)
-    triangle = model.data("The Breusch-Pagan test").rows.total(model.design, work, "Breusch-Pagan")
+    triangle = model.total(work, "The Breusch-Pagan test")
     auxiliary, n = solve(triangle, intercept=True), model.stats.n
     df, explained = len(auxiliary.kept), auxiliary.explained
     if not df:

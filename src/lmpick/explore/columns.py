@@ -35,7 +35,7 @@ def chosen_names(dataset: Dataset, columns: Names) -> list[str]:
 
 
 def readable(dataset: Dataset, names: list[str], extra: Iterable[str] = ()) -> Readable:
-    source, weights = dataset.source, list(filter(None, [dataset.weights]))
+    source, weights = dataset.source, list(filter(None, [dataset.options.weights]))
 
     def typed(names: list[str]) -> Table:
         return source.select(names, factors=dataset.factors.keys())

@@ -75,7 +75,9 @@ def _numeric_names(
     dataset: Dataset, target: str | None, columns: Names
 ) -> tuple[tuple[str, ...], list[str]]:
     asked = [
-        n for n in chosen_names(dataset, columns) if columns is not None or n != dataset.weights
+        n
+        for n in chosen_names(dataset, columns)
+        if columns is not None or n != dataset.options.weights
     ]
     if target is not None:
         check_column(dataset.source, target, "target")
@@ -105,8 +107,8 @@ def _pairs(dataset: Dataset, names: tuple[str, ...], leading: int) -> Pairs:
             f"Every pair of {leading:,} columns is too many; the limit is {MOST_PAIRED:,} columns. "
             "Correlate them with a target, or name fewer in columns."
         )
-    parts = dataset.source.select([*names, *filter(None, [dataset.weights])]).parts
-    work = partial(pairs_of, names, leading, dataset.weights)
+    parts = dataset.source.select([*names, *filter(None, [dataset.options.weights])]).parts
+    work = partial(pairs_of, names, leading, dataset.options.weights)
     pairs = dataset.workers.total(work, parts, "Correlating, parts")
     if pairs is None:
         raise DataError(f"There are no rows in {dataset.source.name}.")

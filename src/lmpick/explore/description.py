@@ -65,7 +65,7 @@ def summarise(dataset: Dataset, columns: Names, by: str | None = None) -> Column
     names, extra = chosen_names(dataset, columns), []
     if by is not None:
         check_column(dataset.source, by, "by")
-        if by == dataset.weights:
+        if by == dataset.options.weights:
             raise OptionError(f"{by} cannot be both the weights and the groups.")
         names, extra = [name for name in names if name != by], [by]
         dataset = replace(dataset, factors={by: (), **dataset.factors})
@@ -78,7 +78,7 @@ def summarise(dataset: Dataset, columns: Names, by: str | None = None) -> Column
     ]
     measured = [name for name in found.names if name not in set(levelled)]
     grouping = None if by is None else Grouping(by, Schema(table.columns, dataset.factors))
-    summariser = Summariser(tuple(measured), tuple(levelled), dataset.weights, grouping)
+    summariser = Summariser(tuple(measured), tuple(levelled), dataset.options.weights, grouping)
     totals = dataset.workers.total(summariser, table.parts, "Describing, parts")
     if totals is None or (overall := merged(totals.groups.values())) is None:
         raise DataError(f"There are no rows in {dataset.source.name}.")

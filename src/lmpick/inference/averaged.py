@@ -50,7 +50,7 @@ def averaging(
             adds[row, place] += weight * moments[rest][0]
     # Solving (I + staying) b = (I + adds) beta by degrees leaves exact zeros where they belong.
     staying, change = adds * ~averaged, adds * averaged
-    matrix = np.eye(len(averaged)) + change
+    matrix: Floats = np.eye(len(averaged)) + change
     for _ in range(max(map(len, products.keys))):
         change = -(staying @ change)
         matrix += change
@@ -69,7 +69,7 @@ def combined(model: Model, matrix: Floats | None) -> Estimates:
     solution = model.solution
     own, width = matrix[np.ix_(solution.places, solution.places)], model.design.width
     root, values = own @ solution.root, own @ solution.estimates
-    return model.effects.linear(solution.padded(root, width), solution.padded(values, width))
+    return model.qty.linear(solution.padded(root, width), solution.padded(values, width))
 
 
 def identified(model: Model, matrix: Floats | None) -> Bools:

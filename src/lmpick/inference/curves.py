@@ -101,7 +101,7 @@ class Averaging:
 
     def errors(self, rows: Floats) -> Floats:
         """NaN for a mean that the data do not identify."""
-        errors = self.grid.model.mean_at(np.nan_to_num(rows)).errors
+        errors = self.grid.model.mean_at(np.nan_to_num(rows)).std_errors
         return np.where(np.isnan(rows).any(axis=1) | self.unidentified(rows), np.nan, errors)
 
     def unidentified(self, rows: Floats) -> Bools:

@@ -55,5 +55,5 @@ class Grid:
         block = self.rows(values)
         mean = self.model.mean_at(block.matrix, block.offset)
         fit, error = np.full((2, max(map(len, values.values()))), np.nan)
-        fit[block.rows], error[block.rows] = mean.values, mean.errors
+        fit[block.rows], error[block.rows] = mean.values, mean.std_errors
         return fit, error

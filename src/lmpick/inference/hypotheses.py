@@ -35,7 +35,7 @@ def joint_test(model: Model, texts: Sequence[str]) -> WaldTest:
     rows = np.vstack([*stated, np.pad(whole, ((0, 0), (0, 1)))])
     rows = _independent(rows) if stated else rows
     if stated and not dependencies.estimable(np.array(stated)[:, :-1]).all():
-        return WaldTest(len(rows), model.effects.df, np.nan, np.nan)
+        return WaldTest(len(rows), model.qty.df, np.nan, np.nan)
     return Hypothesis.of(model, rows[:, :-1], -rows[:, -1]).test()
 
 
@@ -57,7 +57,7 @@ def estimates_of(model: Model, texts: Sequence[str], level: float) -> pl.DataFra
     own = rows[:, solution.places]
     values = own @ solution.estimates + rows[:, -1]
     values[~Dependencies.of(model).estimable(rows[:, :-1])] = np.nan
-    return model.effects.linear(own @ solution.root, values).table(texts, level)
+    return model.qty.linear(own @ solution.root, values).table(texts, level)
 
 
 def _checked(texts: Sequence[object], usage: str) -> list[str]:

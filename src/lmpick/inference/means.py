@@ -83,13 +83,13 @@ def changes(model: Model, rows: Floats) -> Estimates:
     size = (np.abs(known[:, :-1]) / np.where(spreads > 0, spreads, np.inf)).max(axis=1, initial=0)
     reached = centre + known / np.where(size > 0, size, 1.0)[:, None]
     unknown = np.isnan(rows).any(axis=1) | Dependencies.of(model).broken_by(reached)
-    return model.effects.linear(kept @ solution.inverse[first:], np.where(unknown, np.nan, values))
+    return model.qty.linear(kept @ solution.inverse[first:], np.where(unknown, np.nan, values))
 
 
 def _table(grid: ReferenceGrid, found: Estimates, level: float) -> pl.DataFrame:
     low, high = found.limits(level)
     df = np.where(np.isnan(found.values), np.nan, float(found.df))
-    columns = {"estimate": found.values, "std_error": found.errors, "df": df}
+    columns = {"estimate": found.values, "std_error": found.std_errors, "df": df}
     return beside(grid.labels, table(columns | {"conf_low": low, "conf_high": high}))
 
 

@@ -88,6 +88,9 @@ def studentized_range_p(q: Floats, means: float, df: float) -> Floats:
     if not live.any():
         return p
     q = np.minimum(q[live], 1e150)
+    if np.isinf(df):
+        p[live] = np.minimum(_range_p(q, means), 1.0)
+        return p
     spread = (2 * df) ** -0.5  # of the log of the estimated sd
     step = min(spread / 1.5, 0.04)
     offsets = np.arange(-np.ceil((10 * spread + 36 / df) / step), np.ceil(10 * spread / step) + 1)

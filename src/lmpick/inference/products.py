@@ -83,7 +83,8 @@ class Products:
         self, keys: Sequence[Key], triangle: Triangle, rows: Rows | None, purpose: str
     ) -> dict[Key, tuple[float, float]]:
         """The weighted mean and standard deviation of each. One that is no column takes a pass."""
-        first, found = int(self.design.formula.intercept), {(): (1.0, 0.0)}
+        first = int(self.design.formula.intercept)
+        found: dict[Key, tuple[float, float]] = {(): (1.0, 0.0)}
         means, deviations = moments_of(triangle)
         for key in keys:
             if key and key in self._places:

@@ -55,7 +55,7 @@ def in_deviations(model: Model, level: float) -> pl.DataFrame:
         root[0] = solution.whitened(zero)[0] / deviations[-1]
         values[0] = (zero[0] - means[:-1])[solution.kept] @ solution.estimates[1:] / deviations[-1]
     padded = (solution.padded(own, model.design.width) for own in (root, values))
-    return model.effects.linear(*padded).table(model.design.names, level)
+    return model.qty.linear(*padded).table(model.design.names, level)
 
 
 def _scalings(model: Model, products: Products) -> Scalings:

@@ -2,30 +2,47 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 
 from lmpick.arrays import Bools, Floats, Ints
+from lmpick.design.design import Design
 from lmpick.errors import listing
-from lmpick.linalg.triangle import lengths
-from lmpick.model.record import Model
+from lmpick.linalg.solve import Solution
+from lmpick.linalg.triangle import Triangle, lengths
 
 BROKEN = 1e-6  # relative to the terms of a dependency
+
+
+class Solved(Protocol):
+    """A fitted model, as far as this file needs one."""
+
+    @property
+    def design(self) -> Design: ...
+    @property
+    def triangle(self) -> Triangle: ...
+    @property
+    def solution(self) -> Solution: ...
 
 
 @dataclass(frozen=True)
 class Dependencies:
     """Each aliased column as a combination of the solution's regressors."""
 
-    model: Model
+    triangle: Triangle
+    solution: Solution
     aliased: Ints
     origin: Floats  # of the aliased columns
     combinations: Floats
     typical: Floats  # the size of a value in each, with what its storage may have lost
 
     @staticmethod
-    def of(model: Model) -> "Dependencies":
-        solution, triangle = model.solution, model.triangle
+    def of(model: Solved) -> "Dependencies":
+        return Dependencies.among(model.triangle, model.solution)
+
+    @staticmethod
+    def among(triangle: Triangle, solution: Solution) -> "Dependencies":
         aliased = np.setdiff1d(np.arange(len(triangle.origin) - 1), solution.kept)
         origin = triangle.origin * solution.intercept
         r = triangle.about(origin)
@@ -34,13 +51,13 @@ class Dependencies:
         if len(aliased):
             combinations = solution.inverse @ ((regressors @ solution.inverse).T @ own)
         typical = lengths(own) / abs(r[0, 0]) + 1e-6 * np.abs(origin[aliased])
-        return Dependencies(model, aliased, origin[aliased], combinations, typical)
+        return Dependencies(triangle, solution, aliased, origin[aliased], combinations, typical)
 
     def broken_by(self, matrix: Floats) -> Bools:
         """The rows of the design in which an aliased column is not the combination that it was."""
         if not len(self.aliased):
             return np.zeros(len(matrix), dtype=np.bool_)
-        regressors = self.model.solution.regressors(matrix)
+        regressors = self.solution.regressors(matrix)
         size = np.abs(regressors) @ np.abs(self.combinations) + self.typical
         left = matrix[:, self.aliased] - self.origin - regressors @ self.combinations
         return np.asarray((np.abs(left) > BROKEN * size).any(axis=1))
@@ -51,8 +68,8 @@ class Dependencies:
 
         An entry that could be rounding is exactly zero.
         """
-        solution, first = self.model.solution, int(self.model.solution.intercept)
-        spreads = lengths(solution.triangle)[:, None] / abs(self.model.triangle.r[0, 0])
+        solution, first = self.solution, int(self.solution.intercept)
+        spreads = lengths(solution.triangle)[:, None] / abs(self.triangle.r[0, 0])
         involved = np.abs(self.combinations) * spreads > BROKEN * self.typical
         own = self.combinations * involved
         if first:
@@ -60,7 +77,7 @@ class Dependencies:
             constant = self.origin + self.combinations[0] - parts.sum(axis=0)
             rounding = BROKEN * (self.typical + 1e-6 * np.abs(parts).sum(axis=0))
             own[0] = np.where(np.abs(constant) > rounding, constant, 0.0)
-        vectors = np.zeros((len(self.model.design.names), len(self.aliased)))
+        vectors = np.zeros((solution.rank + len(self.aliased), len(self.aliased)))
         vectors[solution.places] = -own
         vectors[self.aliased + first, np.arange(len(self.aliased))] = 1.0
         return vectors
@@ -68,7 +85,7 @@ class Dependencies:
     def unidentified(self) -> Bools:
         """The coefficients that have an estimate only because an aliased one is taken as zero."""
         found = np.asarray(self.null_vectors.any(axis=1))
-        found[self.aliased + self.model.solution.intercept] = False
+        found[self.aliased + self.solution.intercept] = False
         return found
 
     def estimable(self, rows: Floats) -> Bools:
@@ -92,7 +109,7 @@ class Dependencies:
         return np.where(np.abs(changes) > BROKEN * reach, changes, 0.0)
 
 
-def unidentified_names(model: Model) -> list[str]:
+def unidentified_names(model: Solved) -> list[str]:
     """Those of narrow terms first, since they are the ones that get read."""
     design = model.design
     widths = [len(span) for span in design.spans for _ in span]
@@ -101,7 +118,7 @@ def unidentified_names(model: Model) -> list[str]:
     return [design.names[place] for place in sorted(places, key=widths.__getitem__)]
 
 
-def unidentified_note(model: Model) -> str:
+def unidentified_note(model: Solved) -> str:
     if not (names := unidentified_names(model)):
         return ""
     return (

@@ -18,11 +18,12 @@ from lmpick.formula.terms import Terms, find_terms, margins, update
 from lmpick.linalg.solve import solve
 from lmpick.model.aliasing import Dependencies
 from lmpick.model.estimates import WaldTest
-from lmpick.model.fitting import estimate, restricted
+from lmpick.model.families import Totals
+from lmpick.model.fitting import estimate
 from lmpick.model.record import Model
-from lmpick.model.stats import stats_of
+from lmpick.model.sample import Sample
 from lmpick.model.wald import Hypothesis, submodel_suffices
-from lmpick.passes.dataset import Dataset, Reduced
+from lmpick.passes.dataset import Dataset
 from lmpick.search.setup import problem_of
 from lmpick.search.workspace import Workspace
 from lmpick.tables import table
@@ -31,7 +32,7 @@ Blocks = Iterable[str | Iterable[str]] | Mapping[str, str | Iterable[str]]
 
 
 def sequential(model: Model) -> pl.DataFrame:
-    solution, first = model.solution, int(model.solution.intercept)
+    solution, first = model.solution, int(model.intercept)
     owner = np.searchsorted([span.stop for span in model.design.spans], solution.kept, "right")
     present, axes = np.unique(owner), np.eye(solution.rank)
     places = (first + np.flatnonzero(owner == term) for term in present)
@@ -83,7 +84,7 @@ def deletions(model: Model) -> pl.DataFrame:
     space = Workspace(problem, range(len(terms.terms)))
     labels = terms.labels
     moves = _single_moves(space, [labels[unit] for unit in units], *space.after_dropping(units))
-    return _retested(moves, term_tests(model, units)) if model.errors else moves
+    return _retested(moves, term_tests(model, units)) if model.covariance else moves
 
 
 def _retested(frame: pl.DataFrame, tests: Sequence[WaldTest | None]) -> pl.DataFrame:
@@ -95,9 +96,9 @@ def _retested(frame: pl.DataFrame, tests: Sequence[WaldTest | None]) -> pl.DataF
     return frame.with_columns(table(columns))
 
 
-def _robust_gain(dataset: Dataset, pool: Reduced, before: Design, after: Design) -> WaldTest | None:
+def _robust_gain(dataset: Dataset, pool: Sample, before: Design, after: Design) -> WaldTest | None:
     """The test of what a larger model adds, with its own errors. They take a pass."""
-    reduced, intercept = restricted(pool, after), after.formula.intercept
+    reduced, intercept = pool.restricted(after), after.formula.intercept
     if not 0 < solve(reduced.triangle, intercept).rank < pool.triangle.n:
         return None
     own, smaller = (design.columns_in(pool.design) for design in (after, before))
@@ -133,18 +134,18 @@ def additions(model: Model, scope: str | Iterable[str] | None) -> pl.DataFrame:
     units = [base, *(sorted(set(own.columns_in(pool.design)) - set(base)) for own in larger)]
     space = Workspace(problem_of(pool.triangle, own.intercept, units), [0])
     if space.size + own.intercept >= pool.triangle.n:
-        raise pool.rows.account.shortage("Too few rows are left to test these terms.", "")
+        raise pool.account.shortage("Too few rows are left to test these terms.", "")
     labels = union.labels
     after = space.after_adding(np.arange(1, len(units)))
     moves = _single_moves(space, [labels[i] for i in offers], *after)
-    if model.errors:
+    if model.covariance:
         moves = _retested(moves, [_robust_gain(dataset, pool, present, own) for own in larger])
     return moves.with_columns(n=pl.lit(pool.triangle.n, pl.Int64))
 
 
-def _fully_coded(dataset: Dataset, terms: Terms) -> Reduced:
+def _fully_coded(dataset: Dataset, terms: Terms) -> Sample:
     """A pass that keeps every level of every factor, so that it serves any subset of the terms."""
-    return dataset.reduce(replace(terms, intercept=False), for_search=True)
+    return Sample.of(dataset, replace(terms, intercept=False), for_search=True)
 
 
 def _single_moves(space: Workspace, labels: list[str], rss: Floats, size: Ints) -> pl.DataFrame:
@@ -185,13 +186,16 @@ def blockwise(model: Model, blocks: Blocks | None) -> pl.DataFrame:
     for unit in range(len(units)):
         space.add(unit)
         fits.append(
-            stats_of(
-                triangle.n,
-                space.size,
-                terms.intercept,
-                space.rss,
-                total - space.rss,
-                triangle.log_weight,
+            model.family.statistics(
+                Totals(
+                    triangle.n,
+                    space.size,
+                    terms.intercept,
+                    space.problem.df_residual(space.size),
+                    space.rss,
+                    total - space.rss,
+                    triangle.log_weight,
+                )
             )
         )
     shown = ["rank", "df_residual", "rss", "sigma", "r_squared", "adj_r_squared", "aic", "bic"]
@@ -209,10 +213,10 @@ def blockwise(model: Model, blocks: Blocks | None) -> pl.DataFrame:
             "p": np.append(np.nan, p),
         }
     )
-    if not model.errors:
+    if not model.covariance:
         return frame
     data = model.data("A robust test of blocks")
-    reduced = recoded or Reduced(pool, triangle, data.rows)
+    reduced = recoded or model.sample("A robust test of blocks")
     return _retested(
         frame, [_robust_gain(data.dataset, reduced, *two) for two in pairwise(designs)]
     )

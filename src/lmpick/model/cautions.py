@@ -14,7 +14,7 @@ from lmpick.tables import rows_at
 SHOWN = 5
 # Of one row and of several. The braces take the names of columns or coefficients.
 WORDS = {
-    "gap": ("has", "have", "no prediction, for a missing or undefined value of {}"),
+    "missing": ("has", "have", "no prediction, for a missing or undefined value of {}"),
     "unseen": ("has", "have", "no prediction, for a level of {} that the fit did not see"),
     "overflow": ("has", "have", "no prediction, because it is too large for a number"),
     "far": ("lies", "lie", "far outside the data that the model was fitted to"),

@@ -58,10 +58,10 @@ def side_by_side(
         np.abs(sum_sq), np.abs(df), [s.rss for s in largest], [s.df_residual for s in largest]
     )
     for place, (step, pair) in enumerate(zip(steps, pairwise(fits), strict=True)):
-        if step is not None and any(fit.errors for fit in pair):
+        if step is not None and any(fit.covariance for fit in pair):
             # A classical larger model has no errors with which to test a robust smaller one.
             test = step.test()
-            f[place], p[place] = (test.f, test.p) if step.model.errors else (np.nan, np.nan)
+            f[place], p[place] = (test.f, test.p) if step.model.covariance else (np.nan, np.nan)
     delta, weight = akaike_weights(scores_of(fits, criterion))
     tests = {"df": df, "sum_sq": sum_sq, "f": f, "p": p}
     return table(

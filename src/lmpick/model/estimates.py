@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import polars as pl
 
 from lmpick.arrays import Floats, Ints
-from lmpick.distributions import f_test, t_critical, t_p
+from lmpick.distributions import f_p, t_critical, t_p
 from lmpick.linalg.solve import back_substitute
 from lmpick.linalg.triangle import RowRoot, lengths
 from lmpick.tables import table
@@ -32,6 +32,16 @@ class WaldTest:
     f: float
     p: float
 
+    @property
+    def figures(self) -> dict[str, float]:
+        """The statistic under its name, and p."""
+        return test_columns(self.f, self.df, self.df_residual) | {"p": self.p}
+
+
+def test_columns(f: Any, df: Any, df_residual: float) -> dict[str, Any]:
+    """F, or with infinite residual degrees of freedom the χ² that it stands for."""
+    return {"f": f} if np.isfinite(df_residual) else {"chi_sq": f * df}
+
 
 @dataclass(frozen=True)
 class Estimates:
@@ -44,12 +54,12 @@ class Estimates:
     root: Floats | None
     df: float
     scale: float = 1.0
-    # Of effects: a combination of length 1 with a shorter root has no error that the rows can
+    # Of Q'y: a combination of length 1 with a shorter root has no error that the rows can
     # show, as the mean of one cluster has none.
     floor: float = 0.0
 
     @cached_property
-    def errors(self) -> Floats:
+    def std_errors(self) -> Floats:
         unscaled = np.ones(len(self.values)) if self.root is None else lengths(self.root.T)
         return np.where(np.isnan(self.values), np.nan, self.scale * unscaled)
 
@@ -68,7 +78,7 @@ class Estimates:
         return replace(self, values=values, root=root, floor=0.0)
 
     def joint(self, basis: Floats, values: Floats, given: int = 0) -> WaldTest:
-        """Of effects: the F test that orthonormal combinations with these `values` are zero.
+        """Of Q'y: the F test that orthonormal combinations with these `values` are zero.
 
         The first `given` are taken to be zero already. F is NaN if the covariance is singular.
         """
@@ -82,7 +92,7 @@ class Estimates:
             values = back_substitute(triangle, values, transposed=True)
         with np.errstate(all="ignore"):
             t = values[given:] / self.scale
-            return WaldTest(count, self.df, *map(float, f_test(t @ t, count, self.df, self.df)))
+            return self._tested(t, count)
 
     def take(self, places: Ints) -> "Estimates":
         root = None if self.root is None else self.root[places]
@@ -101,32 +111,36 @@ class Estimates:
             tested = self.linear(_row_basis(combinations))
         count = len(tested.values)
         with np.errstate(all="ignore"):
-            t = tested.values / tested.errors
+            t = tested.values / tested.std_errors
         if not np.isfinite(t).all() or not count:
             return WaldTest(count, self.df, np.nan, np.nan)
         if tested.root is not None:
             axes, sizes, _ = np.linalg.svd(_unit_rows(tested.root), full_matrices=False)
             singular = len(sizes) < count or sizes[-1] < DEPENDENT
             t = np.full(1, np.nan) if singular else t @ axes / sizes
-        return WaldTest(count, self.df, *map(float, f_test(t @ t, count, self.df, self.df)))
+        return self._tested(t, count)
+
+    def _tested(self, independent: Floats, count: int) -> WaldTest:
+        f = independent @ independent / count if count and self.df else np.nan
+        return WaldTest(count, self.df, float(f), float(f_p(f, count, self.df)))
 
     def limits(self, level: float, null: NullDistribution | None = None) -> tuple[Floats, Floats]:
         critical = t_critical(level, self.df) if null is None else null.critical(level)
-        return self.values - critical * self.errors, self.values + critical * self.errors
+        return self.values - critical * self.std_errors, self.values + critical * self.std_errors
 
     def table(
         self, names: Sequence[str], level: float, null: NullDistribution | None = None
     ) -> pl.DataFrame:
         t, (low, high) = (
-            self.values / np.where(self.errors > 0, self.errors, np.nan),
+            self.values / np.where(self.std_errors > 0, self.std_errors, np.nan),
             self.limits(level, null),
         )
         return table(
             {
                 "term": pl.Series(names, dtype=pl.String),
                 "estimate": self.values,
-                "std_error": self.errors,
-                "t": t,
+                "std_error": self.std_errors,
+                "t" if np.isfinite(self.df) else "z": t,
                 "p": t_p(t, self.df) if null is None else null.p(t),
                 "conf_low": low,
                 "conf_high": high,

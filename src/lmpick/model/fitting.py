@@ -3,20 +3,20 @@
 from dataclasses import replace
 from functools import partial
 
-from lmpick.design.design import Block, Design
-from lmpick.errors import DataError, counted
-from lmpick.formula.syntax import spell
+from lmpick.design.design import Block
+from lmpick.errors import counted
 from lmpick.formula.terms import update
 from lmpick.linalg.refine import Gradient, Guess, refine
 from lmpick.linalg.solve import solve
-from lmpick.model.covariance import with_own_errors
+from lmpick.model.covariance import with_own_covariance
 from lmpick.model.record import Model, TrainingData, classical
-from lmpick.passes.dataset import Dataset, Reduced
+from lmpick.model.sample import Sample
+from lmpick.passes.dataset import Dataset
 
 
-def estimate(dataset: Dataset, reduced: Reduced) -> Model:
-    with dataset.workers.blas(reduced.design.width):
-        return with_own_errors(_estimate(dataset, reduced), dataset)
+def estimate(dataset: Dataset, sample: Sample) -> Model:
+    with dataset.workers.blas(sample.design.width):
+        return with_own_covariance(_estimate(dataset, sample), dataset.options)
 
 
 def updated(model: Model, change: str) -> Model:
@@ -26,44 +26,37 @@ def updated(model: Model, change: str) -> Model:
         update(design.formula, dataset.recased(change)[0]),
         design.trimmed().formula.variables,
     )
-    # A selected model keeps the rows of its search, which other candidates' gaps narrowed.
+    # A selected model keeps the rows of its search, which are complete for every candidate.
     others = {label: node for label, node in design.formula.variables.items() if label not in own}
     formula = replace(formula, variables=others | formula.variables)
-    return replace(estimate(dataset, dataset.reduce(formula)), searched=model.searched)
+    return replace(estimate(dataset, Sample.of(dataset, formula)), searched=model.searched)
 
 
-def _estimate(dataset: Dataset, reduced: Reduced) -> Model:
-    design, triangle, rows = reduced.design, reduced.triangle, reduced.rows
+def _estimate(dataset: Dataset, sample: Sample) -> Model:
+    design, triangle, rows = sample.design, sample.triangle, sample.source
     solution = solve(triangle, design.formula.intercept)
-    if solution.rank >= triangle.n:
+    if triangle.df_residual(solution.rank) <= 0:
         raise rows.account.shortage(
             f"The model has {counted(len(design.names), 'coefficient')} for "
             f"{counted(triangle.n, 'row')}, which leaves no residual degrees of freedom.",
             "Use fewer terms, or let a forward search choose.",
         )
-    check_response(design, solution.rss + solution.explained, solution.exact_rss)
+    sample.check_response()
     solution = refine(
         solution,
         triangle.n,
         lambda guess: rows.total(design, partial(_gradient, guess), "Refining"),
     )
-    effects, training = classical(solution, triangle.n), TrainingData(dataset, rows)
     return Model(
-        design, triangle, solution, effects, rows.account, rows.notes + dataset.notes, training
+        design,
+        triangle,
+        solution,
+        classical(solution, triangle),
+        rows.account,
+        rows.notes + dataset.notes,
+        TrainingData(dataset, rows),
+        family=sample.family,
     )
-
-
-def check_response(design: Design, total: float, exact_rss: float) -> None:
-    if total <= exact_rss:
-        raise DataError(
-            f"The response {spell(design.formula.response)} is the same in every row used, "
-            "so there is nothing to explain."
-        )
-
-
-def restricted(reduced: Reduced, design: Design) -> Reduced:
-    """A submodel on the same rows, from the triangle alone."""
-    return Reduced(design, reduced.triangle.take(design.columns_in(reduced.design)), reduced.rows)
 
 
 def _gradient(guess: Guess, block: Block) -> Gradient:

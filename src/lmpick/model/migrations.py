@@ -54,7 +54,13 @@ def _with_plain_times(design: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-STEPS = {1: _from_version_1}  # each leads to the next version
+def _from_version_2(content: dict[str, Any]) -> dict[str, Any]:
+    notes = [note for note in content["notes"] if not note.startswith("The search for this size")]
+    cut_short = notes != content["notes"]
+    return content | {"notes": notes, "cut_short": cut_short, "family": {"name": "gaussian"}}
+
+
+STEPS = {1: _from_version_1, 2: _from_version_2}  # each leads to the next version
 
 
 def migrated(content: dict[str, Any], version: int) -> dict[str, Any]:

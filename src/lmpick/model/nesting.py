@@ -26,10 +26,12 @@ def nesting(one: Model, other: Model) -> Hypothesis | None:
             f"Models of different responses cannot be compared: {' and '.join(responses)}."
         )
     if one.triangle.n != other.triangle.n:
-        gaps = (one.account.missing - other.account.missing) | (
+        lacking = (one.account.missing - other.account.missing) | (
             other.account.missing - one.account.missing
         )
-        blame = f" The gaps in {', '.join(gaps)} make the difference." if gaps else ""
+        blame = (
+            f" The missing values of {', '.join(lacking)} make the difference." if lacking else ""
+        )
         raise DataError(
             f"Models are compared on the same rows, but these use {one.triangle.n:,} and "
             f"{other.triangle.n:,} rows.{blame} Fit both to the rows that are complete for both."
@@ -44,7 +46,7 @@ def nesting(one: Model, other: Model) -> Hypothesis | None:
         return None
 
     small, large = sorted([one, other], key=lambda model: model.solution.rank)
-    widths = [model.design.width + model.solution.intercept for model in (large, small)]
+    widths = [model.design.width + model.intercept for model in (large, small)]
     triangle, step = Triangle.empty(sum(widths) + 2), max(STEP_CELLS // (sum(widths) + 2), 2048)
     for first, second in zip(
         _even(_columns(large), step), _even(_columns(small), step), strict=True
@@ -60,12 +62,12 @@ def nesting(one: Model, other: Model) -> Hypothesis | None:
             np.column_stack([first[:, :-3], second[:, :-3], shift, first[:, -2]]), first[:, -1]
         )
     units = [range(widths[0]), range(widths[0], sum(widths) + 1)]
-    problem = problem_of(triangle, large.solution.intercept, units)
+    problem = problem_of(triangle, large.intercept, units)
     if problem.measure([0, 1])[1] != problem.measure([0])[1]:
         return None
-    own = range(large.solution.intercept, widths[0])
-    smaller = range(widths[0] + small.solution.intercept, sum(widths))
-    return submodel_suffices(large, triangle, own, smaller, small.solution.intercept, sum(widths))
+    own = range(large.intercept, widths[0])
+    smaller = range(widths[0] + small.intercept, sum(widths))
+    return submodel_suffices(large, triangle, own, smaller, small.intercept, sum(widths))
 
 
 def _moments(model: Model) -> Floats:
@@ -75,11 +77,11 @@ def _moments(model: Model) -> Floats:
 
 def _columns(model: Model) -> Iterator[Floats]:
     """Blocks of the design with its intercept, then the offset, the response and the weight."""
-    for block in model.data("compare").rows.blocks(model.design):
+    for block in model.blocks("compare"):
         ones = np.ones(len(block.rows))
         yield np.column_stack(
             [
-                *(([ones]) if (model.solution.intercept) else []),
+                *[ones] * model.intercept,
                 block.matrix[:, :-1],
                 block.offset * ones,
                 block.matrix[:, -1] + block.offset,

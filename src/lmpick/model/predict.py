@@ -1,7 +1,7 @@
 """Predictions for new rows, a batch at a time."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -17,7 +17,7 @@ from lmpick.model.aliasing import Dependencies
 from lmpick.model.cautions import Cautions, Flagged
 from lmpick.model.record import Model
 from lmpick.model.row_summary import leverages
-from lmpick.model.unseen import EmptyCells, Fallback, Term
+from lmpick.model.unseen import Term, Unseen
 from lmpick.passes.binding import bind
 from lmpick.passes.plain_row import ONE_ROW, PlainRow
 from lmpick.passes.rows import slices
@@ -27,7 +27,6 @@ from lmpick.tables import Frame, float_table, rows_at, table
 COLUMNS = ("fit", "se_fit", "conf_low", "conf_high", "pred_low", "pred_high")
 UNSEEN = ("error", "null", "average")
 FAR = 9.0  # times the largest leverage in the fit, which is about three times as far out
-KEPT_FALLBACKS = 32
 
 
 @dataclass(frozen=True)
@@ -63,7 +62,6 @@ class Predictor:
     """A model, with what its predictions work out once."""
 
     model: Model
-    _fallbacks: dict[tuple[Term, ...], Fallback] = field(default_factory=dict)
 
     @cached_property
     def design(self) -> Design:
@@ -106,7 +104,7 @@ class Predictor:
             before += len(batch)
 
     def check(self, request: Request) -> None:
-        t_critical(request.level, self.model.effects.df)
+        t_critical(request.level, self.model.qty.df)
         self.transforms(request.scale)
 
     def transforms(self, scale: str) -> tuple[BackTransform, BackTransform] | None:
@@ -127,7 +125,7 @@ class Predictor:
         marks = {}
         broken = self._dependencies.broken_by(block.matrix)
         if request.unseen != "error" and broken.any():
-            for term, rows in self._empty_cells(block.matrix).items():
+            for term, rows in self._unseen.empty_cells(block.matrix).items():
                 # A level that stands in for an unseen one says nothing about the row's cell.
                 for label in new.unseen.keys() & term:
                     rows = rows & new.unseen[label].is_null().to_numpy()
@@ -155,7 +153,7 @@ class Predictor:
         """For the rows used, with `row` their position. Each has the weight that it had then."""
         self.check(request)
         purpose = "predict() without data"
-        block = self.model.data(purpose).rows.whole(self.model.design, purpose)
+        block = self.model.whole(purpose)
         values, _ = self._intervals(block, block.weights, request.level)
         if transforms := self.transforms(request.scale):
             values = _transformed(values, *transforms)
@@ -170,8 +168,8 @@ class Predictor:
         return Dependencies.of(self.model)
 
     @cached_property
-    def _empty_cells(self) -> EmptyCells:
-        return EmptyCells.of(self.model)
+    def _unseen(self) -> Unseen:
+        return Unseen(self.model.design, self.model.triangle)
 
     @cached_property
     def _transforms(self) -> tuple[BackTransform, BackTransform]:
@@ -206,30 +204,20 @@ class Predictor:
         """The lines of COLUMNS, and each row's leverage."""
         model, solution = self.model, self.model.solution
         whitened = solution.whitened(block.matrix)
-        mean = model.effects.linear(whitened, solution.fitted(block.matrix) + block.offset)
+        mean = model.qty.linear(whitened, solution.fitted(block.matrix) + block.offset)
         weight = 1.0 if weights is None else np.where(weights > 0, weights, np.nan)
-        spread = np.hypot(mean.errors, model.stats.sigma / np.sqrt(weight))
+        spread = np.hypot(mean.std_errors, model.stats.sigma / np.sqrt(weight))
         critical, fit = t_critical(level, mean.df), mean.values
-        near, wide = critical * mean.errors, critical * spread
-        lines = [fit, mean.errors, fit - near, fit + near, fit - wide, fit + wide]
+        near, wide = critical * mean.std_errors, critical * spread
+        lines = [fit, mean.std_errors, fit - near, fit + near, fit - wide, fit + wide]
         return np.array(lines), leverages(whitened)
 
     def _fall_back(
         self, block: Block, lost: dict[Term, Bools], fit: Floats, leverage: Floats
     ) -> None:
         """Fill in the rows that lost terms, one smaller model for each set of such terms."""
-        marks = np.column_stack(list(lost.values()))
-        rows = np.flatnonzero(marks.any(axis=1))
-        patterns, which = np.unique(marks[rows], axis=0, return_inverse=True)
         offset = np.broadcast_to(block.offset, len(block))
-        for number, pattern in enumerate(patterns):
-            terms = tuple(sorted(term for term, hit in zip(lost, pattern, strict=True) if hit))
-            fallback = self._fallbacks.get(terms) or Fallback.of(
-                self.model.design, self.model.triangle, terms
-            )
-            if len(self._fallbacks) < KEPT_FALLBACKS:
-                self._fallbacks[terms] = fallback
-            own = rows[which.reshape(-1) == number]
+        for own, fallback in self._unseen.fallbacks(lost):
             matrix = block.matrix[own] @ fallback.mapping
             fit[own] = fallback.solution.fitted(matrix) + offset[own]
             leverage[own] = leverages(fallback.solution.whitened(matrix))
@@ -283,8 +271,8 @@ def _spread(new: NewRows, values: Floats, marks: dict[str, Flagged], height: int
         return Predicted(values, marks)
     columns = np.full((len(COLUMNS), height), np.nan)
     columns[:, rows] = values
-    flags = {"gap": Flagged(np.ones(height, np.bool_), new.incomplete)}
-    flags["gap"].rows[rows] = False
+    flags = {"missing": Flagged(np.ones(height, np.bool_), new.incomplete)}
+    flags["missing"].rows[rows] = False
     for kind, flagged in marks.items():
         flags[kind] = Flagged(np.zeros(height, np.bool_), flagged.names)
         flags[kind].rows[rows] = flagged.rows

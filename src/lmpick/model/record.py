@@ -1,27 +1,32 @@
 """A fitted model as plain data."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
 
 from lmpick.arrays import Floats
 from lmpick.design.account import Account
-from lmpick.design.design import Design
+from lmpick.design.design import Block, Design
 from lmpick.errors import DataError
 from lmpick.linalg.solve import Solution
-from lmpick.linalg.triangle import Triangle
+from lmpick.linalg.triangle import Triangle, lengths
 from lmpick.model.estimates import Estimates
-from lmpick.model.row_summary import RowSummary, summarise_rows
-from lmpick.model.stats import Statistics, stats_of
+from lmpick.model.families import USUAL, Family, Statistics, Totals
+from lmpick.model.fitted import Fitted
+from lmpick.model.row_summary import RowSummary, leverages, row_summariser
+from lmpick.model.sample import Sample
 from lmpick.model.typical import TypicalValues, typical_values
 from lmpick.passes.dataset import Dataset
 from lmpick.passes.ordering import OrderedRows
 from lmpick.passes.rows import Rows
 from lmpick.tables import defined
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -37,35 +42,65 @@ class Model:
     design: Design
     triangle: Triangle
     solution: Solution
-    effects: Estimates  # the solution's, Q'y; every other estimate is a combination of these
+    qty: Estimates  # the solution's Q'y; every other estimate is a combination of these
     account: Account
     notes: tuple[str, ...] = ()
     training: TrainingData | None = None
     searched: bool = False  # a search chose the terms, so the usual tests do not hold
-    errors: str = ""  # the kind of covariance, unless it is the classical one
+    cut_short: bool = False  # by its time limit, so a better model may exist
+    family: Family = USUAL
+    covariance: str = ""  # its kind, unless it is the classical one
     saved_quantiles: Floats | None = None  # of the residuals, where there are no rows
     saved_summary: RowSummary | None = None  # likewise; format version 1 has none
-    errors_note: str = ""  # a line that says which errors, with their clusters or lags
+    covariance_note: str = ""  # a line that says which errors, with their clusters or lags
     saved_typical: TypicalValues | None = None
+
+    @property
+    def intercept(self) -> bool:
+        return self.design.formula.intercept
+
+    @property
+    def total_weight(self) -> float:
+        return float(self.triangle.r[0, 0] ** 2)
+
+    @property
+    def typical_weight(self) -> float:
+        """The geometric mean."""
+        return float(np.exp(self.triangle.log_weight / self.triangle.n))
+
+    @property
+    def rounding(self) -> float:
+        """How long a vector of residuals could be by rounding alone."""
+        return float(self.solution.exact_rss**0.5)
+
+    @property
+    def totals(self) -> Totals:
+        solution, triangle = self.solution, self.triangle
+        return Totals(
+            n=triangle.n,
+            size=len(solution.kept),
+            intercept=self.intercept,
+            df_residual=triangle.df_residual(solution.rank),
+            deviance=solution.rss,
+            explained=solution.explained,
+            constant=triangle.log_weight,
+        )
 
     @cached_property
     def stats(self) -> Statistics:
-        solution, triangle = self.solution, self.triangle
-        size, intercept = len(solution.kept), solution.intercept
-        stats = stats_of(
-            triangle.n, size, intercept, solution.rss, solution.explained, triangle.log_weight
-        )
-        if not self.errors:
-            return stats
-        test = self.effects.joint(np.eye(solution.rank)[intercept:], solution.effects[intercept:])
-        return replace(stats, f=defined(test.f), f_p=defined(test.p))
+        stats = self.family.statistics(self.totals)
+        if self.covariance and hasattr(stats, "f"):
+            slopes = slice(self.intercept, None)
+            test = self.qty.joint(np.eye(self.solution.rank)[slopes], self.qty.values[slopes])
+            stats.f, stats.f_p = defined(test.f), defined(test.p)
+        return stats
 
     @cached_property
     def row_summary(self) -> RowSummary | None:
         """One pass, on first use."""
         if self.training is None:
             return self.saved_summary
-        return summarise_rows(self.training.rows, self.design, self.solution)
+        return self.total(row_summariser(self.design, self.solution), "Residuals and leverage")
 
     @property
     def exact(self) -> bool:
@@ -75,7 +110,7 @@ class Model:
     @cached_property
     def estimates(self) -> Estimates:
         """Of the coefficients; NaN for the aliased."""
-        return coefficients_of(self.solution, self.effects, self.design.width)
+        return coefficients_of(self.solution, self.qty, self.design.width)
 
     @property
     def aliased(self) -> list[str]:
@@ -102,18 +137,83 @@ class Model:
             raise DataError(f"{purpose} needs the rows, and a saved model has none. Fit it again.")
         return self.training
 
+    def total(self, work: Callable[[Block], Result], doing: str) -> Result:
+        """One pass over the working rows, on which the solution is a weighted least-squares fit.
+
+        With `blocks`, `whole` and `on_working_rows`, it is the only way from a model to its rows.
+        """
+        return self.data(doing).rows.total(self.design, self.on_working_rows(work), doing)
+
+    def blocks(self, purpose: str) -> Iterator[Block]:
+        return map(self._working, self.data(purpose).rows.blocks(self.design))
+
+    def whole(self, purpose: str) -> Block:
+        return self._working(self.data(purpose).rows.whole(self.design, purpose))
+
+    def on_working_rows(self, work: Callable[[Block], Result]) -> Callable[[Block], Result]:
+        """For a pass that is made elsewhere, as one in time order is."""
+        return partial(_after, self._working, work)
+
+    @property
+    def _working(self) -> Callable[[Block], Block]:
+        return partial(self.family.working, self.solution)
+
+    def sample(self, purpose: str) -> Sample:
+        """The model's rows, for fitting it or its submodels anew."""
+        data = self.data(purpose)
+        options, threads = data.dataset.options, data.dataset.workers.threads
+        return Sample(
+            self.design, self.triangle, self.family, options, self.account, threads, data.rows
+        )
+
     def in_order(self, purpose: str) -> OrderedRows:
         """The rows by the option `order`, or else as they come."""
         data = self.data(purpose)
-        return OrderedRows.by(data.rows, self.design, data.dataset.order).without_gaps()
+        return OrderedRows.by(data.rows, self.design, data.dataset.options.order).without_gaps()
 
     def coefficients(self, level: float) -> pl.DataFrame:
         return self.estimates.table(self.design.names, level)
 
+    @cached_property
+    def fitted(self) -> Fitted:
+        """The coefficients alone. An aliased one is zero."""
+        terms, columns = tuple(range(len(self.design.spans))), range(self.design.width)
+        origin = self.triangle.origin[:-1] * self.intercept
+        return Fitted.of(terms, columns, self.solution, origin)
+
+    @property
+    def spreads(self) -> Floats:
+        """The weighted standard deviation of each design column."""
+        return np.asarray(lengths(self.triangle.system(True))[:-1] / self.total_weight**0.5)
+
+    def leverage_at(self, matrix: Floats) -> Floats:
+        """Of rows of the design, each at weight 1."""
+        return leverages(self.solution.whitened(matrix))
+
+    def movement(self, change: Floats) -> float:
+        """The length of what a change of the coefficients does to the weighted fitted values."""
+        solution, shifted = self.solution, change[self.solution.places]
+        if self.intercept:  # the triangle is of the columns less their origin
+            shifted[0] += solution.origin[:-1] @ shifted[1:]
+        return float(lengths(solution.triangle @ shifted))
+
+    def unexplained(self, matrix: Floats, column: int) -> Floats:
+        """What the other columns leave of one that is not aliased, in these rows of the design."""
+        # A column of X(X'WX)⁻¹ is proportional to that predictor's residual on the others.
+        solution = self.solution
+        root = solution.root[int(np.searchsorted(solution.kept, column)) + self.intercept]
+        return np.asarray(solution.whitened(matrix) @ root / (root @ root))
+
+    @property
+    def classical_estimates(self) -> Estimates:
+        """Whatever the model's own covariance."""
+        qty = classical(self.solution, self.triangle)
+        return coefficients_of(self.solution, qty, self.design.width)
+
     def mean_at(self, matrix: Floats, offset: Floats | float = 0.0) -> Estimates:
         """The mean response at rows of the design. An aliased column counts for nothing."""
         solution = self.solution
-        return self.effects.linear(solution.whitened(matrix), solution.fitted(matrix) + offset)
+        return self.qty.linear(solution.whitened(matrix), solution.fitted(matrix) + offset)
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle may go to others, so of data in memory it takes only the model's own."""
@@ -128,13 +228,19 @@ class Model:
         return vars(replace(self, design=own, training=TrainingData(dataset, rows)))
 
 
-def classical(solution: Solution, n: int) -> Estimates:
-    """The effects, for independent errors of equal variance."""
-    df = n - solution.rank
+def _after(
+    first: Callable[[Block], Block], work: Callable[[Block], Result], block: Block
+) -> Result:
+    return work(first(block))
+
+
+def classical(solution: Solution, triangle: Triangle) -> Estimates:
+    """Q'y, for independent errors of equal variance."""
+    df = triangle.df_residual(solution.rank)
     return Estimates(solution.effects, None, df, (solution.rss / df) ** 0.5 if df else np.nan)
 
 
-def coefficients_of(solution: Solution, effects: Estimates, width: int) -> Estimates:
+def coefficients_of(solution: Solution, qty: Estimates, width: int) -> Estimates:
     """For a design this wide, with NaN for the aliased."""
     root, values = (solution.padded(own, width) for own in (solution.root, solution.estimates))
-    return effects.linear(root, values)
+    return qty.linear(root, values)

@@ -1,5 +1,6 @@
 """What predictions need to know of a model's rows, beyond their triangle."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -9,7 +10,6 @@ from lmpick.arrays import Floats
 from lmpick.design.design import Block, Design
 from lmpick.design.response import BackTransform, SmearingSums, known_back_transform
 from lmpick.linalg.solve import Solution
-from lmpick.passes.rows import Rows
 
 
 @dataclass(frozen=True)
@@ -21,9 +21,8 @@ class RowSummary:
         return RowSummary(max(self.leverage, later.leverage), self.smearing + later.smearing)
 
 
-def summarise_rows(rows: Rows, design: Design, solution: Solution) -> RowSummary:
-    back = known_back_transform(design) or BackTransform()
-    return rows.total(design, partial(_summary, solution, back), "Residuals and leverage")
+def row_summariser(design: Design, solution: Solution) -> Callable[[Block], RowSummary]:
+    return partial(_summary, solution, known_back_transform(design) or BackTransform())
 
 
 def leverages(whitened: Floats) -> Floats:

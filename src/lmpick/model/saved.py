@@ -20,13 +20,14 @@ from lmpick.files import PathLike, replacing
 from lmpick.linalg.solve import Solution
 from lmpick.linalg.triangle import Triangle
 from lmpick.model.estimates import Estimates
+from lmpick.model.families import FAMILIES, Family
 from lmpick.model.migrations import migrated
 from lmpick.model.record import Model, classical
 from lmpick.model.row_summary import RowSummary
 from lmpick.model.typical import TypicalValues
 
 FORMAT = "lmpick model"
-VERSION = 2
+VERSION = 3
 SOLUTION_VECTORS = ("origin", "effects", "shifted", "estimates")
 
 
@@ -78,7 +79,9 @@ def _content(model: Model, quantiles: Floats) -> dict[str, Any]:
         "typical": asdict(model.typical) if model.training or model.saved_typical else None,
         "notes": model.notes,
         "searched": model.searched,
-        "errors": _errors(model) if model.errors else None,
+        "cut_short": model.cut_short,
+        "family": {"name": model.family.name, **asdict(model.family)},
+        "errors": _covariance(model) if model.covariance else None,
     }
 
 
@@ -145,39 +148,43 @@ def _restore(content: dict[str, Any]) -> Model:
         design,
         triangle,
         solution,
-        classical(solution, triangle.n),
+        classical(solution, triangle),
         account,
         tuple(content["notes"]),
         searched=bool(content["searched"]),
+        cut_short=bool(content["cut_short"]),
+        family=_family(**content["family"]),
         saved_typical=content["typical"] and TypicalValues.from_json(content["typical"]),
         saved_quantiles=_vector(content["residual_quantiles"], 5),
         saved_summary=_row_summary(content["row_summary"]),
     )
-    return model if content["errors"] is None else _with_errors(model, content["errors"])
+    return model if content["errors"] is None else _with_covariance(model, content["errors"])
 
 
-def _errors(model: Model) -> dict[str, Any]:
+def _family(name: str, **parameters: Any) -> Family:
+    return replace(FAMILIES[name], **parameters)
+
+
+def _covariance(model: Model) -> dict[str, Any]:
     """The root is null where the errors are undefined, as HC3 is at a leverage of one."""
-    effects = model.effects
-    root = np.eye(len(effects.values)) if effects.root is None else effects.root
+    qty = model.qty
+    root = np.eye(len(qty.values)) if qty.root is None else qty.root
     return {
-        "kind": model.errors,
-        "note": model.errors_note,
+        "kind": model.covariance,
+        "note": model.covariance_note,
         "root": root.tolist() if np.isfinite(root).all() else None,
-        **{name: float(getattr(effects, name)) for name in ("df", "scale", "floor")},
+        **{name: float(getattr(qty, name)) for name in ("df", "scale", "floor")},
     }
 
 
-def _with_errors(model: Model, saved: dict[str, Any]) -> Model:
+def _with_covariance(model: Model, saved: dict[str, Any]) -> Model:
     values, rows = model.solution.effects, saved["root"]
     root = np.full((len(values), 1), np.nan)
     if rows:
         root = np.asarray_chkfinite(rows, dtype=np.float64).reshape(len(values), -1)
-    effects = Estimates(
-        values, root, int(saved["df"]), float(saved["scale"]), float(saved["floor"])
-    )
+    qty = Estimates(values, root, int(saved["df"]), float(saved["scale"]), float(saved["floor"]))
     return replace(
-        model, effects=effects, errors=str(saved["kind"]), errors_note=str(saved["note"])
+        model, qty=qty, covariance=str(saved["kind"]), covariance_note=str(saved["note"])
     )
 
 

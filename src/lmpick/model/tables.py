@@ -28,14 +28,14 @@ def by_coefficient(model: Model, matrix: Floats) -> pl.DataFrame:
 def model_matrix(model: Model) -> tuple[pl.DataFrame, Ints]:
     """With the position of each row in the data."""
     block = model.data("model_matrix").rows.whole(model.design, "model_matrix")
-    ones = np.ones((len(block), int(model.solution.intercept)))
+    ones = np.ones((len(block), int(model.intercept)))
     return by_coefficient(model, np.hstack([ones, block.matrix[:, :-1]])), block.rows
 
 
 def fitted_values(model: Model) -> pl.DataFrame:
     """`row, fitted, residual`."""
-    rows, solution = model.data("A value for each row").rows, model.solution
-    rows.require_memory("A value for each row")
+    solution, purpose = model.solution, "A value for each row"
+    model.data(purpose).rows.require_memory(purpose)
     return pl.concat(
         table(
             {
@@ -44,5 +44,5 @@ def fitted_values(model: Model) -> pl.DataFrame:
                 "residual": solution.residuals(block.matrix),
             }
         )
-        for block in rows.blocks(model.design)
+        for block in model.blocks(purpose)
     )

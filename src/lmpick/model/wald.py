@@ -45,7 +45,7 @@ class Hypothesis:
         return float(np.sum(self.departures[self.given :] ** 2))
 
     def test(self) -> WaldTest:
-        return self.model.effects.joint(self.basis, self.departures, self.given)
+        return self.model.qty.joint(self.basis, self.departures, self.given)
 
 
 def submodel_suffices(

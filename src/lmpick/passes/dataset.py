@@ -17,6 +17,7 @@ from lmpick.formula.syntax import Formula, Name, Node, names_in, quote_name, wal
 from lmpick.formula.terms import Terms, expand
 from lmpick.linalg.triangle import Triangle
 from lmpick.passes.dot import Reason, Screening, in_words
+from lmpick.passes.options import ModelOptions
 from lmpick.passes.rows import Rows, reduce_rows
 from lmpick.passes.workers import Workers
 from lmpick.sources import matching_name, open_source
@@ -27,30 +28,14 @@ Factors = str | Iterable[str] | Mapping[str, Any] | None
 
 
 @dataclass(frozen=True)
-class Reduced:
-    """A design, and the triangle of the rows that it can use."""
-
-    design: Design
-    triangle: Triangle
-    rows: Rows
-
-
-@dataclass(frozen=True)
 class Dataset:
     source: Source
-    weights: str | None  # a column, or else an expression
+    options: ModelOptions
     factors: dict[str, tuple[str, ...]]
     label: str | None
     workers: Workers
     notes: tuple[str, ...] = ()  # what was decided on the user's behalf
-    robust: str | None = None  # the kind of covariance, by its registered name
-    lags: int | None = None
-    cluster: str | None = None
-    order: str | None = None  # the column that puts the rows in time order
-    subset: str | None = None  # an expression
     learned: Mapping[str, Any] = field(default_factory=dict)  # by the subset's calls, once for all
-    missing: str = "complete"
-    rare: int | None = None
 
     @staticmethod
     def of(
@@ -69,7 +54,10 @@ class Dataset:
                 check_column(source, name, option)
         label = source.row_names if label is None else label
         source, workers = _spread(source, Workers.of(executor, threads))
-        return Dataset(source, weights, declared, label, workers)
+        return Dataset(source, ModelOptions(weights=weights), declared, label, workers)
+
+    def with_options(self, **changes: Any) -> "Dataset":
+        return replace(self, options=replace(self.options, **changes))
 
     @property
     def pandas(self) -> bool:
@@ -78,23 +66,23 @@ class Dataset:
     @property
     def carried(self) -> list[str]:
         """The columns that every block has, whether or not the model uses them."""
-        return list(dict.fromkeys(filter(None, [self.cluster, self.order])))
+        return list(dict.fromkeys(filter(None, [self.options.cluster, self.options.order])))
 
     @property
     def free_columns(self) -> list[str]:
         """The columns that a dot may stand for."""
-        aside = {self.weights, self.label, self.source.row_names, self.cluster}
+        aside = {self.options.weights, self.label, self.source.row_names, self.options.cluster}
         return [name for name in self.source.names if name not in aside]
 
     @property
     def weight_text(self) -> str | None:
         """The weights as an expression."""
-        is_column = self.weights is not None and self.weights in self.source.names
-        return quote_name(str(self.weights)) if is_column else self.weights
+        is_column = self.options.weights is not None and self.options.weights in self.source.names
+        return quote_name(str(self.options.weights)) if is_column else self.options.weights
 
     def restricted(self, subset: str) -> "Dataset":
         """To the rows where an expression holds."""
-        node, dataset = parse(subset).predictors, replace(self, subset=subset)
+        node, dataset = parse(subset).predictors, self.with_options(subset=subset)
         if not learning_calls([node]):
             return dataset
         alone = Terms(node, {}, (), True, ())
@@ -145,33 +133,36 @@ class Dataset:
                 notes[part.name] = f"{part.name} is taken to be the column {column}."
         return text, list(notes.values())
 
-    def reduce(self, model: Terms, *, for_search: bool = False) -> Reduced:
+    def reduce(self, model: Terms, *, for_search: bool = False) -> tuple[Design, Triangle, Rows]:
+        """The learned design, and the triangle of the rows that it can use."""
         self.check_names(model.nodes)
         table = self.table(model)
         run, draft = partial(survey_of, table.parts, self.workers), self.draft(model, table)
-        if self.missing == "fill":
+        if self.options.missing == "fill":
             draft = with_fills(draft, run)
         design = learn(draft, run, self.source.pandas_index)
         if for_search:
             design = checked_width(replace(design, for_search=True))
-        return Reduced(design, *reduce_rows(design, self.source, table, self.workers, self.label))
+        return design, *reduce_rows(design, self.source, table, self.workers, self.label)
 
     def draft(self, model: Terms, table: Table) -> Design:
         """The design before anything is learned from the rows."""
         factors = {name: levels for name, levels in self.factors.items() if name in table.columns}
         schema = Schema(table.columns, factors, self.learned)
-        return Design(model, schema, {}, self.weight_text, subset=self.subset, rare=self.rare)
+        return Design(
+            model, schema, {}, self.weight_text, subset=self.options.subset, rare=self.options.rare
+        )
 
     def table(self, model: Terms) -> Table:
         """The typed columns that a model reads."""
         present = set(self.source.names)
         if all(present.isdisjoint(names_in(node)) for node in model.nodes):
             raise model.response.place.error("The formula names no column of the data.")
-        nodes = required(model, self.weight_text, self.subset).values()
+        nodes = required(model, self.weight_text, self.options.subset).values()
         names = list(dict.fromkeys(n for node in nodes for n in names_in(node) if n in present))
         factors = (self.factors.keys() | made_factors(nodes)) & set(names)
         extra = [name for name in self.carried if name not in names]
-        factors |= set(extra) & {self.cluster}  # its values are only names, so any will do
+        factors |= set(extra) & {self.options.cluster}  # its values are only names, so any will do
         return self.source.select([*names, *extra], factors=factors)
 
     def check_names(self, nodes: Sequence[Node]) -> None:
@@ -196,7 +187,9 @@ class Dataset:
         table = self.table(model)
         draft = self.draft(model, table)
         check_kinds(draft)
-        return Screening(draft, self.source, table, self.workers, self.missing).left_out(dotted)
+        return Screening(draft, self.source, table, self.workers, self.options.missing).left_out(
+            dotted
+        )
 
 
 def check_column(source: Source, name: object, option: str) -> None:

@@ -1,53 +1,35 @@
-"""The options that say which rows a model uses, what they weigh, and what becomes of gaps."""
+"""The options of a model, which `fit` and `select` share."""
 
-import re
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass
 
 from lmpick.arguments import check_whole
-from lmpick.design.design import MASK, WEIGHT_ARRAY
 from lmpick.errors import OptionError
-from lmpick.formula.parser import parse
-from lmpick.formula.syntax import Name, quote_name, spell
-from lmpick.passes.dataset import Dataset, check_column
-from lmpick.passes.supplied import supplemented
 
 
-def with_row_options(
-    dataset: Dataset, weights: Any, subset: Any, missing: str, rare: int | None
-) -> Dataset:
-    dataset = replace(
-        dataset, missing=missing, rare=None if rare is None else check_whole("rare", rare, 1)
-    )
-    if weights is not None:
-        dataset = _weighted(dataset, weights)
-    if subset is None:
-        return dataset
-    if isinstance(subset, str):
-        dataset, text = _expression(dataset, subset, "subset")
-    else:
-        source = supplemented(dataset.source, MASK, subset, "logical", dataset.workers)
-        dataset, text = replace(dataset, source=source), quote_name(MASK)
-    return dataset.restricted(text)
+@dataclass(frozen=True)
+class ModelOptions:
+    """They have the names, the meanings and the defaults of the arguments of `lp.fit`."""
 
+    weights: str | None = None  # a column, or else an expression
+    subset: str | None = None  # an expression
+    missing: str = "complete"
+    rare: int | None = None
+    robust: str | None = None
+    lags: int | None = None
+    cluster: str | None = None
+    order: str | None = None
 
-def _weighted(dataset: Dataset, weights: Any) -> Dataset:
-    if not isinstance(weights, str):
-        source = supplemented(dataset.source, WEIGHT_ARRAY, weights, "number", dataset.workers)
-        return replace(dataset, source=source, weights=WEIGHT_ARRAY)
-    if weights in dataset.source.names or not re.search(r"[-+*/^(`<>=!]", weights):
-        check_column(dataset.source, weights, "weights")
-        return replace(dataset, weights=weights)
-    dataset, text = _expression(dataset, weights, "weights")
-    node = parse(text).predictors
-    return replace(dataset, weights=node.name if isinstance(node, Name) else text)
+    def __post_init__(self) -> None:
+        if self.missing not in ("complete", "fill", "regain"):
+            raise OptionError(
+                f"missing cannot be {self.missing!r}. "
+                "The choices are complete and fill, and in a search regain."
+            )
+        for name, least in [("rare", 1), ("lags", 0)]:
+            if (value := getattr(self, name)) is not None:
+                object.__setattr__(self, name, check_whole(name, value, least))
 
-
-def _expression(dataset: Dataset, given: str, option: str) -> tuple[Dataset, str]:
-    """The expression as R would spell it."""
-    text, notes = dataset.recased(quote_name(given) if given in dataset.source.names else given)
-    formula = parse(text)
-    if formula.response is not None:
-        raise OptionError(f"{option} is one expression, with no '~'.")
-    dataset.check_names([formula.predictors])
-    return replace(dataset, notes=(*dataset.notes, *notes)), spell(formula.predictors)
+    @property
+    def regains(self) -> bool:
+        """Whether each model has all the rows that are complete for it."""
+        return self.missing == "regain"

@@ -1,1 +1,1 @@
-"""The same search repeated on folds, resamples or a noisier response, and what that shows."""
+"""A search repeated on resamples or a noisier response, and averages of its models."""

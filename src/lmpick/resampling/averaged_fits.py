@@ -18,9 +18,9 @@ from lmpick.model.record import Model, TrainingData, classical
 from lmpick.resampling.forms import as_in_full
 from lmpick.search.admissible import triangles
 from lmpick.search.problem import Subset
-from lmpick.selection.choice import Choice
 from lmpick.selection.effects import averaging_in
 from lmpick.selection.search import Search
+from lmpick.selection.subsets import SubsetResult
 
 MOST_FITTED = 256  # models that get a pass of their own, for robust errors or for predictions
 
@@ -31,7 +31,7 @@ class ModelEstimates:
 
     names: list[str]
     values: Floats
-    errors: Floats
+    std_errors: Floats
     df: Floats
     shares: Floats  # of the weight, in the models that have each coefficient
     averaged: bool  # over the rows, where some models have a product and others lack it
@@ -47,30 +47,32 @@ def of_fits(
     for own, design in sorted(zip(columns, designs, strict=True), key=lambda pair: -pair[1].width):
         names = dict(zip(own, design.names, strict=True)) | names
     place = {column: index for index, column in enumerate(dict.fromkeys(chain(*columns)))}
-    values, errors, held = np.zeros((3, len(models), len(place)))
+    values, std_errors, held = np.zeros((3, len(models), len(place)))
     matrices = [averaging_of(model, common) for model in models]
     for line, (model, own) in enumerate(zip(models, columns[-len(models) :], strict=True)):
         found, kept = combined(model, matrices[line]), model.solution.places
         places = np.array([place[column] for column in own], dtype=np.int64)
         held[line, places] = 1.0
         values[line, places[kept]] = found.values[kept]
-        errors[line, places[kept]] = found.errors[kept]
-    df = np.array([model.effects.df for model in models], dtype=np.float64)
+        std_errors[line, places[kept]] = found.std_errors[kept]
+    df = np.array([model.qty.df for model in models], dtype=np.float64)
     shares, averaged = np.minimum(weights @ held, 1.0), any(m is not None for m in matrices)
-    return ModelEstimates([names[column] for column in place], values, errors, df, shares, averaged)
+    return ModelEstimates(
+        [names[column] for column in place], values, std_errors, df, shares, averaged
+    )
 
 
 def of_subsets(
     search: Search, subsets: Sequence[Subset], by_term: dict[str, float]
 ) -> ModelEstimates:
     """Many small fits at once, in the full model's coding."""
-    problem, triangle = search.problem(), search.triangle
-    design, mapping = as_in_full(search.design, triangle)
+    problem, triangle = search.problem(), search.sample.triangle
+    design, mapping = as_in_full(search.sample.design, triangle)
     if (over_rows := averaging_in(search)) is not None:
         mapping = over_rows @ mapping
     scales, means = scaled(triangle, problem.intercept).scales, triangle.means
-    values, errors = np.zeros((2, len(subsets), len(design.names)))
-    df = triangle.n - problem.intercept - np.array([m.size for m in subsets], dtype=np.float64)
+    values, std_errors = np.zeros((2, len(subsets), len(design.names)))
+    df = problem.df_residual(np.array([m.size for m in subsets])).astype(np.float64)
     for places, columns, uppers in triangles(problem, [model.units for model in subsets]):
         # Each model's coefficients as combinations of its effects: the mean's, then the rest.
         inverses = np.linalg.inv(uppers[:, :-1, :-1]) / scales[columns, None]
@@ -79,28 +81,28 @@ def of_subsets(
         roots[:, 0, 0] = 1 / abs(triangle.r[0, 0]) if problem.intercept else 0.0
         roots[:, 0, 1:] = -np.einsum("mj,mjk->mk", means[columns], inverses)
         roots = mapping @ roots
-        effects = np.c_[np.full(len(places), means[-1] * abs(triangle.r[0, 0])), uppers[:, :-1, -1]]
+        qty = np.c_[np.full(len(places), means[-1] * abs(triangle.r[0, 0])), uppers[:, :-1, -1]]
         found = Estimates(
-            np.einsum("mjk,mk->mj", roots, effects).ravel(),
+            np.einsum("mjk,mk->mj", roots, qty).ravel(),
             roots.reshape(-1, roots.shape[2]),
             np.nan,
         )
         sigmas = np.abs(uppers[:, -1, -1]) / np.sqrt(df[places])
         values[places] = found.values.reshape(len(places), -1)
-        errors[places] = found.errors.reshape(len(places), -1) * sigmas[:, None]
+        std_errors[places] = found.std_errors.reshape(len(places), -1) * sigmas[:, None]
     shares = np.repeat(
         [by_term[label] for label in design.formula.labels], [*map(len, design.spans)]
     )
     shares = np.r_[np.ones(int(problem.intercept)), shares]
-    return ModelEstimates(design.names, values, errors, df, shares, over_rows is not None)
+    return ModelEstimates(design.names, values, std_errors, df, shares, over_rows is not None)
 
 
 def members_of(
-    choice: Choice, subsets: Sequence[Subset], weights: Floats
+    choice: SubsetResult, subsets: Sequence[Subset], weights: Floats
 ) -> tuple[list[Model], list[float]]:
     """The leading models, and where there are many, one model with the mean fit of the rest."""
     count = len(subsets)
-    if count > MOST_FITTED and choice.has_full and not choice.search.regains:
+    if count > MOST_FITTED and choice.has_full and not choice.sample.regains:
         count = MOST_FITTED // 8
     models = [choice.model_of(model.units) for model in subsets[:count]]
     if count == len(subsets):
@@ -112,30 +114,32 @@ def members_of(
     ]
 
 
-def _blend(choice: Choice, subsets: Sequence[Subset], weights: Floats) -> Model:
+def _blend(choice: SubsetResult, subsets: Sequence[Subset], weights: Floats) -> Model:
     """Least squares on the models' mean fitted values, which it reproduces."""
     search, problem = choice.search, choice.search.problem()
-    slopes = np.zeros(search.design.width)
+    slopes = np.zeros(search.sample.design.width)
     for places, columns, uppers in triangles(problem, [model.units for model in subsets]):
         own = np.linalg.solve(uppers[:, :-1, :-1], uppers[:, :-1, -1:])[:, :, 0]
         np.add.at(slopes, columns, weights[places, None] * own)
-    slopes /= scaled(search.triangle, problem.intercept).scales[:-1]
-    r, origin = search.triangle.r.copy(), search.triangle.origin.copy()
+    slopes /= scaled(search.sample.triangle, problem.intercept).scales[:-1]
+    r, origin = search.sample.triangle.r.copy(), search.sample.triangle.origin.copy()
     first = int(problem.intercept)  # with an intercept, the fit keeps the response's mean
     r[first:, -1] = r[first:, 1:-1] @ slopes
     if not problem.intercept:
         origin[-1] = origin[:-1] @ slopes
     design = search.design_of({unit for model in subsets for unit in model.units})
-    triangle = replace(search.triangle, r=r, origin=origin).take(design.columns_in(search.design))
+    triangle = replace(search.sample.triangle, r=r, origin=origin).take(
+        design.columns_in(search.sample.design)
+    )
     solution, training = (
         solve(triangle, problem.intercept),
-        TrainingData(choice.dataset, search.source),
+        TrainingData(choice.dataset, search.sample.source),
     )
     return Model(
         design,
         triangle,
         solution,
-        classical(solution, triangle.n),
-        search.account,
+        classical(solution, triangle),
+        search.sample.account,
         training=training,
     )

@@ -11,7 +11,7 @@ import polars as pl
 from scipy import special
 
 from lmpick.arrays import Floats
-from lmpick.distributions import checked_level
+from lmpick.distributions import checked_level, t_critical
 from lmpick.errors import DataError, LmpickWarning, OptionError, listing
 from lmpick.linalg.triangle import lengths
 from lmpick.model.comparison import UNSAID, check_coded_alike, scores_of
@@ -28,9 +28,9 @@ from lmpick.resampling.averaged_fits import (
     of_subsets,
 )
 from lmpick.resampling.pool import Pool, pool_of
-from lmpick.search.criteria import OBJECTIVES
-from lmpick.selection.choice import Choice
+from lmpick.search.criteria import CRITERIA
 from lmpick.selection.effects import forced_terms
+from lmpick.selection.subsets import SubsetResult
 from lmpick.sources import Source
 from lmpick.tables import table
 
@@ -54,15 +54,19 @@ class AveragedModels:
         weights = self.models["weight"].to_numpy()[: len(own.df)]
         mean, normal = weights @ own.values, special.ndtri(tail)
 
-        def spread(errors: Floats) -> Floats:
-            return lengths(np.sqrt(weights)[:, None] * np.hypot(errors, own.values - mean))
+        distinct, which = np.unique(own.df, return_inverse=True)
 
-        reach = normal * spread(own.errors * special.stdtrit(own.df, tail)[:, None] / normal)
+        def spread(std_errors: Floats) -> Floats:
+            return lengths(np.sqrt(weights)[:, None] * np.hypot(std_errors, own.values - mean))
+
+        reach = normal * spread(
+            own.std_errors * np.array([[t_critical(level, df)] for df in distinct])[which] / normal
+        )
         return table(
             {
                 "term": pl.Series(own.names, dtype=pl.String),
                 "estimate": mean,
-                "std_error": spread(own.errors),
+                "std_error": spread(own.std_errors),
                 "conditional": mean / np.where(own.shares > 0, own.shares, np.nan),
                 "weight": own.shares,
                 "conf_low": mean - reach,
@@ -104,25 +108,25 @@ def average_fits(models: Sequence[Model], criterion: str | None) -> AveragedMode
 
 
 @one_blas_thread()
-def average(choice: Choice, criterion: str | None) -> AveragedModels:
-    own = choice.outcome.task.name
+def average(choice: SubsetResult, criterion: str | None) -> AveragedModels:
+    own = choice.criterion_name
     criterion = _checked(criterion or (str(own) if own in FOR_FEW_ROWS else UNSAID), _weighing())
     search, pool = choice.search, pool_of(choice, criterion)
     subsets = sorted(pool.models, key=lambda model: (model.size, len(model.units)))
     order, deltas, weights = _ranked(np.array([model.score for model in subsets]), criterion)
-    subsets, labels = [subsets[place] for place in order], search.design.formula.labels
+    subsets, labels = [subsets[place] for place in order], search.sample.design.formula.labels
     terms = [[labels[p] for p in sorted(search.units.positions(m.units))] for m in subsets]
     models, by_term = _tables(labels, terms, [m.size for m in subsets], deltas, weights)
 
     leading = subsets[: np.count_nonzero(weights > WEIGHTLESS)]
-    weights, errors, notes = weights[: len(leading)], choice.model.errors, []
-    if search.regains or (errors and len(leading) <= MOST_FITTED):
+    weights, errors, notes = weights[: len(leading)], choice.model.covariance, []
+    if search.sample.regains or (errors and len(leading) <= MOST_FITTED):
         fits = [choice.model_of(model.units) for model in leading]
-        estimates = of_fits(fits, weights, forced_terms(search), search.design.ordinary)
+        estimates = of_fits(fits, weights, forced_terms(search), search.sample.design.ordinary)
     else:
         estimates = of_subsets(search, leading, dict(by_term.rows()))
         if errors:
-            estimates = replace(estimates, errors=np.nan * estimates.errors)
+            estimates = replace(estimates, std_errors=np.nan * estimates.std_errors)
             notes.append(
                 f"{errors} errors take a pass for each model. To have them, set top to "
                 f"{MOST_FITTED} or fewer."
@@ -142,7 +146,7 @@ def _as_given(models: Sequence[Model], weights: Floats) -> tuple[list[Model], li
 
 
 def _weighing() -> list[str]:
-    return [name for name, objective in OBJECTIVES.items() if objective.gives_weights]
+    return [name for name, criterion in CRITERIA.items() if criterion.gives_weights]
 
 
 def _checked(criterion: str, known: list[str]) -> str:

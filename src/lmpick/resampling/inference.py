@@ -18,19 +18,18 @@ from lmpick.formula.parser import parse
 from lmpick.formula.terms import margins
 from lmpick.inference.averaged import averaging_of, combined, identified
 from lmpick.linalg.solve import solve
-from lmpick.model.covariance import with_errors
+from lmpick.model.covariance import with_covariance
 from lmpick.model.estimates import Estimates
 from lmpick.model.record import Model, classical, coefficients_of
+from lmpick.model.sample import Sample
 from lmpick.passes.rows import PlacedPart
-from lmpick.resampling.curve import choose
-from lmpick.resampling.schedule import TimeLimit, seconds_for
 from lmpick.resampling.simultaneous import Adjustment, family_of, over_estimates, over_models
-from lmpick.resampling.splits import RUN, generator
 from lmpick.search.admissible import MOST_MODELS
-from lmpick.selection.choice import Choice
 from lmpick.selection.effects import forced_terms
-from lmpick.selection.search import Search
+from lmpick.selection.subsets import SubsetResult
 from lmpick.sources.base import Column
+from lmpick.validation.schedule import TimeLimit, seconds_for
+from lmpick.validation.splits import RUN, generator
 
 SIMULTANEOUS, FULL, RANDOMISE = METHODS = ("simultaneous", "full", "randomise")
 
@@ -48,12 +47,12 @@ class ValidIntervals:
     tests: pl.DataFrame
     adjustment: Adjustment | None
     planned: Bools | bool = False  # the coefficients that no search could drop, and need none
-    errors: str = ""  # the kind of covariance, unless it is the classical one
+    covariance: str = ""  # the kind of covariance, unless it is the classical one
     gamma: float | None = None
     unproven: int = 0  # 1 if the time limit cut the randomised search short
     averaged: bool = False  # some effects are averaged over products that the chosen model lacks
     serial: SerialCorrelation | None = None  # in the residuals, where the user allowed for none
-    errors_note: str = ""
+    covariance_note: str = ""
 
     @property
     def in_full_model(self) -> bool:
@@ -95,7 +94,7 @@ class ValidIntervals:
 
 
 def infer(
-    choice: Choice,
+    choice: SubsetResult,
     method: str | None = None,
     level: float = 0.95,
     gamma: float | None = None,
@@ -109,9 +108,9 @@ def infer(
     _check(method, gamma, max_models)
     checked_level(level)
     check_whole("seed", seed, 0)
-    seconds, search = seconds_for(choice.search.recipe, time_limit), choice.search
-    sigma, df = _error_of_full_model(search)
-    if (errors := choice.model.errors) and method not in (None, FULL):
+    seconds, sample = seconds_for(choice.options.time_limit, time_limit), choice.sample
+    sigma, df = _error_of_full_model(sample)
+    if (errors := choice.model.covariance) and method not in (None, FULL):
         raise OptionError(
             f"The method '{method}' needs independent errors of equal variance, which {errors} "
             f"errors deny. "
@@ -122,23 +121,23 @@ def infer(
     models = (
         None
         if errors or order or method in (FULL, RANDOMISE)
-        else family_of(search, max_models or MOST_MODELS)
+        else family_of(choice.search, max_models or MOST_MODELS)
     )
     if method == FULL or (method is None and models is None):
         full = choice.full if order is None else _with_serial_errors(choice.full, order)
         return replace(_in_full_model(choice, full, level, seed), serial=serial)
-    design, triangle, adjusted, unproven = choice.design, search.triangle, None, 0
+    design, triangle, adjusted, unproven = choice.design, sample.triangle, None, 0
     if method == RANDOMISE:
         gamma = 1.0 if gamma is None else float(gamma)
-        outcome = choose(noisy(search.with_regained_levels(), gamma * sigma, seed), seconds)
-        design, unproven = search.design_of(outcome.chosen.units), int(outcome.cut_short)
-        triangle = noisy(search, -sigma / gamma, seed).triangle
+        again = choice.procedure.choose(
+            noisy(sample.with_every_level(), gamma * sigma, seed), seconds
+        )
+        design, unproven = sample.design.with_terms(again.fit.terms), int(again.cut_short)
+        triangle = noisy(sample, -sigma / gamma, seed).triangle
     else:
-        adjusted = over_models(search, models, seed)
-    solution = solve(triangle.take(design.columns_in(search.design)), design.formula.intercept)
-    effects = Estimates(
-        solution.effects, None, df, sigma * math.hypot(1, 1 / gamma if gamma else 0)
-    )
+        adjusted = over_models(choice.search, models, seed)
+    solution = solve(triangle.take(design.columns_in(sample.design)), design.formula.intercept)
+    qty = Estimates(solution.effects, None, df, sigma * math.hypot(1, 1 / gamma if gamma else 0))
     return ValidIntervals(
         method=method or SIMULTANEOUS,
         level=level,
@@ -147,7 +146,7 @@ def infer(
         n=triangle.n,
         sigma=sigma,
         names=design.names,
-        estimates=(estimates := coefficients_of(solution, effects, design.width)),
+        estimates=(estimates := coefficients_of(solution, qty, design.width)),
         tests=_tests(design, _places(design), estimates, adjusted, ()),
         adjustment=adjusted,
         gamma=gamma,
@@ -156,26 +155,26 @@ def infer(
     )
 
 
-def _serial_correlation(choice: Choice) -> SerialCorrelation | None:
+def _serial_correlation(choice: SubsetResult) -> SerialCorrelation | None:
     """As `validate` finds it, unless the errors already allow for dependent rows."""
-    if choice.dataset.cluster is not None or choice.model.errors == "HAC":
+    if choice.dataset.options.cluster is not None or choice.model.covariance == "HAC":
         return None
     return serial_correlation(choice.model)
 
 
 def _with_serial_errors(model: Model, order: str) -> Model:
     data = model.data("infer")
-    training = replace(data, dataset=replace(data.dataset, order=order))
-    return with_errors(replace(model, training=training), "HAC")
+    training = replace(data, dataset=data.dataset.with_options(order=order))
+    return with_covariance(replace(model, training=training), "HAC")
 
 
 def _identified(full: Model, matrix: Floats | None) -> Estimates:
     found = combined(full, matrix)
-    known = identified(full, matrix) & (found.errors > 0)
+    known = identified(full, matrix) & (found.std_errors > 0)
     return replace(found, values=np.where(known, found.values, np.nan))
 
 
-def _in_full_model(choice: Choice, full: Model, level: float, seed: int) -> ValidIntervals:
+def _in_full_model(choice: SubsetResult, full: Model, level: float, seed: int) -> ValidIntervals:
     """No search changes the full model's estimates, so it is enough to cover all its candidates."""
     places, planned = _places(full.design), forced_terms(choice.search)
     forced = [":".join(term) for term in planned]
@@ -188,7 +187,7 @@ def _in_full_model(choice: Choice, full: Model, level: float, seed: int) -> Vali
     if len(family):
         within = np.split(np.arange(len(family)), np.cumsum([len(own) for own in free])[:-1])
         adjusted = over_estimates(candidates.take(family), within, seed)
-    shown = np.concatenate([np.arange(full.solution.intercept), *(places[t] for t in choice.terms)])
+    shown = np.concatenate([np.arange(full.intercept), *(places[t] for t in choice.terms)])
     return ValidIntervals(
         method=FULL,
         level=level,
@@ -201,9 +200,9 @@ def _in_full_model(choice: Choice, full: Model, level: float, seed: int) -> Vali
         tests=_tests(choice.design, places, every, adjusted, forced),
         adjustment=adjusted,
         planned=~np.isin(shown, unplanned),
-        errors=full.errors,
+        covariance=full.covariance,
         averaged=beside is not None,
-        errors_note=full.errors_note,
+        covariance_note=full.covariance_note,
     )
 
 
@@ -256,11 +255,11 @@ def _check(method: str | None, gamma: float | None, max_models: int | None) -> N
             raise OptionError("max_models applies only to the method 'simultaneous'.")
 
 
-def _error_of_full_model(search: Search) -> tuple[float, int]:
-    full, n = solve(search.triangle, search.design.formula.intercept), search.triangle.n
-    if full.rank >= n:
-        width = len(search.design.ordinary.names)
-        raise search.account.shortage(
+def _error_of_full_model(sample: Sample) -> tuple[float, int]:
+    full, n = solve(sample.triangle, sample.design.formula.intercept), sample.triangle.n
+    if (df := sample.triangle.df_residual(full.rank)) <= 0:
+        width = len(sample.design.ordinary.names)
+        raise sample.account.shortage(
             f"The largest model has {counted(width, 'coefficient')} for {counted(n, 'row')}, so "
             "it leaves no estimate of the error variance, which valid intervals need.",
             "Use fewer candidates, chosen without looking at the response. validate() still works.",
@@ -270,7 +269,7 @@ def _error_of_full_model(search: Search) -> tuple[float, int]:
             "The largest model fits exactly, so it leaves no estimate of the error variance, "
             "which valid intervals need."
         )
-    return classical(full, n).scale, n - full.rank
+    return classical(full, sample.triangle).scale, df
 
 
 def noise_for(start: int, stop: int, seed: int) -> Floats:
@@ -298,13 +297,13 @@ class _NoisyPart:
             yield batch.with_columns(pl.Series(self.column, -noise))
 
 
-def noisy(search: Search, scale: float, seed: int) -> Search:
+def noisy(sample: Sample, scale: float, seed: int) -> Sample:
     """The sample with noise added to its response, as an offset. One seed gives one pattern."""
-    design, column = search.design, "noise"
+    design, column = sample.design, "noise"
     while column in design.schema.columns:
         column += "_"
     offsets = (*design.formula.offsets, parse(f"offset({column})").predictors)
     schema = replace(design.schema, columns={**design.schema.columns, column: Column("number")})
-    parts = [_NoisyPart(s, column, design, scale, seed) for s in search.source.parts]
+    parts = [_NoisyPart(s, column, design, scale, seed) for s in sample.source.parts]
     model = replace(design.formula, offsets=offsets)
-    return search.over(parts, replace(design, formula=model, schema=schema))
+    return sample.over(parts, replace(design, formula=model, schema=schema))

@@ -7,12 +7,12 @@ import numpy as np
 from scipy.special import expit, logsumexp
 
 from lmpick.arrays import Floats
-from lmpick.resampling.schedule import Deadline
 from lmpick.search.admissible import MOST_MODELS, admissible, triangles
-from lmpick.search.criteria import Criterion, criterion_for
+from lmpick.search.criteria import Score, score_for
 from lmpick.search.methods import METHODS
 from lmpick.search.problem import Problem, Subset
-from lmpick.selection.choice import Choice
+from lmpick.selection.subsets import SubsetResult
+from lmpick.validation.schedule import Deadline
 
 NEGLIGIBLE = 1e-3  # of the weight
 STAGES = (2**10, 2**13, MOST_MODELS)  # how many of the best models to search for
@@ -27,21 +27,21 @@ class Pool:
     cut_short: bool = False  # by the time limit
 
 
-def pool_of(choice: Choice, name: str) -> Pool:
+def pool_of(choice: SubsetResult, name: str) -> Pool:
     search, task, kept = choice.search, choice.outcome.task, choice.outcome.models
     # With regained rows, the outcome's problem has the right rows but only the last columns.
     problem = replace(search.problem(), n=task.problem.n, max_size=task.problem.max_size)
-    criterion = criterion_for(name, problem, candidates=task.candidates)
+    criterion = score_for(name, problem, candidates=search.candidates)
     # Where a model can be saturated, all the weight would go to such models.
     if (
-        search.recipe.top
-        or search.recipe.each_size
-        or search.regains
+        search.options.top
+        or search.options.each_size
+        or search.sample.regains
         or search.saturated(problem.max_size)
     ):
         models = [replace(m, score=float(criterion.score(m.rss, m.size))) for m in kept]
-        known = task.name == name and choice.outcome.optimal and not search.recipe.each_size
-        every = choice.outcome.optimal and not task.each_size and len(models) < task.kept
+        known = search.criterion == name and choice.outcome.optimal and not search.options.each_size
+        every = choice.outcome.optimal and not task.options.each_size and len(models) < task.kept
         return Pool(
             models,
             0.0 if every else _left_out(problem, criterion, models) if known else None,
@@ -56,10 +56,10 @@ def pool_of(choice: Choice, name: str) -> Pool:
         return Pool(_measured(problem, criterion, listed), 0.0, found=True)
 
     exact = next(method for method in METHODS.values() if method.exact)
-    task = replace(task, problem=problem, name=name, criterion=criterion, stop_at=math.inf)
+    task = replace(task.on(problem, criterion=name), stop_at=math.inf)
     pool, deadline = None, Deadline.after(task.seconds)
     for top in STAGES:
-        outcome = exact.search(replace(task, top=top, seconds=deadline.share(1)))
+        outcome = exact.search(replace(task.on(problem, top=top), seconds=deadline.share(1)))
         if not outcome.optimal:
             pool = pool or Pool(list(outcome.models), None, found=True)
             return replace(pool, cut_short=outcome.cut_short)
@@ -72,9 +72,7 @@ def pool_of(choice: Choice, name: str) -> Pool:
     return pool
 
 
-def _measured(
-    problem: Problem, criterion: Criterion, listed: list[tuple[int, ...]]
-) -> list[Subset]:
+def _measured(problem: Problem, criterion: Score, listed: list[tuple[int, ...]]) -> list[Subset]:
     rss, sizes = np.zeros(len(listed)), np.zeros(len(listed), dtype=np.int64)
     for places, columns, uppers in triangles(problem, listed):
         rss[places], sizes[places] = uppers[:, -1, -1] ** 2, columns.shape[1]
@@ -84,7 +82,7 @@ def _measured(
     )
 
 
-def _left_out(problem: Problem, criterion: Criterion, best: list[Subset]) -> float:
+def _left_out(problem: Problem, criterion: Score, best: list[Subset]) -> float:
     """A bound: no other model scores better than the last of the best, or fits better than all."""
     log_counts: Floats = np.full(problem.matrix.shape[1], -np.inf)  # of models, by their columns
     log_counts[len(problem.columns(problem.forced))] = 0.0
@@ -94,6 +92,6 @@ def _left_out(problem: Problem, criterion: Criterion, best: list[Subset]) -> flo
     rss, rank = problem.measure(range(len(problem.units)))
     least_sizes = np.maximum(np.arange(len(log_counts)) - (len(log_counts) - 1 - rank), 0)
     scores = np.array([model.score for model in best])
-    floors = np.maximum(criterion.score(rss, least_sizes), scores.max())
-    others = logsumexp((log_counts - floors / 2)[least_sizes <= problem.max_size])
+    bounds = np.maximum(criterion.score(rss, least_sizes), scores.max())
+    others = logsumexp((log_counts - bounds / 2)[least_sizes <= problem.max_size])
     return float(expit(others - logsumexp(-scores / 2)))

@@ -9,19 +9,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import special
 
 from lmpick.arrays import Floats, Ints
-from lmpick.distributions import t_critical, t_p
+from lmpick.distributions import f_critical, f_p, t_critical, t_p
 from lmpick.linalg.solve import solve
 from lmpick.linalg.triangle import lengths
 from lmpick.model.estimates import Estimates
 from lmpick.passes.workers import one_blas_thread
 from lmpick.progress import tracked
-from lmpick.resampling.splits import generator
 from lmpick.search.admissible import CELLS, admissible, independent
 from lmpick.search.problem import Problem
 from lmpick.selection.search import Search
+from lmpick.validation.splits import generator
 
 DRAWS, MAX_T_DRAWS = 4000, 20_000
 USUAL_WORK = 600  # columns times dimensions, past which a model counts as several
@@ -43,9 +42,9 @@ class Adjustment:
 
     def critical(self, level: float) -> float:
         low = t_critical(level, self.df)
-        high = float(np.sqrt(self.dimension * special.fdtri(self.dimension, self.df, level)))
         if not self.dimension:
             return low
+        high = float(np.sqrt(self.dimension * f_critical(1 - level, self.dimension, self.df)))
         if self.reach is None:
             return high
         if np.isfinite(self.coefficients):
@@ -67,23 +66,17 @@ class Adjustment:
 
     def term_p(self, f: float, df: int) -> float:
         """The chance that some test of a term or a coefficient has a smaller plain p-value."""
-        plain = float(special.fdtrc(df, self.df, f))
+        plain = float(f_p(f, df, self.df))
         if self.reach is None or not plain > 0:
             return self._tail({1: df * f})
-        others = {q: self.df * _odds(plain, q, self.df) for q in self.reach if q != df}
+        others = {q: q * f_critical(plain, q, self.df) for q in self.reach if q != df}
         return max(self._tail(others | {df: df * f}), plain)
 
     def _tail(self, squares: dict[int, float]) -> float:
         """The chance that some test on q degrees of freedom has q F above `squares[q]`."""
         reach = self.reach or {1: np.ones(1)}
         length = np.min([squares[q] / reach[q] for q in squares], axis=0)
-        return float(np.mean(special.fdtrc(self.dimension, self.df, length / self.dimension)))
-
-
-def _odds(p: float, df: int, df_residual: float) -> float:
-    """The ratio of sums of squares whose F test has this p-value."""
-    share = float(special.betaincinv(df_residual / 2, df / 2, p))
-    return (1 - share) / share if share else np.inf
+        return float(np.mean(f_p(length / self.dimension, self.dimension, self.df)))
 
 
 def family_of(search: Search, max_models: int) -> list[tuple[int, ...]] | None:
@@ -98,9 +91,9 @@ def family_of(search: Search, max_models: int) -> list[tuple[int, ...]] | None:
 @one_blas_thread()  # the matrices are many and small
 def over_models(search: Search, models: Sequence[tuple[int, ...]] | None, seed: int) -> Adjustment:
     """For every test in these models; with none listed, for every contrast."""
-    triangle, intercept = search.triangle, search.design.formula.intercept
+    triangle, intercept = search.sample.triangle, search.sample.design.formula.intercept
     full = solve(triangle, intercept)
-    bound = Adjustment(full.rank, triangle.n - full.rank)
+    bound = Adjustment(full.rank, triangle.df_residual(full.rank))
     if models is None or not full.rank:
         return bound
 
@@ -109,7 +102,10 @@ def over_models(search: Search, models: Sequence[tuple[int, ...]] | None, seed: 
     basis, upper = np.linalg.qr(columns[:, np.r_[: int(intercept), full.kept + 1]])
     # Fixed signs give the draws the same meaning, however the rows were batched.
     coordinates = (basis * np.sign(upper.diagonal())).T @ columns
-    draws, dependent = _directions(seed, full.rank, DRAWS), len(full.kept) < search.design.width
+    draws, dependent = (
+        _directions(seed, full.rank, DRAWS),
+        len(full.kept) < search.sample.design.width,
+    )
 
     batches = list(_batches(search, search.problem(), dependent, models, full.rank))
     reach: dict[int, Floats] = defaultdict(lambda: np.zeros(DRAWS))
@@ -154,7 +150,7 @@ def _batches(
     dimension: int,
 ) -> Iterator[list[_Submodel]]:
     """Models of equal width, as `Fit` would code them."""
-    design, units = search.design, search.units
+    design, units = search.sample.design, search.units
     recoded = design.ordinary.width != design.width
     terms = [set(term) for term in design.formula.terms]
     containing = {
@@ -165,7 +161,7 @@ def _batches(
     by_width: dict[int, list[_Submodel]] = defaultdict(list)
     for members in models:
         positions = sorted(units.positions(members))
-        columns = search.columns(positions)
+        columns = search.sample.columns(positions)
         if recoded:
             columns = design.with_terms(positions).columns_in(design)
         if dependent:

@@ -1,1 +1,1 @@
-"""What the verbs return: thin faces on plain records. They only delegate."""
+"""What the verbs return: thin wrappers on plain records. They only delegate."""

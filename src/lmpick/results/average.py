@@ -1,16 +1,16 @@
-"""The face of an average of models."""
+"""The wrapper of an average of models."""
 
 from typing import Any
 
 from lmpick.model.predict import Request
 from lmpick.passes.binding import open_new
 from lmpick.resampling.averaging import AveragedModels
-from lmpick.results.face import Face
 from lmpick.results.fit_predictions import like_input
+from lmpick.results.wrapper import Wrapper
 from lmpick.tables import Frame
 
 
-class Average(Face[AveragedModels]):
+class Average(Wrapper[AveragedModels]):
     """The result of `Selection.average` or `lp.average`."""
 
     @property

@@ -1,7 +1,7 @@
-"""`BoxCox`: the public face of a response's best power."""
+"""`BoxCox`: the wrapper of a response's best power."""
 
 from lmpick.diagnostics.box_cox import PowerProfile
-from lmpick.results.face import Drawn
+from lmpick.results.wrapper import Drawn
 from lmpick.tables import defined
 
 

@@ -1,11 +1,12 @@
-"""The faces of `describe` and `correlations`."""
+"""The wrappers of `describe` and `correlations`."""
 
 import polars as pl
 
 from lmpick.explore.correlation import PairCorrelations
 from lmpick.explore.description import ColumnSummaries
-from lmpick.results.face import Drawn
+from lmpick.results.frames import PolarsResult, ResultFrame
 from lmpick.results.paper import PaperTable
+from lmpick.results.wrapper import Drawn
 from lmpick.show.paper.description import description_layout
 from lmpick.tables import Frame
 
@@ -20,7 +21,7 @@ class Description(Drawn[ColumnSummaries]):
 
     @property
     def n_complete(self) -> int:
-        """The rows with no gap in any column described."""
+        """The rows with no missing value in any column described."""
         return self.record.n_complete
 
     @property
@@ -70,8 +71,8 @@ class Description(Drawn[ColumnSummaries]):
         return PaperTable(description_layout(self.record), self._pandas)
 
 
-class Correlations(Drawn[PairCorrelations]):
-    """The attributes that the table from `lp.correlations` carries."""
+class Correlations(ResultFrame[PairCorrelations]):
+    """The frame that `lp.correlations` gives."""
 
     @property
     def table(self) -> pl.DataFrame:
@@ -102,3 +103,7 @@ class Correlations(Drawn[PairCorrelations]):
     def collinear(self) -> Frame:
         """The rows with |r| of 0.8 or more and an interval clear of zero, strongest first."""
         return self._deliver(self.record.collinear)
+
+
+class PolarsCorrelations(Correlations, PolarsResult):  # type: ignore[misc]
+    pass

@@ -1,6 +1,5 @@
-"""`Fit`: the public face of a fitted model."""
+"""`Fit`: the wrapper of a fitted model."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,21 +10,23 @@ from lmpick.diagnostics.quantiles import residual_quantiles
 from lmpick.files import PathLike
 from lmpick.inference.standardised import in_deviations
 from lmpick.model import saved, tables
-from lmpick.model.covariance import with_errors
+from lmpick.model.covariance import with_covariance
+from lmpick.model.families import Statistics
 from lmpick.model.fitting import updated
-from lmpick.model.stats import Statistics
-from lmpick.results.face import Face
 from lmpick.results.fit_diagnostics import FitDiagnostics
 from lmpick.results.fit_groups import FitGroups
 from lmpick.results.fit_predictions import FitPredictions
 from lmpick.results.fit_tests import FitTests
-from lmpick.show import as_html, as_text
+from lmpick.results.wrapper import Wrapper
+from lmpick.show.document import Element, paragraph
 from lmpick.show.equation import equation
+from lmpick.show.html import render_html
+from lmpick.show.text import render_text
+from lmpick.show.views import view
 from lmpick.show.views.model import SEARCHED, Printout
 from lmpick.tables import Frame
 
 
-@dataclass(frozen=True, repr=False)
 class Stats(Statistics):
     """The statistics of a whole model, as attributes. An undefined one is None.
 
@@ -33,22 +34,23 @@ class Stats(Statistics):
     log_lik, aic, aicc, bic`, and `extract_aic, extract_bic` on the scale of R's `step`.
     """
 
+    __slots__ = ("_note",)
+
+    def __init__(self, note: str = "", **values: Any) -> None:
+        super().__init__(**values)
+        self._note = note
+
     def __repr__(self) -> str:
-        return as_text(Statistics(**vars(self)))
+        return render_text(self._view())
 
     def _repr_html_(self) -> str:
-        return as_html(Statistics(**vars(self)))
+        return render_html(self._view())
+
+    def _view(self) -> list[Element]:
+        return [*view(Statistics(**vars(self))), paragraph(self._note)]
 
 
-class _SearchedStats(Stats):
-    def __repr__(self) -> str:
-        return f"{super().__repr__()}\n{SEARCHED}"
-
-    def _repr_html_(self) -> str:
-        return f"{super()._repr_html_()}<p>{SEARCHED}</p>"
-
-
-class FitSummary(Face[Printout]):
+class FitSummary(Wrapper[Printout]):
     """What `Fit.summary` gives, to be printed."""
 
 
@@ -83,11 +85,11 @@ class Fit(FitPredictions, FitTests, FitGroups, FitDiagnostics):
     @property
     def stats(self) -> Stats:
         """R², sigma, the F test and the information criteria."""
-        return (_SearchedStats if self.record.searched else Stats)(**vars(self.record.stats))
+        return Stats(SEARCHED if self.record.searched else "", **vars(self.record.stats))
 
     @property
     def n_dropped(self) -> int:
-        """The number of rows left out for gaps."""
+        """The number of rows left out for missing values."""
         return self.record.account.incomplete
 
     @cached_property
@@ -108,7 +110,7 @@ class Fit(FitPredictions, FitTests, FitGroups, FitDiagnostics):
             hwy ~ displ + drv
             ...
         """
-        return FitSummary(Printout(with_errors(self.record, robust), level))
+        return FitSummary(Printout(with_covariance(self.record, robust), level))
 
     def gaps(self) -> Frame:
         """The columns that cost rows.
@@ -141,7 +143,7 @@ class Fit(FitPredictions, FitTests, FitGroups, FitDiagnostics):
             >>> fit.coefficients()["estimate"].round(2).to_list()
             [30.83, -2.91, 4.79, 5.26]
         """
-        model = with_errors(self.record, robust)
+        model = with_covariance(self.record, robust)
         return self._tested(
             in_deviations(model, level) if standardised else model.coefficients(level)
         )
@@ -160,7 +162,7 @@ class Fit(FitPredictions, FitTests, FitGroups, FitDiagnostics):
             >>> fit.vcov().columns
             ['(Intercept)', 'displ', 'drvf', 'drvr']
         """
-        model = with_errors(self.record, robust)
+        model = with_covariance(self.record, robust)
         return self._deliver(
             tables.by_coefficient(model, model.estimates.covariance), model.design.names
         )

@@ -6,8 +6,8 @@ import polars as pl
 
 from lmpick.arrays import Ints
 from lmpick.model.record import Model
-from lmpick.results.annotated import marked
-from lmpick.results.face import Drawn
+from lmpick.results.frames import noted
+from lmpick.results.wrapper import Drawn
 from lmpick.show.views.model import SEARCHED
 from lmpick.tables import Frame
 
@@ -18,8 +18,7 @@ class FitBase(Drawn[Model]):
 
     def _tested(self, frame: pl.DataFrame) -> Frame:
         """A table with p-values or intervals. After a search it prints with a warning."""
-        delivered = self._deliver(frame)
-        return marked(delivered, SEARCHED) if self.record.searched else delivered
+        return noted(frame, SEARCHED if self.record.searched else "", self._pandas)
 
     def _by_row(self, frame: pl.DataFrame, rows: Ints) -> Frame:
         index = self.record.data("A table of rows").rows.source.pandas_index

@@ -7,16 +7,16 @@ import polars as pl
 
 from lmpick.diagnostics import collinearity, influence
 from lmpick.diagnostics.box_cox import box_cox
-from lmpick.diagnostics.check import Checks, Finding, check
+from lmpick.diagnostics.checks import Checks, Finding, check
 from lmpick.diagnostics.serial import SerialTest, durbin_watson
 from lmpick.diagnostics.variance import ChiSquaredTest, VarianceTests, breusch_pagan
 from lmpick.results.box_cox import BoxCox
-from lmpick.results.face import Face
 from lmpick.results.fit_base import FitBase
+from lmpick.results.wrapper import Wrapper
 from lmpick.tables import Frame, defined
 
 
-class Findings(Face[Checks], Sequence[Finding]):
+class Findings(Wrapper[Checks], Sequence[Finding]):
     """What `Fit.check` found: a sequence of `Finding`, empty if nothing stands out."""
 
     @overload
@@ -30,7 +30,7 @@ class Findings(Face[Checks], Sequence[Finding]):
         return len(self.record.findings)
 
 
-class BreuschPagan(Face[VarianceTests]):
+class BreuschPagan(Wrapper[VarianceTests]):
     """The result of `Fit.breusch_pagan`."""
 
     @property
@@ -44,7 +44,7 @@ class BreuschPagan(Face[VarianceTests]):
         return self.record.original
 
 
-class DurbinWatson(Face[SerialTest]):
+class DurbinWatson(Wrapper[SerialTest]):
     """The result of `Fit.durbin_watson`."""
 
     @property

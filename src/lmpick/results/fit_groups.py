@@ -6,16 +6,15 @@ from lmpick.arguments import Names
 from lmpick.inference.dimensions import At
 from lmpick.inference.means import MarginalMeans, marginal_means, marginal_slopes
 from lmpick.inference.pairs import PairedMeans, paired_means
-from lmpick.results.annotated import annotated
-from lmpick.results.face import Drawn
 from lmpick.results.fit_base import FitBase
+from lmpick.results.frames import PolarsResult, ResultFrame
 from lmpick.results.paper import PaperTable
 from lmpick.show.views.inference import groups_layout
 from lmpick.tables import Frame
 
 
-class GroupEstimates(Drawn[MarginalMeans | PairedMeans]):
-    """What the frames from `means`, `pairs` and `slopes` can also do."""
+class GroupEstimates(ResultFrame[MarginalMeans | PairedMeans]):
+    """The frame that `means`, `pairs` and `slopes` give."""
 
     def table(self) -> PaperTable:
         """These estimates and their notes, for a paper.
@@ -28,6 +27,10 @@ class GroupEstimates(Drawn[MarginalMeans | PairedMeans]):
             ('4', '19.17')
         """
         return PaperTable(groups_layout(self.record), self._pandas)
+
+
+class PolarsGroupEstimates(GroupEstimates, PolarsResult):  # type: ignore[misc]
+    pass
 
 
 class FitGroups(FitBase):
@@ -122,4 +125,4 @@ class FitGroups(FitBase):
         return self._groups(marginal_slopes(self.record, term, by, at, level, step))
 
     def _groups(self, found: MarginalMeans | PairedMeans) -> Frame:
-        return annotated(self._deliver(found.table), GroupEstimates(found, self._pandas))
+        return GroupEstimates.of(found.table, found, self._pandas)

@@ -10,8 +10,11 @@ from lmpick.model.predict import Predictor, Request
 from lmpick.model.tables import fitted_values
 from lmpick.passes.binding import open_new
 from lmpick.results.fit_base import FitBase
+from lmpick.results.validation import Validation
 from lmpick.sources import Source
 from lmpick.tables import Frame, deliver
+from lmpick.validation.grouping import ColumnOption
+from lmpick.validation.held_out import ValidationOptions, validate_terms
 
 
 class FitPredictions(FitBase):
@@ -94,6 +97,44 @@ class FitPredictions(FitBase):
         """
         frames = self._predictor.frames(open_new(data), Request(level, weights, unseen, scale))
         return (frame for frame in frames if len(frame))
+
+    def validate(
+        self,
+        folds: int | None = None,
+        repeats: int = 1,
+        test: Any = None,
+        *,
+        by: ColumnOption = None,
+        order: ColumnOption = None,
+        scale: str = "model",
+        unseen: str = "average",
+        seed: int = 0,
+    ) -> Validation:
+        """The error on held-out rows, with these terms fitted again without them.
+
+        It is for terms that were named in advance. After a search, use `Selection.validate`.
+
+        Args:
+            folds: as for `Selection.validate`.
+            repeats: as for `Selection.validate`.
+            test: as for `Selection.validate`.
+            by: as for `Selection.validate`.
+            order: as for `Selection.validate`.
+            scale: as for `Selection.validate`.
+            unseen: as for `Selection.validate`.
+            seed: of the folds.
+
+        Returns:
+            The columns of `Selection.validate`, for this model ("selected") and the null model.
+
+        Examples:
+            >>> fit = lp.fit("hwy ~ displ + drv", "examples/mpg.csv")
+            >>> fit.validate()["rmse"].round().to_list()
+            [3.0, 6.0]
+        """
+        options = ValidationOptions(folds, repeats, test, by, order, scale, unseen, seed)
+        found = validate_terms(self.record, options)
+        return Validation.of(found.table, found, self._pandas)
 
     def fitted(self) -> Any:
         """The fitted value of each row used, as a series.

@@ -1,7 +1,7 @@
-"""The face of intervals that allow for the search."""
+"""The wrapper of intervals that allow for the search."""
 
 from lmpick.resampling.inference import ValidIntervals
-from lmpick.results.face import Drawn
+from lmpick.results.wrapper import Drawn
 from lmpick.tables import Frame
 
 

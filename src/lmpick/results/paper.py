@@ -1,12 +1,12 @@
-"""The face of a table for a paper."""
+"""The wrapper of a table for a paper."""
 
-from lmpick.results.face import Face
+from lmpick.results.wrapper import Wrapper
 from lmpick.show.paper.cells import PaperLayout, frame_of
 from lmpick.show.paper.formats import as_latex, as_markdown, as_word_html
 from lmpick.tables import Frame
 
 
-class PaperTable(Face[PaperLayout]):
+class PaperTable(Wrapper[PaperLayout]):
     """A table as a paper prints it. Made by `lp.table`, or by a result's `.table()`."""
 
     def to_markdown(self) -> str:

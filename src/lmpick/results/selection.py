@@ -1,4 +1,4 @@
-"""`Selection`: the public face of a finished search."""
+"""`Selection`: the wrapper of a finished search."""
 
 from functools import cached_property
 from pathlib import Path
@@ -7,24 +7,24 @@ from typing import Any
 from lmpick.errors import OptionError
 from lmpick.files import PathLike
 from lmpick.resampling.averaging import average
-from lmpick.resampling.grouping import ColumnOption
 from lmpick.resampling.inference import infer
-from lmpick.resampling.resamples import stability
-from lmpick.resampling.schedule import TimeLimit
-from lmpick.resampling.validation import validate
-from lmpick.results.annotated import annotated
+from lmpick.resampling.stability import stability
 from lmpick.results.average import Average
-from lmpick.results.face import Drawn
 from lmpick.results.fit import Fit
 from lmpick.results.inference import Inference
 from lmpick.results.validation import Stability, Validation
+from lmpick.results.wrapper import Drawn
 from lmpick.selection import tables
-from lmpick.selection.choice import Choice
+from lmpick.selection.result import SearchResult
+from lmpick.selection.subsets import SubsetResult
 from lmpick.tables import Frame
+from lmpick.validation.grouping import ColumnOption
+from lmpick.validation.held_out import ValidationOptions
+from lmpick.validation.schedule import TimeLimit
 
 
-class Selection(Drawn[Choice]):
-    """The result of `lp.select`: the chosen model, its rivals, and the recipe that found it.
+class Selection(Drawn[SearchResult]):
+    """The result of `lp.select`: the chosen model, its rivals, and how it was found.
 
     Examples:
         >>> import lmpick as lp
@@ -36,12 +36,12 @@ class Selection(Drawn[Choice]):
     @property
     def method(self) -> str:
         """The method of the search."""
-        return self.record.search.recipe.method
+        return self.record.options.method
 
     @property
-    def criterion(self) -> str | float:
+    def criterion(self) -> str | float | None:
         """The criterion of the search: the one named, or the default for these data."""
-        return self.record.outcome.task.name
+        return self.record.criterion_name
 
     @property
     def terms(self) -> list[str]:
@@ -56,12 +56,12 @@ class Selection(Drawn[Choice]):
     @property
     def optimal(self) -> bool:
         """Whether the exact search ran to its proof. A greedy search proves nothing."""
-        return self.record.outcome.optimal
+        return isinstance(self.record, SubsetResult) and self.record.outcome.optimal
 
     @property
     def gap(self) -> float | None:
-        """How much better any model could be, in the criterion's units; None if greedy."""
-        return self.record.outcome.gap
+        """The optimality gap: how much better by the criterion a model could be; None if greedy."""
+        return self.record.outcome.gap if isinstance(self.record, SubsetResult) else None
 
     @property
     def models(self) -> Frame:
@@ -70,7 +70,7 @@ class Selection(Drawn[Choice]):
         The columns are `terms, size, rss, r_squared, adj_r_squared, cp, aic, bic, aicc, ebic,
         score`.
         """
-        return self._deliver(tables.models(self.record))
+        return self._deliver(tables.models(self._subsets("models")))
 
     @property
     def path(self) -> Frame:
@@ -79,7 +79,7 @@ class Selection(Drawn[Choice]):
         The columns are `step, action, term, n, df_residual`, the measures of `models`, and
         `df, f, p, chosen, terms`.
         """
-        return self._deliver(tables.path(self.record))
+        return self._deliver(tables.path(self._subsets("path")))
 
     @cached_property
     def fit(self) -> Fit:
@@ -94,9 +94,9 @@ class Selection(Drawn[Choice]):
     @property
     def curve(self) -> Frame:
         """The cross-validated error of each size, from which the criterion "cv" chose."""
-        if self.record.outcome.curve is None:
+        if (curve := self._subsets("curve").outcome.curve) is None:
             raise OptionError("Only the criterion 'cv' has a curve. Use validate().by_size.")
-        return self._deliver(self.record.outcome.curve)
+        return self._deliver(curve)
 
     def predict(self, data: Any = None, level: float = 0.95, **options: Any) -> Frame:
         """The chosen model's predictions, with the columns of `Fit.predict`.
@@ -128,7 +128,7 @@ class Selection(Drawn[Choice]):
     def refit(self) -> Fit:
         """The chosen terms, fitted to every row that is complete for them.
 
-        A search compares its models on one set of rows, so it loses those with a gap in any
+        A search compares its models on one set of rows, so it loses those that lack any
         candidate, chosen or not.
 
         Examples:
@@ -137,7 +137,7 @@ class Selection(Drawn[Choice]):
             >>> sel.terms, sel.fit.stats.n, sel.refit().stats.n
             (['x'], 6, 7)
         """
-        return Fit(self.record.refitted)
+        return Fit(self._subsets("refit").refitted)
 
     def candidates(self, step: int) -> Frame:
         """Every rival for one move of a greedy search, best first.
@@ -153,7 +153,7 @@ class Selection(Drawn[Choice]):
             >>> sel.candidates(1)["term"].to_list()
             ['displ', 'drv', 'year']
         """
-        return self._deliver(tables.candidates(self.record, step))
+        return self._deliver(tables.candidates(self._subsets("candidates"), step))
 
     def at(self, size: int) -> Fit:
         """The model of one size: the best one, or the one that the greedy search passes.
@@ -166,7 +166,7 @@ class Selection(Drawn[Choice]):
             >>> sel.at(1).terms
             ['displ']
         """
-        return Fit(self.record.at(size))
+        return Fit(self._subsets("at").at(size))
 
     def smallest(self, within: float = 0.05) -> Fit:
         """The smallest model that fits nearly as well as the full one.
@@ -179,7 +179,7 @@ class Selection(Drawn[Choice]):
             >>> sel.smallest(within=0.3).terms
             ['displ']
         """
-        return Fit(self.record.smallest(within))
+        return Fit(self._subsets("smallest").smallest(within))
 
     def validate(
         self,
@@ -193,7 +193,7 @@ class Selection(Drawn[Choice]):
         unseen: str = "average",
         seed: int = 0,
         time_limit: TimeLimit = ...,
-    ) -> Frame:
+    ) -> Validation:
         """The error on held-out rows, with the whole search repeated without them.
 
         Args:
@@ -203,7 +203,7 @@ class Selection(Drawn[Choice]):
             by: a column of clusters, whose rows are held out together; by default the search's
                 `cluster`. False holds out single rows.
             order: a column of times. Each fold then trains on the past and is scored on the next
-                stretch. By default it is the search's `order`, or a date in whose order the
+                block. By default it is the search's `order`, or a date in whose order the
                 residuals are correlated. False forces random folds.
             scale: "response" gives errors in the units of the response's column, as `predict` does.
             unseen: a held-out row with a level that its training rows lack is scored by the other
@@ -212,27 +212,17 @@ class Selection(Drawn[Choice]):
             time_limit: seconds for all the searches together; by default the search's own.
 
         Returns:
-            `model, rmse, mae, r_squared`, their standard errors and their apparent values, for
-                the selected, the full and the null model. It has the attributes of `Validation`.
+            `model, rmse, mae, r_squared`, their standard errors and their apparent values, and
+                `calibration_slope`, for the selected, the full and the null model.
 
         Examples:
             >>> sel = lp.select("hwy ~ displ + drv + year + cyl", "examples/mpg.csv")
             >>> sel.validate()["rmse"].round().to_list()
             [3.0, 3.0, 6.0]
         """
-        found = validate(
-            self.record,
-            folds,
-            repeats,
-            test,
-            by,
-            seed,
-            time_limit,
-            order=order,
-            scale=scale,
-            unseen=unseen,
-        )
-        return annotated(self._deliver(found.table), Validation(found, self._pandas))
+        options = ValidationOptions(folds, repeats, test, by, order, scale, unseen, seed)
+        found = self.record.validate(options, time_limit)
+        return Validation.of(found.table, found, self._pandas)
 
     def stability(
         self,
@@ -290,7 +280,7 @@ class Selection(Drawn[Choice]):
             >>> sel.infer().constant > 1.96
             True
         """
-        found = infer(self.record, method, level, gamma, max_models, seed, time_limit)
+        found = infer(self._subsets("infer"), method, level, gamma, max_models, seed, time_limit)
         return Inference(found, self._pandas)
 
     def average(self, criterion: str | None = None) -> Average:
@@ -307,7 +297,7 @@ class Selection(Drawn[Choice]):
             >>> round(sel.average().models["weight"].sum(), 6)
             1.0
         """
-        return Average(average(self.record, criterion), self._pandas)
+        return Average(average(self._subsets("average"), criterion), self._pandas)
 
     def report(self, path: PathLike, **options: Any) -> Path:
         """Write one offline HTML file, with validation, stability and valid intervals.
@@ -323,4 +313,9 @@ class Selection(Drawn[Choice]):
         """
         from lmpick.show.report import write  # matplotlib loads slowly
 
-        return Path(write(self.record, path, **options).path)
+        return Path(write(self._subsets("report"), path, **options).path)
+
+    def _subsets(self, asked: str) -> SubsetResult:
+        if not isinstance(self.record, SubsetResult):
+            raise OptionError(f"{asked} is for a search among subsets, and {self.method} is none.")
+        return self.record

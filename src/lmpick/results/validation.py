@@ -1,16 +1,17 @@
-"""The faces of a search repeated on folds and on resamples."""
+"""The wrappers of a search repeated on folds and on resamples."""
 
 import polars as pl
 
-from lmpick.resampling.resamples import Resamples
-from lmpick.resampling.validation import HeldOutErrors
-from lmpick.results.face import Drawn
-from lmpick.show.views.resampling_validation import correlation_note
+from lmpick.resampling.stability import Resamples
+from lmpick.results.frames import PolarsResult, ResultFrame
+from lmpick.results.wrapper import Drawn
+from lmpick.show.views.validation import correlation_note
 from lmpick.tables import Frame
+from lmpick.validation.held_out import HeldOut
 
 
-class Validation(Drawn[HeldOutErrors]):
-    """The attributes that the table from `Selection.validate` carries."""
+class Validation(ResultFrame[HeldOut]):
+    """The frame that `validate` gives: how well each model predicts held-out rows."""
 
     @property
     def table(self) -> pl.DataFrame:
@@ -101,6 +102,27 @@ class Validation(Drawn[HeldOutErrors]):
             117
         """
         return self._deliver(self.record.held_out())
+
+    def predictions(self) -> Frame:
+        """What the chosen model of its fold predicts for each held-out row.
+
+        Returns:
+            `label, fold, observed, predicted`, and last `repeat` if there are several.
+
+        Examples:
+            >>> fit = lp.fit("hwy ~ displ + drv", "examples/mpg.csv")
+            >>> fit.validate().predictions().columns
+            ['label', 'fold', 'observed', 'predicted']
+        """
+        found, rows = self.record.predictions(), self.record.scheme.scored.source
+        places, index = found["row"].to_numpy(), rows.source.pandas_index
+        columns = ["fold", "observed", "predicted", *["repeat"] * (self.repeats > 1)]
+        frame = found.select(rows.labels(places).alias("label"), *columns)
+        return self._deliver(frame, None if index is None else index[places])
+
+
+class PolarsValidation(Validation, PolarsResult):  # type: ignore[misc]
+    pass
 
 
 class Stability(Drawn[Resamples]):

@@ -9,7 +9,7 @@ import numpy as np
 
 from lmpick.arrays import Bools, Floats, Ints
 from lmpick.distributions import f_log_p, f_test
-from lmpick.search.criteria import Criterion
+from lmpick.search.criteria import Score
 from lmpick.search.press import Press
 from lmpick.search.problem import Problem, Subset, best_first, tie_width
 from lmpick.search.workspace import Workspace
@@ -19,9 +19,9 @@ NEAR = 1e-9  # scores this close are handed to the rule for ties
 
 @dataclass(frozen=True)
 class Rule:
-    """How moves are picked: by `criterion`, or without one by partial F tests."""
+    """How moves are picked: by their `score`, or without one by partial F tests."""
 
-    criterion: Criterion | None
+    score: Score | None
     adds: bool
     drops: bool
     p_enter: float = 0.05
@@ -94,7 +94,7 @@ def drop_order(problem: Problem, members: Sequence[int]) -> tuple[int, ...]:
 
     A margin is tested without its interactions, since with them the test depends on the coding.
     """
-    space, spare = Workspace(problem, members), []
+    space, idlers = Workspace(problem, members), []
     # Terms that add no rank go first, the later before the earlier, and leave the rest testable.
     while True:
         units = np.array([u for u in space.members if u not in problem.forced], dtype=np.int64)
@@ -103,8 +103,8 @@ def drop_order(problem: Problem, members: Sequence[int]) -> tuple[int, ...]:
         idle = [int(unit) for unit in units[size == space.size] if unit not in needed]
         if not idle:
             break
-        spare.append(max(idle))
-        space.drop(spare[-1])
+        idlers.append(max(idle))
+        space.drop(idlers[-1])
     sum_sq, df = rss - space.rss, space.size - size
     for index, unit in enumerate(units):
         if unit in needed:
@@ -112,17 +112,17 @@ def drop_order(problem: Problem, members: Sequence[int]) -> tuple[int, ...]:
             with_it = problem.measure(lower)
             without = problem.measure(other for other in lower if other != unit)
             sum_sq[index], df[index] = without[0] - with_it[0], with_it[1] - without[1]
-    df_residual = problem.n - problem.intercept - space.size
+    df_residual = problem.df_residual(space.size)
     log_p = np.nan_to_num(f_log_p(*f_test(sum_sq, df, space.rss, df_residual), df, df_residual))
-    return (*spare, *units[np.lexsort((-units, -log_p))].tolist())
+    return (*idlers, *units[np.lexsort((-units, -log_p))].tolist())
 
 
 def _score(rule: Rule, units: Sequence[int], rss: float, size: int) -> float:
-    if rule.criterion is None:
+    if rule.score is None:
         return math.nan
-    if rule.criterion.from_rows is not None:
-        return rule.criterion.from_rows(units)
-    return float(rule.criterion.score(rss, size))
+    if rule.score.from_rows is not None:
+        return rule.score.from_rows(units)
+    return float(rule.score.score(rss, size))
 
 
 def _moves(space: Workspace, rule: Rule, needs: Ints) -> Moves:
@@ -143,12 +143,12 @@ def _moves(space: Workspace, rule: Rule, needs: Ints) -> Moves:
     adding, new_rss, new_size = may_add[units], new_rss[units], new_size[units]
 
     df = np.abs(new_size - size)
-    df_residual = problem.n - problem.intercept - np.maximum(new_size, size)
+    df_residual = problem.df_residual(np.maximum(new_size, size))
     f, p = f_test(np.abs(new_rss - rss), df, np.minimum(new_rss, rss), df_residual)
-    if rule.criterion is None:
+    if rule.score is None:
         score = f_log_p(f, p, df, df_residual)
-    elif (from_rows := rule.criterion.from_rows) is None:
-        score = rule.criterion.score(new_rss, new_size)
+    elif (from_rows := rule.score.from_rows) is None:
+        score = rule.score.score(new_rss, new_size)
     else:
         score = np.full(len(units), np.nan)
         if isinstance(from_rows, Press):
@@ -171,7 +171,7 @@ def _choose(problem: Problem, rule: Rule, here: Subset, moves: Moves) -> int | N
     if len(idle := drops[moves.df[drops] == 0]):
         return int(idle[-1])  # of terms that add no rank the later leaves, as it would be aliased
 
-    if rule.criterion is None:
+    if rule.score is None:
         if len(drops):
             worst = _first_least(drops, -moves.score[drops])
             if rule.relentless or moves.p[worst] > rule.p_remove:
@@ -189,7 +189,7 @@ def _choose(problem: Problem, rule: Rule, here: Subset, moves: Moves) -> int | N
         return None
     if np.isinf(moves.score[open_moves]).all():
         wanted = open_moves if rule.relentless else drops if math.isinf(here.score) else drops[:0]
-        return _towards_a_score(rule.criterion, here, moves, wanted)
+        return _towards_a_score(rule.score, here, moves, wanted)
     near = _near_least(open_moves, moves.score[open_moves])
     # The single position stands in for the units, so that a tie goes to the term written first.
     rivals = [
@@ -201,14 +201,14 @@ def _choose(problem: Problem, rule: Rule, here: Subset, moves: Moves) -> int | N
 
 
 def _subset(rule: Rule, units: tuple[int, ...], size: int, rss: float, score: float) -> Subset:
-    width, criterion = 0.0, rule.criterion
+    width, criterion = 0.0, rule.score
     if criterion is not None and math.isfinite(score):
         fit = score if criterion.from_rows else rss
         width = tie_width(criterion.slope[size], fit, criterion.logarithmic)
     return Subset(units, size, rss, score, width)
 
 
-def _towards_a_score(criterion: Criterion, here: Subset, moves: Moves, among: Ints) -> int | None:
+def _towards_a_score(criterion: Score, here: Subset, moves: Moves, among: Ints) -> int | None:
     """Where no move has a score: the one leaving fewest rows of leverage one, then least RSS."""
 
     def distance(position: int) -> tuple[int, float]:

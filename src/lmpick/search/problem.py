@@ -2,13 +2,16 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 import numpy as np
 from scipy.linalg import lapack
 
-from lmpick.arrays import Floats
+from lmpick.arrays import Floats, Ints
 from lmpick.linalg.echelon import echelon
 from lmpick.linalg.triangle import invert
+
+Size = TypeVar("Size", int, Ints)
 
 # Two residual sums of squares this close, relatively, differ by rounding alone.
 TIE = 1e-11
@@ -33,6 +36,10 @@ class Problem:
     forced: frozenset[int]  # closed under `needs`
     max_size: int  # at least the size of the forced units
     log_weight: float = 0.0  # the sum of log w: it shifts a reported likelihood, never a choice
+    absorbed: int = 0  # coefficients that were projected out besides the intercept
+
+    def df_residual(self, size: Size) -> Size:
+        return self.n - self.absorbed - self.intercept - size
 
     def columns(self, units: Iterable[int]) -> list[int]:
         return [column for unit in units for column in self.units[unit]]

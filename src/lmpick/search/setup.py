@@ -23,7 +23,7 @@ def problem_of(
     system = scaled(triangle, intercept)
     system.matrix[:, -1] *= system.scales[-1]
     columns = tuple(tuple(unit) for unit in units)
-    room = min(len(triangle.origin) - 1, triangle.n - intercept - 1)
+    room = min(len(triangle.origin) - 1, triangle.df_residual(intercept) - 1)
     return Problem(
         matrix=system.matrix,
         floors=system.floors[:-1],
@@ -35,6 +35,7 @@ def problem_of(
         forced=forced,
         max_size=room if max_size is None else min(room, max_size),
         log_weight=triangle.log_weight,
+        absorbed=triangle.absorbed,
     )
 
 

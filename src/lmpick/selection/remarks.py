@@ -4,30 +4,31 @@ from collections.abc import Iterator
 
 from lmpick.errors import counted
 from lmpick.formula.syntax import Call, Chain, Node, Number, spell
-from lmpick.selection.choice import Choice
+from lmpick.selection.subsets import SubsetResult
 
 
-def remarks(choice: Choice) -> Iterator[str]:
+def remarks(choice: SubsetResult) -> Iterator[str]:
     search, task, size = choice.search, choice.outcome.task, choice.outcome.chosen.size
-    if choice.objective.suits_wide_data and search.is_wide:
+    if choice.criterion.suits_wide_data and search.is_wide:
         decided = (
-            [f"the criterion is {choice.objective.label}"]
-            if search.recipe.criterion is None
+            [f"the criterion is {choice.criterion.label}"]
+            if search.options.criterion is None
             else []
         )
-        if search.recipe.max_size is None and task.problem.max_size < search.problem().max_size:
+        if search.options.max_size is None and task.problem.max_size < search.problem().max_size:
             decided.append(f"the size is at most {task.problem.max_size:,}")
         if decided:
             yield (
                 f"The {counted(search.candidates, 'candidate column')} exceed half the "
-                f"{counted(search.triangle.distinct, 'distinct row')}, so {' and '.join(decided)}."
+                f"{counted(search.sample.triangle.distinct, 'distinct row')}, "
+                f"so {' and '.join(decided)}."
             )
     if search.saturated(size) and choice.terms:
         yield "The model is nearly saturated: it would fit any response, so it is no finding."
     free = [name for unit, name in enumerate(search.units.names) if unit not in search.units.forced]
     if len(free) == 1:
         yield f"There was only one term to choose from, {free[0]}."
-    formula = search.design.formula
+    formula = search.sample.design.formula
     for label in (label for label in choice.terms if label in formula.variables):
         base = _base_of_power(formula.variables[label])
         if base in formula.labels and base not in choice.terms:

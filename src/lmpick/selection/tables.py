@@ -10,14 +10,12 @@ import polars as pl
 from lmpick.arguments import within
 from lmpick.errors import OptionError
 from lmpick.model.aliasing import Dependencies
-from lmpick.model.stats import stats_of
+from lmpick.model.families import Totals
 from lmpick.search.greedy import Step
-from lmpick.search.methods import Task
 from lmpick.search.problem import Problem, Subset
-from lmpick.selection.choice import Choice
+from lmpick.selection.subsets import SubsetResult
 from lmpick.tables import table
 
-MEASURES = ("size", "rss", "r_squared", "adj_r_squared", "cp", "aic", "bic", "aicc", "ebic")
 TYPES: dict[str, Any] = {
     **dict.fromkeys(["step", "n", "size", "df", "df_residual"], pl.Int64),
     **dict.fromkeys(["action", "term"], pl.String),
@@ -26,19 +24,19 @@ TYPES: dict[str, Any] = {
 }
 
 
-def models(choice: Choice, subsets: Sequence[Subset] = ()) -> pl.DataFrame:
+def models(choice: SubsetResult, subsets: Sequence[Subset] = ()) -> pl.DataFrame:
     outcome = choice.outcome
     lines = [
         {
             "terms": choice.search.design_of(model.units).formula.labels,
-            **_measures(outcome.task, outcome.task.problem, model.rss, model.size, model.score),
+            **_measures(choice, outcome.task.problem, model.rss, model.size, model.score),
         }
         for model in subsets or outcome.models
     ]
-    return _frame(lines, ["terms", *MEASURES, "score"])
+    return _frame(lines, ["terms", *_columns(choice)])
 
 
-def path(choice: Choice) -> pl.DataFrame:
+def path(choice: SubsetResult) -> pl.DataFrame:
     """Step 0 is the start; step k is the model after the k-th move."""
     outcome, lines = choice.outcome, []
     for number, step in enumerate(outcome.path):
@@ -46,19 +44,17 @@ def path(choice: Choice) -> pl.DataFrame:
         move = _move(choice, before, before.taken) if number and before.taken is not None else {}
         lines.append(
             {"step": number, "action": "start", **move}
-            | _measures(
-                outcome.task, step.problem, model.rss, model.size, model.score, move.get("p")
-            )
+            | _measures(choice, step.problem, model.rss, model.size, model.score, move.get("p"))
             | {
                 "terms": choice.search.design_of(model.units).formula.labels,
                 "chosen": model is outcome.chosen,
             }
         )
-    columns = ["step", "action", "term", "n", "df_residual", *MEASURES, "score", "df", "f", "p"]
+    columns = ["step", "action", "term", "n", "df_residual", *_columns(choice), "df", "f", "p"]
     return _frame(lines, [*columns, "chosen", "terms"])
 
 
-def candidates(choice: Choice, number: int) -> pl.DataFrame:
+def candidates(choice: SubsetResult, number: int) -> pl.DataFrame:
     """Best first. By p-values that is drops from the largest p, then additions from the least."""
     outcome = choice.outcome
     if not outcome.path:
@@ -67,7 +63,7 @@ def candidates(choice: Choice, number: int) -> pl.DataFrame:
         raise OptionError(f"step is a move from 1 to {len(outcome.path)}, not {number!r}.")
     step = outcome.path[number - 1]
     moves, lines = step.moves, []
-    if choice.objective.by_tests:
+    if choice.criterion.by_tests:
         order = np.lexsort(
             (np.where(moves.adding, 1, -1) * np.nan_to_num(moves.score), moves.adding)
         )
@@ -77,13 +73,13 @@ def candidates(choice: Choice, number: int) -> pl.DataFrame:
         after = float(moves.rss[index]), int(moves.size[index]), float(moves.score[index])
         lines.append(
             _move(choice, step, index)
-            | _measures(outcome.task, step.problem, *after, float(moves.p[index]))
+            | _measures(choice, step.problem, *after, float(moves.p[index]))
             | {"chosen": index == step.taken}
         )
-    return _frame(lines, ["action", "term", *MEASURES, "score", "df", "f", "p", "chosen"])
+    return _frame(lines, ["action", "term", *_columns(choice), "df", "f", "p", "chosen"])
 
 
-def estimates(choice: Choice) -> pl.DataFrame:
+def estimates(choice: SubsetResult) -> pl.DataFrame:
     """The chosen estimates beside the full model's, whose intervals the search has not touched."""
     own = choice.model
     chosen = own.coefficients(0.95).select("term", chosen="estimate")
@@ -98,7 +94,7 @@ def estimates(choice: Choice) -> pl.DataFrame:
     return chosen.hstack(beside.select(pl.col("estimate").alias("full"), "conf_low", "conf_high"))
 
 
-def _move(choice: Choice, step: Step, index: int) -> dict[str, Any]:
+def _move(choice: SubsetResult, step: Step, index: int) -> dict[str, Any]:
     moves = step.moves
     return {
         "action": "add" if moves.adding[index] else "drop",
@@ -110,17 +106,25 @@ def _move(choice: Choice, step: Step, index: int) -> dict[str, Any]:
 
 
 def _measures(
-    task: Task, problem: Problem, rss: float, size: int, score: float, p: float | None = None
+    choice: SubsetResult, problem: Problem, rss: float, size: int, score: float, p: Any = None
 ) -> dict[str, Any]:
-    explained = float(np.sum(problem.matrix[:, -1] ** 2)) - rss
-    stats = stats_of(problem.n, size, problem.intercept, rss, explained, problem.log_weight)
-    shared = ("n", "df_residual", "rss", "r_squared", "adj_r_squared", "aic", "bic", "aicc")
-    return {name: getattr(stats, name) for name in shared} | {
+    task, explained = choice.outcome.task, float(np.sum(problem.matrix[:, -1] ** 2)) - rss
+    df_residual = problem.df_residual(size)
+    totals = Totals(
+        problem.n, size, problem.intercept, df_residual, rss, explained, problem.log_weight
+    )
+    stats = choice.sample.family.statistics(totals)
+    return {name: value for name, value in vars(stats).items() if name != "f"} | {
         "size": size,
-        "ebic": stats.bic and stats.bic + 2 * stats.rank * np.log(max(task.candidates, 1)),
-        "cp": rss / task.variance - stats.n + 2 * stats.rank,
-        "score": p if task.criterion is None else task.criterion.shown(score),
+        "ebic": stats.bic and stats.bic + 2 * stats.rank * np.log(max(choice.search.candidates, 1)),
+        "cp": rss / task.inputs.variance + stats.n - 2 * df_residual,
+        "score": p if task.score is None else task.score.shown(score),
     }
+
+
+def _columns(choice: SubsetResult) -> list[str]:
+    family = choice.sample.family
+    return ["size", family.deviance_name, *family.ranked, "aic", "bic", "aicc", "ebic", "score"]
 
 
 def _frame(lines: Sequence[dict[str, Any]], columns: Sequence[str]) -> pl.DataFrame:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from lmpick.errors import OptionError
 from lmpick.formula.terms import Terms, find_terms, margins
-from lmpick.selection.recipe import Recipe
+from lmpick.search.methods import METHODS
+from lmpick.search.options import SearchOptions
 
 
 @dataclass(frozen=True)
@@ -22,9 +23,9 @@ class Units:
         return [term for unit in units for term in self.terms[unit]]
 
 
-def units_of(model: Terms, recipe: Recipe) -> Units:
+def units_of(model: Terms, options: SearchOptions) -> Units:
     labels, contained = model.labels, margins(model.terms)
-    groups = _groups(model, recipe)
+    groups = _groups(model, options)
     # A term brings along its margins and its group, and whatever those bring.
     brings = [inner | {term} for term, inner in enumerate(contained)]
     for members in groups.values():
@@ -35,10 +36,10 @@ def units_of(model: Terms, recipe: Recipe) -> Units:
         members = [term for name in names for term in groups.get(name, [])]
         return members + find_terms(model, [name for name in names if name not in groups], option)
 
-    for name, needed in recipe.needs.items():
+    for name, needed in options.needs.items():
         for term in named([name], "needs"):
             brings[term].update(named(needed, "needs"))
-    for term, brought in enumerate(brings if groups or recipe.needs else []):
+    for term, brought in enumerate(brings if groups or options.needs else []):
         while extra := set().union(*(brings[other] for other in brought)) - brought:
             brings[term] |= extra
     # Terms that bring each other cannot move apart, even if they are in different groups.
@@ -50,11 +51,11 @@ def units_of(model: Terms, recipe: Recipe) -> Units:
     def closure(positions: Iterable[int]) -> frozenset[int]:
         return frozenset(unit_of[other] for term in positions for other in brings[term])
 
-    forced = closure(named(recipe.include, "include"))
-    if recipe.start == "full" or (recipe.start is None and recipe.searcher.starts_full):
+    forced = closure(named(options.include, "include"))
+    if options.start == "full" or (options.start is None and METHODS[options.method].starts_full):
         start = frozenset(range(len(terms)))
     else:
-        start = forced | closure(find_terms(model, recipe.start or [], "start"))
+        start = forced | closure(find_terms(model, options.start or [], "start"))
     return Units(
         tuple(" + ".join(dict.fromkeys(group_of.get(t, labels[t]) for t in own)) for own in terms),
         terms,
@@ -64,10 +65,10 @@ def units_of(model: Terms, recipe: Recipe) -> Units:
     )
 
 
-def _groups(model: Terms, recipe: Recipe) -> dict[str, list[int]]:
+def _groups(model: Terms, options: SearchOptions) -> dict[str, list[int]]:
     labels, groups = model.labels, {}
     owner: dict[int, str] = {}
-    for name, given in recipe.groups.items():
+    for name, given in options.groups.items():
         groups[name] = find_terms(model, given, f"The group {name}")
         if not groups[name]:
             raise OptionError(f"The group {name} has no terms.")

@@ -1,7 +1,9 @@
 """What a result shows, apart from whether it goes to a terminal or a page."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import polars as pl
 
@@ -14,8 +16,8 @@ DECIMALS = {
     **dict.fromkeys(
         ["r", "r_squared", "adj_r_squared", "delta_r_squared", "partial_eta_squared"], 4
     ),
-    **dict.fromkeys(["cp", "t", "leverage"], 3),
-    **dict.fromkeys(["aic", "bic", "extract_aic", "f", "gvif", "gvif_scaled"], 2),
+    **dict.fromkeys(["cp", "t", "z", "leverage"], 3),
+    **dict.fromkeys(["aic", "bic", "extract_aic", "f", "chi_sq", "gvif", "gvif_scaled"], 2),
 }
 TITLES = {"r_squared": "R²", "adj_r_squared": "adj_R²", "delta_r_squared": "R²_change"}
 
@@ -73,6 +75,17 @@ def p_value(p: float | None) -> str:
     if p is None:
         return "NA"
     return "<2e-16" if p < 2e-16 else f"{p:.1e}" if p < 1e-4 else f"{p:.4f}"
+
+
+def filled(template: str, values: Mapping[str, Any], **texts: str) -> str:
+    """A sentence whose braces name statistics, each written as a table would write it."""
+    return template.format_map({name: figure(name, v) for name, v in values.items()} | texts)
+
+
+def figure(name: str, value: Any) -> str:
+    if isinstance(value, float) and name in DECIMALS:
+        return f"{value:z.{DECIMALS[name]}f}"
+    return f"{value:,}" if isinstance(value, int) else number(value)
 
 
 def title(name: str) -> str:

@@ -8,12 +8,12 @@ from lmpick.model.record import Model
 
 
 def _named(model: Model) -> str:
-    return f"Errors and tests are robust, of the kind {model.errors}."
+    return f"Errors and tests are robust, of the kind {model.covariance}."
 
 
 @dataclass(frozen=True)
 class Covariance:
     label: str
-    effects: Callable[[Model], Estimates]  # the solution's effects, with this covariance
-    note: Callable[[Model], str] = _named  # the summary's line, from the model with those effects
+    qty: Callable[[Model], Estimates]  # the solution's Q'y, with this covariance
+    note: Callable[[Model], str] = _named  # the summary's line, from the model that has it
     takes_lags: bool = False

@@ -26,10 +26,10 @@ class GroupSums:
 
     keys: pl.Series
     sums: Floats
-    gaps: int = 0
+    missing: int = 0
 
     @staticmethod
-    def of(keys: pl.Series, columns: Floats, gaps: int = 0) -> "GroupSums":
+    def of(keys: pl.Series, columns: Floats, missing: int = 0) -> "GroupSums":
         keys = keys.fill_nan(None) if keys.dtype.is_float() else keys
         if lacking := keys.null_count():
             keys, columns = keys.drop_nulls(), columns[keys.is_not_null().to_numpy()]
@@ -43,29 +43,31 @@ class GroupSums:
         sums = np.empty((len(examples), columns.shape[1]), order="F")
         for place, column in enumerate(columns.T):
             sums[:, place] = np.bincount(codes, column)
-        return GroupSums(keys.gather(examples), sums, gaps + lacking)
+        return GroupSums(keys.gather(examples), sums, missing + lacking)
 
     def __add__(self, other: "GroupSums") -> "GroupSums":
         if self.keys.equals(other.keys):
-            return GroupSums(self.keys, self.sums + other.sums, self.gaps + other.gaps)
+            return GroupSums(self.keys, self.sums + other.sums, self.missing + other.missing)
         columns = np.hstack([self.sums.T, other.sums.T]).T
-        return GroupSums.of(pl.concat([self.keys, other.keys]), columns, self.gaps + other.gaps)
+        return GroupSums.of(
+            pl.concat([self.keys, other.keys]), columns, self.missing + other.missing
+        )
 
 
 def _column(model: Model) -> str:
-    name = model.data("A clustered error").dataset.cluster
+    name = model.data("A clustered error").dataset.options.cluster
     assert name is not None
     return name
 
 
 def _sandwich(model: Model) -> Estimates:
     name, solution, stats = _column(model), model.solution, model.stats
-    rows = model.data("A clustered error").rows
-    found = rows.total(model.design, partial(_scores, solution, name), "Clustered errors")
-    if found.gaps:
+    found = model.total(partial(_scores, solution, name), "A clustered error")
+    if found.missing:
         raise DataError(
-            f"{name} has gaps in {counted(found.gaps, 'row')} that the model uses, so they are in "
-            f'no cluster. Fill them, or leave them out with subset="!is.na({quote_name(name)})".'
+            f"{name} has missing values in {counted(found.missing, 'row')} that the model uses, "
+            "so they are in no cluster. Fill them, or leave them out with "
+            f'subset="!is.na({quote_name(name)})".'
         )
     count = len(found.keys)
     if count < 2:
@@ -83,7 +85,7 @@ def _scores(solution: Solution, name: str, block: Block) -> GroupSums:
 
 
 def _note(model: Model) -> str:
-    df = int(model.effects.df)
+    df = int(model.qty.df)
     note = (
         f"Errors are clustered by {_column(model)} ({df + 1:,} clusters), "
         f"with t and F on {counted(df, 'degree')} of freedom."
@@ -95,7 +97,10 @@ def _note(model: Model) -> str:
         if list(names_in(design.formula.variables[label])) == [_column(model)] and (
             len(design.codings[label].levels or ()) == df + 1
         ):
-            note += f" Each level of {label} is one cluster, so its own errors mean nothing."
+            note += (
+                f" Each level of {label} is one cluster, so the standard errors of its "
+                "coefficients are not valid."
+            )
     return note
 
 

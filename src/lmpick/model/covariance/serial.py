@@ -28,6 +28,7 @@ from lmpick.model.residuals import Residuals
 from lmpick.passes.ordering import OrderedRows
 
 Summary = TypeVar("Summary")
+Scores = Callable[[Block], Floats]
 
 PURPOSE = "A Newey-West error"
 BARTLETT = 1.1447  # the constant of the best bandwidth for these weights
@@ -44,24 +45,23 @@ class _Innovations:
 
     rows: OrderedRows
     solution: Solution
+    scores: Scores
     slopes: Floats  # of a row's scores on those of the row before
     newest_first: bool
 
     @staticmethod
-    def of(rows: OrderedRows, solution: Solution) -> "_Innovations":
+    def of(rows: OrderedRows, solution: Solution, scores: Scores) -> "_Innovations":
         rank, newest_first = solution.rank, rows.timeline is not None and rows.survey.falling
-        pairs = rows.windows(partial(_scores, solution), rank, partial(_pairs, newest_first), 1)
+        pairs = rows.windows(scores, rank, partial(_pairs, newest_first), 1)
         assert pairs.total is not None
         r = pairs.total.r
-        slopes = np.linalg.lstsq(r[:, :rank], r[:, rank:], rcond=DEPENDENT)[0]
-        return _Innovations(rows, solution, slopes, newest_first)
+        slopes = np.linalg.lstsq(r[:, :rank], r[:, rank:], rcond=DEPENDENT)[0].astype(float)
+        return _Innovations(rows, solution, scores, slopes, newest_first)
 
     def total(self, measure: Callable[[Floats], Summary], reach: int) -> Summary:
         """Of every window of `reach + 1` rows, with zeros beyond both ends."""
         rank, left = self.solution.rank, partial(_left, self.slopes, self.newest_first)
-        found = self.rows.windows(
-            partial(_scores, self.solution), rank, partial(_after, left, measure), reach + 1
-        )
+        found = self.rows.windows(self.scores, rank, partial(_after, left, measure), reach + 1)
         zeros, head, tail = np.zeros((reach, rank)), left(found.head), left(found.tail)
         if found.total is None:  # the head is all the rows
             return measure(np.vstack([zeros, head, zeros]))
@@ -73,23 +73,22 @@ class _Innovations:
 
 def _sandwich(model: Model) -> Estimates:
     solution, stats, rows = model.solution, model.stats, model.in_order(PURPOSE)
-    if (lags := model.data(PURPOSE).dataset.lags) is None:
-        return _prewhitened(model, rows)
+    scores = model.on_working_rows(partial(_scores, solution))
+    if (lags := model.data(PURPOSE).dataset.options.lags) is None:
+        return _prewhitened(model, rows, scores)
     if lags >= stats.n:
         used = counted(stats.n, "row")
         raise OptionError(f"lags is {lags:,}, and must be less than the {used} used.")
-    windows = rows.windows(
-        partial(_scores, solution), solution.rank, partial(_moving_sums, lags + 1), lags
-    )
+    windows = rows.windows(scores, solution.rank, partial(_moving_sums, lags + 1), lags)
     nothing = np.zeros((lags, solution.rank))
     meat = windows.between(nothing, nothing)
     scale = (stats.n / stats.df_residual / (lags + 1)) ** 0.5
     return _OverLags(solution.effects, meat.r.T, stats.df_residual, scale, lags=lags)
 
 
-def _prewhitened(model: Model, rows: OrderedRows) -> Estimates:
+def _prewhitened(model: Model, rows: OrderedRows, scores: Scores) -> Estimates:
     solution, stats = model.solution, model.stats
-    innovations = _Innovations.of(rows, solution)
+    innovations = _Innovations.of(rows, solution, scores)
     undone = np.eye(solution.rank) - innovations.slopes.T
     if stats.n - 1 <= solution.rank or np.linalg.matrix_rank(undone) < solution.rank:
         raise DataError(
@@ -98,7 +97,7 @@ def _prewhitened(model: Model, rows: OrderedRows) -> Estimates:
         )
     lags = _automatic_lags(innovations, stats.n)
     meat = innovations.total(partial(_moving_sums, lags + 1), lags)
-    root = np.linalg.solve(undone, meat.r.T)
+    root = np.linalg.solve(undone, meat.r.T).astype(float)
     return _OverLags(solution.effects, root, stats.df_residual, (lags + 1) ** -0.5, lags=lags)
 
 
@@ -154,10 +153,10 @@ def _moving_sums(length: int, scores: Floats) -> RowRoot:
 
 
 def _note(model: Model) -> str:
-    assert isinstance(model.effects, _OverLags)
-    rows, lags = model.in_order(PURPOSE), counted(model.effects.lags, "lag")
+    assert isinstance(model.qty, _OverLags)
+    rows, lags = model.in_order(PURPOSE), counted(model.qty.lags, "lag")
     order = "the rows" if rows.timeline is None else rows.timeline.name
-    how = "prewhitened, " if model.data(PURPOSE).dataset.lags is None else ""
+    how = "prewhitened, " if model.data(PURPOSE).dataset.options.lags is None else ""
     note = f"Errors are Newey-West (HAC), {how}over {lags} in the order of {order}."
     if rows.timeline is not None and rows.survey.repeats:
         note += (

@@ -15,7 +15,7 @@ from lmpick.model.residuals import Residuals
 def _sandwich(power: int, inflated: bool, model: Model) -> Estimates:
     """With a `power` of the leverage, the errors are NaN if a row has leverage one."""
     stats, work = model.stats, partial(_scores, model.solution, power)
-    meat = model.data("A robust error").rows.total(model.design, work, "Robust errors")
+    meat = model.total(work, "A robust error")
     scale = (stats.n / stats.df_residual) ** 0.5 if inflated else 1.0
     return Estimates(model.solution.effects, meat.r.T, stats.df_residual, scale)
 

@@ -11,7 +11,7 @@ from lmpick.search.problem import Problem
 
 
 @dataclass(frozen=True)
-class Criterion:
+class Score:
     """`slope[size] * g(rss) + penalty[size]`, where g is the logarithm or the identity.
 
     The arrays cover every size up to the number of columns. An infinite penalty rules a size out.
@@ -35,7 +35,7 @@ class Criterion:
 
 
 @dataclass(frozen=True)
-class Setting:
+class ScoreInputs:
     """What a criterion's scores are made from."""
 
     problem: Problem
@@ -45,8 +45,9 @@ class Setting:
 
     @property
     def ranks(self) -> Floats:
-        """The rank of a model of each size."""
-        return np.arange(self.problem.matrix.shape[1], dtype=np.float64) + self.problem.intercept
+        """The coefficients of a model of each size."""
+        sizes = np.arange(self.problem.matrix.shape[1])
+        return (self.problem.n - self.problem.df_residual(sizes)).astype(np.float64)
 
     @property
     def ones(self) -> Floats:
@@ -54,11 +55,11 @@ class Setting:
 
 
 @dataclass(frozen=True)
-class Objective:
+class Criterion:
     """A criterion as the user names it: all that code elsewhere may know about it."""
 
     label: str
-    scores: Callable[[Setting], Criterion] | None  # None judges each move by its F test
+    scores: Callable[[ScoreInputs], Score] | None  # None judges each move by its F test
     column: str = "score"  # of `.models`, where its value is on the scale that is printed
     decimals: int | None = 2  # None for significant digits
     higher_is_better: bool = False

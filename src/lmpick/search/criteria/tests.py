@@ -1,5 +1,5 @@
 """Partial F tests, which judge a move and give a model no score."""
 
-from lmpick.search.criteria.base import Objective
+from lmpick.search.criteria.base import Criterion
 
-OBJECTIVES = {"p": Objective("partial F tests", None)}
+CRITERIA = {"p": Criterion("partial F tests", None)}

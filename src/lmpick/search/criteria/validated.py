@@ -1,21 +1,21 @@
 """Criteria that predict rows left out: one at a time, or in folds."""
 
-from lmpick.search.criteria.base import Criterion, Objective, Setting
+from lmpick.search.criteria.base import Criterion, Score, ScoreInputs
 
 
-def _press(setting: Setting) -> Criterion:
-    return Criterion("press", setting.ones, 0 * setting.ones, from_rows=setting.press)
+def _press(inputs: ScoreInputs) -> Score:
+    return Score("press", inputs.ones, 0 * inputs.ones, from_rows=inputs.press)
 
 
-def _rss(setting: Setting) -> Criterion:
-    return Criterion("cv", setting.ones, 0 * setting.ones)
+def _rss(inputs: ScoreInputs) -> Score:
+    return Score("cv", inputs.ones, 0 * inputs.ones)
 
 
-OBJECTIVES = {
-    "press": Objective(
+CRITERIA = {
+    "press": Criterion(
         "PRESS", _press, decimals=None, needs_rows=True, undefined_with="a row of leverage one"
     ),
-    "cv": Objective(
+    "cv": Criterion(
         "cross-validation", _rss, decimals=None, never_stops=True, cross_validated=True
     ),
 }

@@ -3,13 +3,16 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import groupby
+from typing import Any
 
 import polars as pl
 
 from lmpick.errors import DataError
-from lmpick.search.criteria import Criterion, Objective, objective_of
+from lmpick.search.criteria import Criterion, Score, ScoreInputs
 from lmpick.search.greedy import Step
+from lmpick.search.options import SearchOptions
 from lmpick.search.problem import Problem, Subset, best_first
 
 DEFAULT_TOP = 5
@@ -17,33 +20,41 @@ DEFAULT_TOP = 5
 
 @dataclass(frozen=True)
 class Task:
-    problem: Problem
-    name: str | float  # of the criterion
-    candidates: int  # the largest model's columns
-    criterion: Criterion | None  # None for partial F tests
-    variance: float  # of the full model's errors; NaN if it leaves no estimate
+    options: SearchOptions  # with the criterion settled
+    inputs: ScoreInputs
     start: tuple[int, ...]
-    top: int | None
-    each_size: bool
-    thresholds: tuple[float, float]  # the p-values to enter and to remove
     seconds: float | None
     stop_at: float  # by the wall clock; steps are not taken past it
     threads: int | None
     refresh: Callable[[Sequence[int]], Problem] | None  # the problem on these units' own rows
 
     @property
-    def objective(self) -> Objective:
-        return objective_of(self.name)
+    def problem(self) -> Problem:
+        return self.inputs.problem
+
+    @property
+    def criterion(self) -> Criterion:
+        return self.options.asked_criterion
+
+    @cached_property
+    def score(self) -> Score | None:
+        """None for a criterion that tests each move."""
+        return self.criterion.scores(self.inputs) if self.criterion.scores else None
 
     @property
     def kept(self) -> int:
         """How many models a search that ranks them all keeps, in all or of each size."""
-        return self.top or (1 if self.each_size else DEFAULT_TOP)
+        return self.options.top or (1 if self.options.each_size else DEFAULT_TOP)
+
+    def on(self, problem: Problem, **options: Any) -> "Task":
+        """The same for another problem, or with other options."""
+        inputs = replace(self.inputs, problem=problem)
+        return replace(self, inputs=inputs, options=replace(self.options, **options))
 
     def undefined(self) -> DataError:
         return DataError(
-            f"{self.objective.label} is undefined for every model that the search reached: each "
-            f"has {self.objective.undefined_with}. Choose another criterion, or force in "
+            f"{self.criterion.label} is undefined for every model that the search reached: each "
+            f"has {self.criterion.undefined_with}. Choose another criterion, or force in "
             "fewer terms."
         )
 
@@ -57,7 +68,7 @@ class Outcome:
     optimal: bool = False
     gap: float | None = None
     cut_short: bool = False  # by the time limit
-    curve: pl.DataFrame | None = None  # the errors by size that cross-validation chose from
+    curve: pl.DataFrame | None = None  # the losses by size that cross-validation chose from
     settled: bool = False  # an exact search stopped early, with no proof in reach
     seconds_to_proof: float | None = None  # a rough estimate, where there was none
 
@@ -66,7 +77,7 @@ class Outcome:
 class Method:
     label: str
     search: Callable[[Task], Outcome]
-    ladder: Callable[[Outcome, int], Outcome]  # one model of each size up to this, smallest first
+    by_size: Callable[[Outcome, int], Outcome]  # one model of each size up to this, smallest first
     exact: bool = False  # it ranks all models, and has no path
     adds: bool = False
     drops: bool = False

@@ -14,14 +14,14 @@ FIRST_STEPS = 0.02  # seconds that stepwise gets even when the time is up
 def _search(task: Task) -> Outcome:
     from lmpick.search.exact import best_subsets  # numba loads slowly
 
-    problem, criterion = task.problem, task.criterion
-    assert criterion is not None
+    problem, score, each_size = task.problem, task.score, task.options.each_size
+    assert score is not None
     with status() as show:
         proof = best_subsets(
             problem,
-            criterion,
+            score,
             top=task.kept,
-            each_size=task.each_size,
+            each_size=each_size,
             time_limit=task.seconds,
             threads=task.threads,
             progress=lambda now: show(_progress_line(now.nodes, now.gap, now.seconds_to_proof)),
@@ -29,13 +29,13 @@ def _search(task: Task) -> Outcome:
     models, gap = list(proof.models), proof.gap
     if not proof.optimal:
         stop_at = max(task.stop_at, time.time() + FIRST_STEPS)
-        rule = Rule(criterion, adds=True, drops=not task.objective.never_stops, stop_at=stop_at)
+        rule = Rule(score, adds=True, drops=not task.criterion.never_stops, stop_at=stop_at)
         path = [step.model for step in walk(problem, rule, sorted(problem.forced))]
         models += [replace(m, units=tuple(sorted(m.units))) for m in path if m.score < math.inf]
     if not models:
         raise task.undefined()
     models = ranked(models)
-    if task.each_size:
+    if each_size:
         kept = per_size(models, task.kept)
     else:
         kept = tuple(models[: task.kept])
@@ -46,12 +46,12 @@ def _search(task: Task) -> Outcome:
 
 def _progress_line(nodes: int, gap: float, seconds: float | None) -> str:
     outlook = "" if seconds is None else f", proof in {roughly(seconds)}"
-    return f"Searching: {nodes:,} nodes, gap {gap:.4g}{outlook}. Ctrl-C stops."
+    return f"Searching: {nodes:,} nodes, optimality gap {gap:.4g}{outlook}. Ctrl-C stops."
 
 
-def _ladder(outcome: Outcome, largest: int) -> Outcome:
+def _by_size(outcome: Outcome, largest: int) -> Outcome:
     problem = replace(outcome.task.problem, max_size=largest)
-    return _search(replace(outcome.task, problem=problem, each_size=True, top=1))
+    return _search(outcome.task.on(problem, each_size=True, top=1))
 
 
-METHODS = {"best": Method("Best subset", _search, _ladder, exact=True)}
+METHODS = {"best": Method("Best subset", _search, _by_size, exact=True)}

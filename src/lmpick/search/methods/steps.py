@@ -11,10 +11,10 @@ from lmpick.search.problem import best_first
 
 
 def _search(task: Task, *, adds: bool, drops: bool, in_fixed_order: bool = False) -> Outcome:
-    problem, relentless = task.problem, task.objective.never_stops
+    problem, relentless = task.problem, task.criterion.never_stops
     order = drop_order(problem, task.start) if in_fixed_order else None
     drops = drops and not (adds and relentless)
-    rule = Rule(task.criterion, adds, drops, *task.thresholds, relentless, order, task.stop_at)
+    rule = Rule(task.score, adds, drops, *task.options.thresholds, relentless, order, task.stop_at)
     path = tuple(walk(problem, rule, task.start, task.refresh))
 
     allowed = [step for step in path if step.model.size <= problem.max_size]
@@ -24,7 +24,7 @@ def _search(task: Task, *, adds: bool, drops: bool, in_fixed_order: bool = False
             f"allowed, "
             f"{problem.max_size:,}. Raise time_limit (--time-limit), or use the method forward."
         )
-    if in_fixed_order and task.criterion is None:
+    if in_fixed_order and task.score is None:
         chosen = next(step.model for step in allowed if not _may_shorten(step, rule.p_remove))
     elif in_fixed_order or relentless:
         chosen = best_first(step.model for step in allowed)[0]
@@ -35,10 +35,12 @@ def _search(task: Task, *, adds: bool, drops: bool, in_fixed_order: bool = False
     # Models of regained rows cannot be ranked against one another.
     last = path[-1].problem
     others = [step.model for step in allowed if step.problem.n == last.n]
-    models = tuple(ranked([chosen, *others], first=chosen)[: task.top])
-    task = replace(task, problem=last, variance=task.variance if last.n == problem.n else math.nan)
+    models = tuple(ranked([chosen, *others], first=chosen)[: task.options.top])
+    if last is not problem:
+        variance = task.inputs.variance if last.n == problem.n else math.nan
+        task = replace(task, inputs=replace(task.inputs, problem=last, variance=variance))
     outcome = Outcome(task, chosen, models, path, cut_short=path[-1].out_of_time)
-    return _ladder(outcome, last.max_size) if task.each_size else outcome
+    return _by_size(outcome, last.max_size) if task.options.each_size else outcome
 
 
 def _may_shorten(step: Step, p_remove: float) -> bool:
@@ -47,11 +49,11 @@ def _may_shorten(step: Step, p_remove: float) -> bool:
     return bool(step.moves.df[step.taken] == 0 or step.moves.p[step.taken] > p_remove)
 
 
-def _ladder(outcome: Outcome, largest: int) -> Outcome:
+def _by_size(outcome: Outcome, largest: int) -> Outcome:
     """The search carried on past its stop, in both directions."""
     problem, chosen = outcome.task.problem, outcome.chosen
     ends = sorted((step.model for step in outcome.path), key=lambda model: model.size)
-    rule = Rule(outcome.task.criterion, False, True, relentless=True, stop_at=outcome.task.stop_at)
+    rule = Rule(outcome.task.score, False, True, relentless=True, stop_at=outcome.task.stop_at)
     steps = [*outcome.path, *walk(problem, rule, ends[0].units)]
     if ends[-1].size < largest:
         rule = replace(rule, adds=True, drops=False)
@@ -65,7 +67,7 @@ def _ladder(outcome: Outcome, largest: int) -> Outcome:
 def _stepping(label: str, *, adds: bool, drops: bool) -> Method:
     search = partial(_search, adds=adds, drops=drops)
     return Method(
-        label, search, _ladder, adds=adds, drops=drops, takes_start=True, regains=not adds
+        label, search, _by_size, adds=adds, drops=drops, takes_start=True, regains=not adds
     )
 
 
@@ -76,7 +78,7 @@ METHODS = {
     "ranked": Method(
         "Elimination in the order of the full model's p-values,",
         partial(_search, adds=False, drops=True, in_fixed_order=True),
-        _ladder,
+        _by_size,
         drops=True,
     ),
 }

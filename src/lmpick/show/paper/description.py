@@ -34,7 +34,7 @@ def description_layout(description: ColumnSummaries) -> PaperLayout:
     notes = []
     if len(description.categorical):
         notes.append("Percentages are of the rows that have a value.")
-    if weights := description.dataset.weights:
+    if weights := description.dataset.options.weights:
         notes.append(f"Means and standard deviations are weighted by {weights}.")
     header = tuple(map(PaperCell, [description.by or "", *titles, "Overall"]))
     sizes = (PaperCell("Rows"), *(figure(f"{group.n_rows:,}") for group in groups))

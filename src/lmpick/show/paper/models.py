@@ -174,12 +174,20 @@ def _facts(columns: list[ModelColumn]) -> list[PaperRow]:
     facts = {
         "Response": [PaperCell(spell(m.design.formula.response)) for m in models],
         "Observations": [figure(f"{m.stats.n:,}") for m in models],
-        "R²": [figure(f"{m.stats.r_squared:.3f}") for m in models],
-        "Adjusted R²": [figure(f"{m.stats.adj_r_squared:z.3f}") for m in models],
+        **{
+            heading: [_statistic(m, heading) for m in models]
+            for model in models
+            for heading in model.family.for_papers
+        },
         "Weights": [PaperCell(_weights(m)) for m in models],
-        "Standard errors": [PaperCell(m.errors or "classical") for m in models],
+        "Standard errors": [PaperCell(m.covariance or "classical") for m in models],
     }
     return [(PaperCell(k), *cells) for k, cells in facts.items() if any(c.text for c in cells)]
+
+
+def _statistic(model: Model, heading: str) -> PaperCell:
+    template = model.family.for_papers.get(heading)
+    return figure(template.format_map(vars(model.stats))) if template else BLANK
 
 
 def _weights(model: Model) -> str:
@@ -204,8 +212,8 @@ def _notes(
             which = [f"{meaning} in {titles[place]}" for place, meaning in meanings.items()]
             notes.append(f"The coefficients of {factor} are {listing(which, 20)}.")
     for title, column in zip(titles, columns, strict=True):
-        uncentred = "" if column.model.solution.intercept else "With no intercept, R² is uncentred."
-        for remark in filter(None, [column.model.errors_note, uncentred]):
+        uncentred = "" if column.model.intercept else "With no intercept, R² is uncentred."
+        for remark in filter(None, [column.model.covariance_note, uncentred]):
             remarks.setdefault(remark, []).append(title)
     for remark, which in remarks.items():
         everywhere = len(which) == len(columns)

@@ -1,5 +1,6 @@
 """Pictures of single coefficients: their intervals, and the rows behind each."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,10 +11,9 @@ from lmpick.arguments import Names
 from lmpick.arrays import Floats, Ints
 from lmpick.errors import DataError, listing
 from lmpick.inference.standardised import spreads
-from lmpick.linalg.triangle import lengths
-from lmpick.model.covariance import with_errors
+from lmpick.model.covariance import with_covariance
 from lmpick.model.record import Model
-from lmpick.selection.choice import Choice
+from lmpick.selection.subsets import SubsetResult
 from lmpick.show.document import number
 from lmpick.show.plots import marks, scales
 from lmpick.show.plots.chart import Chart, grid, list_size
@@ -35,9 +35,11 @@ def searched_note(model: Model, what: str) -> str:
 
 def strengths(model: Model) -> Floats:
     """|t| of each design column, up to a common factor; NaN for an aliased one."""
-    solution = model.solution
-    ratios = np.abs(solution.estimates) / lengths(solution.root.T)
-    return solution.padded(ratios, model.design.width)[solution.intercept :]
+    usual = model.classical_estimates
+    with np.errstate(all="ignore"):
+        return np.asarray(np.abs(usual.values) / replace(usual, scale=1.0).std_errors)[
+            model.intercept :
+        ]
 
 
 def effect_axis(model: Model, scaled: bool) -> str:
@@ -77,7 +79,7 @@ def _columns(model: Model, terms: Names | None, most: int) -> tuple[Ints, str]:
 
 def _lines(model: Model, table: pl.DataFrame, columns: Ints, scaled: bool) -> pl.DataFrame:
     scale = pl.Series(spreads(model)[columns]) if scaled else 1.0
-    return table[columns + model.solution.intercept].with_columns(pl.col(pl.Float64) * scale)
+    return table[columns + model.intercept].with_columns(pl.col(pl.Float64) * scale)
 
 
 def coefficients(
@@ -88,7 +90,7 @@ def coefficients(
     robust: str | None = None,
     scaled: bool = False,
 ) -> Chart:
-    model = with_errors(sample.model, robust)
+    model = with_covariance(sample.model, robust)
     columns, left_out = _columns(model, terms, marks.MOST_LINES)
     table = model.coefficients(level)
     lines = _lines(model, table, columns, scaled)
@@ -97,7 +99,7 @@ def coefficients(
         heights = marks.name_lines(axes, lines["term"].to_list(), 0.68 if scaled else 0.55)
         marks.rule(axes, x=0)
         estimate_lines(axes, heights, lines, written=not scaled)
-        kind = f"{model.errors} " if model.errors else ""
+        kind = f"{model.covariance} " if model.covariance else ""
         axes.set_title(f"Estimates, {100 * level:g}% {kind}intervals")
         scales.name_axis(axes.xaxis, effect_axis(model, scaled), 0.6)
 
@@ -114,7 +116,7 @@ def estimate_lines(axes: Axes, heights: Ints, lines: pl.DataFrame, written: bool
 
 
 def chosen_coefficients(
-    selection: Choice, *, terms: Names | None = None, scaled: bool = False
+    selection: SubsetResult, *, terms: Names | None = None, scaled: bool = False
 ) -> Chart:
     """The chosen model's own intervals are spoilt by the search; the full model's are not."""
     model = selection.model
@@ -143,10 +145,9 @@ def chosen_coefficients(
 def added_variable(sample: DrawnRows, *, terms: Names | None = None, labels: int = 2) -> Chart:
     model = sample.model
     columns, left_out = _columns(model, terms, MOST_PANELS if terms is None else 4 * MOST_PANELS)
-    basis = model.solution.whitened(sample.matrix)
-    names = shortened((model.design.names[c + model.solution.intercept] for c in columns), 60)
+    names = shortened((model.design.names[c + model.intercept] for c in columns), 60)
     panels = [
-        partial(_added, sample, basis, column, name, checked_labels(labels))
+        partial(_added, sample, column, name, checked_labels(labels))
         for column, name in zip(columns.tolist(), names, strict=True)
     ]
     notes = [
@@ -158,14 +159,10 @@ def added_variable(sample: DrawnRows, *, terms: Names | None = None, labels: int
     return grid(panels, model.design.formula.text, notes)
 
 
-def _added(
-    sample: DrawnRows, basis: Floats, column: int, name: str, labels: int, axes: Axes
-) -> None:
-    model, solution = sample.model, sample.model.solution
-    place = int(np.searchsorted(solution.kept, column)) + solution.intercept
-    # A column of X(X'WX)⁻¹ is proportional to that predictor's residual on the others.
-    root, slope = solution.root[place], solution.estimates[place]
-    x = basis @ root / (root @ root) * np.sqrt(sample["weight"])
+def _added(sample: DrawnRows, column: int, name: str, labels: int, axes: Axes) -> None:
+    model = sample.model
+    slope = model.estimates.values[column + model.intercept]
+    x = model.unexplained(sample.matrix, column) * np.sqrt(sample["weight"])
     residuals = sample["residual"] * np.sqrt(sample["weight"])
     y = slope * x + residuals
     marks.cloud(axes, x, y, sample.random)
@@ -183,5 +180,5 @@ def _added(
 PICTURES = {
     (DrawnRows, "coefficients"): coefficients,
     (DrawnRows, "added_variable"): added_variable,
-    (Choice, "coefficients"): chosen_coefficients,
+    (SubsetResult, "coefficients"): chosen_coefficients,
 }

@@ -93,7 +93,7 @@ def effects(
     average: str | None = None,
 ) -> Chart:
     model, predictors = sample.model, Predictors(sample, average)
-    critical = t_critical(level, model.effects.df)
+    critical = t_critical(level, model.qty.df)
     if not predictors.strength:
         raise DataError("The model has no predictors, so there is no effect to draw.")
     if not isinstance(by, bool | None):
@@ -113,7 +113,7 @@ def effects(
     drawn = [_Effect(predictors, name, splits[name], critical) for name in names]
     held = predictors.held_note([effect.varied for effect in drawn])
     how = "adjusted likewise (partial residuals)" if adjusted else "as observed"
-    errors = f", from {model.errors} standard errors" if model.errors else ""
+    errors = f", from {model.covariance} standard errors" if model.covariance else ""
     notes = [
         f"The fitted mean with its {100 * level:g}% interval{errors}.",
         searched_note(model, "intervals"),

@@ -29,7 +29,7 @@ def _chart(found: MarginalMeans | PairedMeans, panel: partial[None], lines: int 
     table, model = found.table, found.grid.model
     if (unknown := table["estimate"].null_count()) == len(table):
         raise DataError("The data identify none of these estimates, so there is nothing to draw.")
-    errors = f", from {model.errors} standard errors" if model.errors else ""
+    errors = f", from {model.covariance} standard errors" if model.covariance else ""
     notes = [
         f"With {100 * found.level:g}% intervals{errors}.",
         *conditions(found),

@@ -15,20 +15,24 @@ from lmpick.explore.correlation import PairCorrelations
 from lmpick.model.record import Model
 from lmpick.registry import collected
 from lmpick.resampling.inference import ValidIntervals, infer
-from lmpick.resampling.resamples import Resamples, stability
-from lmpick.resampling.validation import HeldOutErrors, validate
-from lmpick.selection.choice import Choice
+from lmpick.resampling.stability import Resamples, stability
+from lmpick.selection.subsets import SubsetResult
 from lmpick.show.plots.chart import Chart, draw_into, figure
 from lmpick.show.plots.plane import retitled
 from lmpick.show.plots.rows import DrawnRows
+from lmpick.validation.held_out import HeldOut, ValidationOptions, validate_terms
 
 Step = Callable[[Any], Any]
 
 # A result also has the pictures of what follows from it.
 DERIVED: dict[type, dict[type, Step]] = {
-    Model: {DrawnRows: DrawnRows, PowerProfile: partial(box_cox, level=0.95)},
-    Choice: {
-        HeldOutErrors: validate,
+    Model: {
+        DrawnRows: DrawnRows,
+        PowerProfile: partial(box_cox, level=0.95),
+        HeldOut: partial(validate_terms, options=ValidationOptions()),
+    },
+    SubsetResult: {
+        HeldOut: lambda choice: choice.validate(ValidationOptions()),
         Resamples: stability,
         ValidIntervals: infer,
         DrawnRows: lambda choice: DrawnRows(choice.model),
@@ -99,6 +103,8 @@ def plot(
 def _preferred(record: object) -> str | None:
     if isinstance(record, PairCorrelations) and record.target is not None:
         return "target"
+    if isinstance(record, HeldOut) and not record.procedure.searches:
+        return "calibration"
     if isinstance(record, Model) and record.training is None:
         return "coefficients"  # the one picture that needs no rows
     return None

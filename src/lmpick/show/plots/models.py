@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 
 from lmpick.errors import counted
 from lmpick.selection import tables
-from lmpick.selection.choice import Choice
+from lmpick.selection.subsets import SubsetResult
 from lmpick.show.plots import marks, scales
 from lmpick.show.plots.chart import Chart, list_size
 from lmpick.show.plots.fonts import text_width
@@ -51,11 +51,11 @@ def _window(ladder: pl.DataFrame, leading: pl.DataFrame) -> _Zoom:
     return _Zoom(left, right, bottom, top)
 
 
-def models(selection: Choice) -> Chart:
+def models(selection: SubsetResult) -> Chart:
     every = tables.models(selection)
-    each_size = selection.search.recipe.each_size
+    each_size = selection.options.each_size
     kept = every.head(MOST_BY_SIZE if each_size else MOST_SCORED)
-    column, name = score_of(selection) if not selection.objective.by_tests else ("r_squared", "R²")
+    column, name = score_of(selection) if not selection.criterion.by_tests else ("r_squared", "R²")
     lines = _membership(selection, kept)
     ladder, about = best_by_size(selection)
     if ladder["cp"].is_not_null().any():
@@ -82,10 +82,10 @@ def models(selection: Choice) -> Chart:
     return Chart(panels, heading(selection), notes, (4.8, max(3.7, list_size(len(lines) + 2)[1])))
 
 
-def _membership(selection: Choice, kept: pl.DataFrame) -> dict[str, list[bool]]:
+def _membership(selection: SubsetResult, kept: pl.DataFrame) -> dict[str, list[bool]]:
     """For each line of the picture, which models have it."""
     members = [set(terms) for terms in kept["terms"].to_list()]
-    found = {t: [t in own for own in members] for t in selection.search.design.formula.labels}
+    found = {t: [t in own for own in members] for t in selection.sample.design.formula.labels}
     lines = {term: inside for term, inside in found.items() if any(inside)}
     varying = {term: inside for term, inside in lines.items() if not all(inside)}
     if len(lines) > FOLDED_PAST and (shared := len(lines) - len(varying)) > 1:
@@ -94,14 +94,18 @@ def _membership(selection: Choice, kept: pl.DataFrame) -> dict[str, list[bool]]:
 
 
 def _terms(
-    selection: Choice, kept: pl.DataFrame, lines: dict[str, list[bool]], column: str, axes: Axes
+    selection: SubsetResult,
+    kept: pl.DataFrame,
+    lines: dict[str, list[bool]],
+    column: str,
+    axes: Axes,
 ) -> None:
     marks.name_lines(axes, list(lines), 0.55)
     heights, places = np.nonzero(list(lines.values()))
     chosen = np.array([set(terms) == set(selection.terms) for terms in kept["terms"].to_list()])
     colours, side = np.where(chosen[places], RED, BLUE), min(9, 130 / len(kept))
     axes.scatter(places + 1, heights, s=side**2, c=colours, marker="s", linewidths=0)
-    each_size, ticks = selection.search.recipe.each_size, list(range(1, len(kept) + 1))
+    each_size, ticks = selection.options.each_size, list(range(1, len(kept) + 1))
     names = max(text_width(name.get_text(), scales.TICK) for name in axes.get_yticklabels())
     slot = (1.05 * scales.length(axes.xaxis) - names) / len(kept)
     texts = list(map(str, kept["size"] if each_size else ticks))
@@ -117,7 +121,7 @@ def _terms(
 
 
 def _by_size(
-    selection: Choice,
+    selection: SubsetResult,
     kept: pl.DataFrame,
     ladder: pl.DataFrame,
     column: str,
@@ -133,13 +137,13 @@ def _by_size(
     named = kept.with_row_index(offset=1)
     if window is not None:
         sizes = np.array([window.left - 0.7, window.right + 0.7])
-        axes.plot(sizes, sizes + selection.search.design.formula.intercept, "--", color=INK, lw=1)
+        axes.plot(sizes, sizes + selection.sample.design.formula.intercept, "--", color=INK, lw=1)
         margin = 0.08 * (window.top - window.bottom)
         axes.set(xlim=sizes, ylim=(window.bottom - margin, window.top + margin / 4))
         named = window.of(named)
-    if not selection.search.recipe.each_size:
+    if not selection.options.each_size:
         numbers = list(map(str, named["index"]))
         marks.label_points(axes, named["size"], named[column], numbers, nearest=9)
 
 
-PICTURES = {(Choice, "models"): models}
+PICTURES = {(SubsetResult, "models"): models}

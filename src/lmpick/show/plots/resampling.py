@@ -8,30 +8,35 @@ from matplotlib.axes import Axes
 
 from lmpick.design.design import INTERCEPT
 from lmpick.errors import DataError, counted
+from lmpick.model.measures import Measure
 from lmpick.resampling.inference import ValidIntervals
-from lmpick.resampling.resamples import Resamples
-from lmpick.resampling.validation import HeldOutErrors
+from lmpick.resampling.stability import Resamples
 from lmpick.show.plots import marks, scales
 from lmpick.show.plots.chart import WIDE, Chart, list_size
 from lmpick.show.plots.coefficients import STRONGEST, estimate_lines
 from lmpick.show.plots.style import BLUE, GREY, INK, MUTED
+from lmpick.validation.held_out import HeldOut
 
 MOST_TERMS = 40  # beside those chosen
+MOST_PREDICTIONS = 20_000
+MOST_BINS, ROWS_PER_BIN = 10, 15
 
 
-def error_by_size(curve: pl.DataFrame, size: int | None, axes: Axes) -> None:
+def error_by_size(curve: pl.DataFrame, loss: Measure, size: int | None, axes: Axes) -> None:
     """`size` is that of the choice."""
-    sizes, rmse, error = curve["size", "rmse", "rmse_se"].to_numpy().T
-    axes.fill_between(sizes, rmse - error, rmse + error, color=BLUE, alpha=0.15, linewidth=0)
-    (held,) = axes.plot(sizes, rmse, "o-", color=BLUE, markersize=4, gid="validated")
-    (own,) = axes.plot(sizes, curve["apparent_rmse"], "s--", color=MUTED, markersize=3, linewidth=1)
-    marks.ring(axes, sizes[sizes == size], rmse[sizes == size])
-    axes.set(title="Error by size", ylabel="Root mean squared error")
+    sizes, losses, error = curve["size", loss.name, f"{loss.name}_se"].to_numpy().T
+    axes.fill_between(sizes, losses - error, losses + error, color=BLUE, alpha=0.15, linewidth=0)
+    (held,) = axes.plot(sizes, losses, "o-", color=BLUE, markersize=4, gid="validated")
+    (own,) = axes.plot(
+        sizes, curve[f"apparent_{loss.name}"], "s--", color=MUTED, markersize=3, linewidth=1
+    )
+    marks.ring(axes, sizes[sizes == size], losses[sizes == size])
+    axes.set(title="Error by size", ylabel=loss.label[0].upper() + loss.label[1:])
     scales.size_axis(axes)
     marks.legend(axes, [(held, "held-out rows"), (own, "own rows")])
 
 
-def validation(found: HeldOutErrors) -> Chart:
+def validation(found: HeldOut) -> Chart:
     size = found.size
     notes = [
         "Each fold searches afresh, with the size fixed.",
@@ -42,7 +47,36 @@ def validation(found: HeldOutErrors) -> Chart:
             else ""
         ),
     ]
-    return Chart([partial(error_by_size, found.curve.table, size)], "", notes, (WIDE, 3.8))
+    if not found.procedure.searches:
+        notes[0] = "The terms enter in the order of the formula."
+    loss = found.scheme.sample.family.measures[0]
+    return Chart([partial(error_by_size, found.curve.table, loss, size)], "", notes, (WIDE, 3.8))
+
+
+def calibration(found: HeldOut) -> Chart:
+    rows = found.predictions(MOST_PREDICTIONS)
+    observed, predicted, weights = rows["observed", "predicted", "weight"].to_numpy().T
+    count = int(np.clip(len(rows) // (ROWS_PER_BIN * found.scheme.split.repeats), 2, MOST_BINS))
+    edges = np.unique(np.quantile(predicted, np.linspace(0, 1, count + 1)[1:-1]))
+    bins = np.unique(np.searchsorted(edges, predicted), return_inverse=True)[1]
+    total = np.bincount(bins, weights)
+    x, y = (np.bincount(bins, weights * values) / total for values in (predicted, observed))
+    squares = np.bincount(bins, (weights * (observed - y[bins])) ** 2)
+    reach = 1.96 * np.sqrt(squares * found.scheme.split.repeats) / total
+
+    def draw(axes: Axes) -> None:
+        axes.plot(predicted, observed, ".", color=GREY, alpha=0.3, markersize=3, rasterized=True)
+        axes.axline((x[0], x[0]), slope=1, color=INK, linestyle="--", linewidth=1)
+        axes.errorbar(x, y, reach, fmt="o", color=BLUE, gid="calibration")
+        axes.set(title="Calibration", xlabel="Predicted for a held-out row", ylabel="Observed")
+
+    slope = found.table[found.scheme.sample.family.calibration.name][0]
+    notes = [
+        f"Blue: means of {len(x)} groups of rows, with 95% intervals. Dashed: perfect calibration.",
+        "" if slope is None else f"The calibration slope is {slope:z.2f}.",
+        "The rows are a random sample." if found.tested_rows > MOST_PREDICTIONS else "",
+    ]
+    return Chart([draw], "", notes, (WIDE, 4.2))
 
 
 def inclusion(found: Resamples) -> Chart:
@@ -132,7 +166,8 @@ def inference(found: ValidIntervals, *, standardised: bool = False) -> Chart:
 
 
 PICTURES = {
-    (HeldOutErrors, "validation"): validation,
+    (HeldOut, "validation"): validation,
+    (HeldOut, "calibration"): calibration,
     (Resamples, "inclusion"): inclusion,
     (Resamples, "bootstrap"): bootstrap,
     (ValidIntervals, "inference"): inference,

@@ -1,5 +1,6 @@
 """The rows that pictures of a fit draw: all of them, or a random sample and the extreme ones."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -8,8 +9,7 @@ import polars as pl
 
 from lmpick.arrays import Bools, Floats, Ints
 from lmpick.design.design import Block
-from lmpick.diagnostics.influence import influence_of
-from lmpick.linalg.solve import Solution
+from lmpick.diagnostics.influence import influence_measurer
 from lmpick.model.record import Model
 from lmpick.passes.rows import Rows
 from lmpick.passes.sampling import sampled
@@ -24,7 +24,7 @@ RANGED_COLUMNS = 200  # design columns whose least and greatest rows are kept
 
 @dataclass(frozen=True)
 class _Kept:
-    measures: pl.DataFrame  # as `influence_of` gives them, with `weight`, `response` and `random`
+    measures: pl.DataFrame  # as `influence` gives them, with `weight`, `response` and `random`
     matrix: Floats
     columns: pl.DataFrame
 
@@ -104,12 +104,14 @@ class DrawnRows:
         model = self.model
         size = min(MOST_ROWS, MOST_CELLS // (model.design.width + 1))
         names = list(model.design.trimmed().schema.columns)
-        work = partial(_kept, model.solution, model.stats.n, size, names)
-        return self._source.total(model.design, work, "Choosing rows to draw")
+        work = partial(_kept, influence_measurer(model), model.stats.n, size, names)
+        return model.total(work, "This picture")
 
 
-def _kept(solution: Solution, n: int, size: int, names: list[str], block: Block) -> _Kept:
-    measures = influence_of(solution, n, block).with_columns(
+def _kept(
+    measure: Callable[[Block], pl.DataFrame], n: int, size: int, names: list[str], block: Block
+) -> _Kept:
+    measures = measure(block).with_columns(
         weight=pl.lit(1.0) if block.weights is None else pl.Series(block.weights),
         response=pl.Series(block.matrix[:, -1] + block.offset),
         random=pl.Series(sampled(block.rows, size, n)),

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 
 from lmpick.errors import OptionError
 from lmpick.selection import tables
-from lmpick.selection.choice import Choice
+from lmpick.selection.subsets import SubsetResult
 from lmpick.show.document import cells
 from lmpick.show.plots import marks, scales
 from lmpick.show.plots.chart import Chart, list_size
@@ -18,88 +18,89 @@ from lmpick.show.plots.names import short, shortened
 from lmpick.show.plots.resampling import error_by_size
 from lmpick.show.plots.style import BLUE, GREY
 
-LADDER_SECONDS = 5.0  # for the best model of each size, which a picture should not wait long for
+SECONDS = 5.0  # for the best model of each size, which a picture should not wait long for
 EVERY_SIZE_UP_TO, SIZES_BEYOND = 30, 8
 MOST_MOVES_NAMED, MOST_RIVALS = 26, 30
 SMALLEST_P = 1e-16
-_LADDERS: WeakKeyDictionary[Choice, tuple[pl.DataFrame, str]] = WeakKeyDictionary()
+_BY_SIZE: WeakKeyDictionary[SubsetResult, tuple[pl.DataFrame, str]] = WeakKeyDictionary()
 
 
-def heading(selection: Choice) -> str:
-    return f"{selection.search.recipe.searcher.label} by {selection.objective.label}"
+def heading(selection: SubsetResult) -> str:
+    return f"{selection.search.method.label} by {selection.criterion.label}"
 
 
-def score_of(selection: Choice) -> tuple[str, str]:
+def score_of(selection: SubsetResult) -> tuple[str, str]:
     """The criterion's column in the tables, and its name on an axis."""
-    if selection.objective.by_tests:
+    if selection.criterion.by_tests:
         return "p", "p-value of the move"
-    if selection.objective.cross_validated:  # it chooses the size; among rivals, the fit decides
+    if selection.criterion.cross_validated:  # it chooses the size; among rivals, the fit decides
         return "r_squared", "R²"
-    name = selection.objective.label
-    return selection.objective.column, name[0].upper() + name[1:]
+    name = selection.criterion.label
+    return selection.criterion.column, name[0].upper() + name[1:]
 
 
-def _better(selection: Choice) -> str:
-    objective = selection.objective
-    return "higher" if objective.higher_is_better or objective.cross_validated else "lower"
+def _better(selection: SubsetResult) -> str:
+    criterion = selection.criterion
+    return "higher" if criterion.higher_is_better or criterion.cross_validated else "lower"
 
 
-def best_by_size(selection: Choice) -> tuple[pl.DataFrame, str]:
+def best_by_size(selection: SubsetResult) -> tuple[pl.DataFrame, str]:
     """One model of each size, and words for what those models are. It is searched for once."""
-    if selection not in _LADDERS:
-        _LADDERS[selection] = _ladder(selection)
-    return _LADDERS[selection]
+    if selection not in _BY_SIZE:
+        _BY_SIZE[selection] = _best_by_size(selection)
+    return _BY_SIZE[selection]
 
 
-def _ladder(selection: Choice) -> tuple[pl.DataFrame, str]:
+def _best_by_size(selection: SubsetResult) -> tuple[pl.DataFrame, str]:
     search, outcome = selection.search, selection.outcome
-    recipe, exact, proven = search.recipe, selection.search.recipe.searcher.exact, outcome.optimal
+    options, exact, proven = search.options, search.method.exact, outcome.optimal
     known = [outcome.chosen, *outcome.models]
-    if not recipe.each_size:
+    if not options.each_size:
         reach = max(EVERY_SIZE_UP_TO, outcome.chosen.size + SIZES_BEYOND)
         if exact and len(search.units.names) > EVERY_SIZE_UP_TO:
             reach = outcome.chosen.size + SIZES_BEYOND
-        seconds = min(LADDER_SECONDS, recipe.time_limit or LADDER_SECONDS)
+        seconds = min(SECONDS, options.time_limit or SECONDS)
         brief = replace(outcome, task=replace(outcome.task, seconds=seconds))
-        ladder = search.ladder(brief, min(reach, outcome.task.problem.n - 3))
-        known, proven = [*known, *ladder.models], ladder.optimal
+        by_size = search.by_size(brief, min(reach, outcome.task.problem.n - 3))
+        known, proven = [*known, *by_size.models], by_size.optimal
     every = tables.models(selection, known)
-    every = every.sort("size", "rss").unique("size", keep="first", maintain_order=True)
+    deviance = pl.col(selection.sample.family.deviance_name)
+    every = every.sort("size", deviance).unique("size", keep="first", maintain_order=True)
     # A short search can miss a size's best, and factors can leave a size only poor models.
-    frame = every.filter(pl.col("rss") == pl.col("rss").cum_min())
+    frame = every.filter(deviance == deviance.cum_min())
     unproven = "" if proven else " that a short search found; not all are proven"
     about = f"the best model of each size{unproven}."
     if not exact:
         about = "the search, carried on past its stop."
     if len(frame) < len(every):
         about += " A size that fits worse than a smaller one is left out."
-    chosen, scored = outcome.chosen, not selection.objective.cross_validated
+    chosen, scored = outcome.chosen, not selection.criterion.cross_validated
     better = (m.score + max(m.tie_width, 1e-9) < chosen.score for m in known)
     if exact and scored and not outcome.optimal and any(better):
         about += " One of these beats the choice, so a longer time_limit would help."
     return frame, about
 
 
-def choice(selection: Choice) -> pl.DataFrame:
+def choice(selection: SubsetResult) -> pl.DataFrame:
     return tables.models(selection, [selection.outcome.chosen])
 
 
-def path(selection: Choice) -> Chart:
+def path(selection: SubsetResult) -> Chart:
     moves, (column, name) = tables.path(selection), score_of(selection)
     regained = moves["n"].n_unique() > 1
     # Models beyond the path would be on the last model's rows, and so not comparable.
-    ladder, about = (moves.clear(), "") if regained else best_by_size(selection)
-    if set(ladder["size"]) <= set(moves["size"]):
+    by_size, about = (moves.clear(), "") if regained else best_by_size(selection)
+    if set(by_size["size"]) <= set(moves["size"]):
         about = ""
     chosen = choice(selection) if moves.is_empty() else moves.filter("chosen")
 
     def curve(column: str, name: str, named: bool, axes: Axes) -> None:
-        line = ladder if moves.is_empty() else moves
+        line = by_size if moves.is_empty() else moves
         if column == "p":
             line = line.with_columns(pl.col("p").clip(SMALLEST_P))
             _p_axis(axes, selection, "y")
         elif len(moves):
-            axes.plot(ladder["size"], ladder[column], "o:", color=GREY, markersize=3, linewidth=1)
+            axes.plot(by_size["size"], by_size[column], "o:", color=GREY, markersize=3, linewidth=1)
         size = 5 if len(line) <= EVERY_SIZE_UP_TO else 3
         axes.plot(line["size"], line[column], "o-", color=BLUE, markersize=size, gid="path")
         marks.ring(axes, chosen["size"], (line.filter("chosen") if len(moves) else chosen)[column])
@@ -110,7 +111,7 @@ def path(selection: Choice) -> Chart:
         if named:
             _name_moves(axes, moves[1:])
 
-    named = len(moves) > 1 and np.ptp(np.r_[moves["size"], ladder["size"]]) <= MOST_MOVES_NAMED
+    named = len(moves) > 1 and np.ptp(np.r_[moves["size"], by_size["size"]]) <= MOST_MOVES_NAMED
     panels = [partial(curve, column, name, named), partial(curve, "r_squared", "R²", False)]
     notes = [
         "Blue: the moves made." if len(moves) else "",
@@ -125,7 +126,10 @@ def path(selection: Choice) -> Chart:
     if column == "r_squared":
         del panels[1]
     if (errors := selection.outcome.curve) is not None:
-        panels.insert(0, partial(error_by_size, errors, chosen["size"][0]))
+        panels.insert(
+            0,
+            partial(error_by_size, errors, selection.sample.family.measures[0], chosen["size"][0]),
+        )
         notes.append("Band: one standard error.")
     return Chart(panels, heading(selection), notes, size)
 
@@ -147,22 +151,22 @@ def _p_note(p: pl.Series) -> str:
     return f"Dashed: the threshold.{floor}"
 
 
-def _p_axis(axes: Axes, selection: Choice, direction: str) -> None:
+def _p_axis(axes: Axes, selection: SubsetResult, direction: str) -> None:
     axes.set(**{f"{direction}scale": "log"})
     axis = axes.xaxis if direction == "x" else axes.yaxis
     # The usual labels of a log axis are mathtext, which is switched off.
     axis.set_major_formatter(lambda value, _: f"{value:g}" if value <= 1 else "")
     axis.set_minor_formatter("")
-    enter, remove = selection.search.recipe.thresholds
-    method = selection.search.recipe.searcher
+    enter, remove = selection.options.thresholds
+    method = selection.search.method
     used = {enter if method.adds else 0, remove if method.drops else 0}
     for threshold in used - {0}:
         marks.rule(axes, **{direction: threshold})
     axes.update_datalim([(1, 1), (0.01, 0.01)], direction == "x", direction == "y")
 
 
-def candidates(selection: Choice, *, step: int = 1) -> Chart:
-    if selection.search.recipe.searcher.exact:
+def candidates(selection: SubsetResult, *, step: int = 1) -> Chart:
+    if selection.search.method.exact:
         raise OptionError("The exact search makes no moves. The kind 'models' shows its rivals.")
     every, (column, name) = tables.candidates(selection, step), score_of(selection)
     if every.is_empty():
@@ -196,4 +200,4 @@ def candidates(selection: Choice, *, step: int = 1) -> Chart:
     return Chart([draw], heading(selection), notes, list_size(len(rivals)))
 
 
-PICTURES = {(Choice, "path"): path, (Choice, "candidates"): candidates}
+PICTURES = {(SubsetResult, "path"): path, (SubsetResult, "candidates"): candidates}

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 from lmpick.errors import counted
 from lmpick.formula.syntax import names_in
-from lmpick.resampling.validation import HeldOutErrors
 from lmpick.show.document import Element, Heading, number, paragraph
 from lmpick.show.report.evidence import Evidence
 from lmpick.show.report.importance import Importance, outcome_name
 from lmpick.show.report.wording import Claim, grouped, readable
 from lmpick.show.report.worries import worries
+from lmpick.validation.held_out import HeldOut
 
 HEADINGS = ("The predictors", "How well it predicts", "What to worry about")
 
@@ -65,7 +65,7 @@ def _choice(evidence: Evidence, outcome: str) -> str:
     if evidence.search is None:
         return f"The model has {counted(count, 'predictor') if count else 'no predictors'}."
     choice = evidence.search.choice
-    design, forced = choice.search.design.trimmed(), choice.search.units.forced
+    design, forced = choice.sample.design.trimmed(), choice.search.units.forced
     used = {name for node in design.formula.variables.values() for name in names_in(node)}
     candidates = counted(len(used & design.schema.columns.keys()), "candidate")
     if not count:
@@ -77,9 +77,9 @@ def _choice(evidence: Evidence, outcome: str) -> str:
 
 def _accuracy(evidence: Evidence, outcome: str) -> list[str]:
     found = evidence.errors
-    if not isinstance(found, HeldOutErrors) or found.table["mae"][0] is None:
+    if not isinstance(found, HeldOut) or found.table["mae"][0] is None:
         return ["The predictions could not be tested on held-out rows, so their error is unknown."]
-    own, _, null = (
+    own, *_, null = (
         {name: grouped(number(row[name])) for name in ("mae", "rmse")}
         for row in found.table.to_dicts()
     )

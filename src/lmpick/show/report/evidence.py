@@ -7,22 +7,19 @@ from typing import Any, TypeVar
 
 from lmpick.arguments import check_whole
 from lmpick.design.response import BackTransform, known_back_transform
-from lmpick.diagnostics.check import Checks, check
+from lmpick.diagnostics.checks import Checks, check
 from lmpick.errors import LmpickError, LmpickWarning
 from lmpick.model.record import Model, TrainingData
-from lmpick.resampling.curve import choose
 from lmpick.resampling.inference import ValidIntervals, infer
-from lmpick.resampling.resamples import Resamples, stability
-from lmpick.resampling.schedule import seconds_for
-from lmpick.resampling.validation import HeldOutErrors, validate
-from lmpick.selection.choice import Choice
-from lmpick.selection.recipe import Recipe
-from lmpick.selection.search import Search
+from lmpick.resampling.stability import Resamples, stability
+from lmpick.selection.subsets import SubsetResult
 from lmpick.show.plots.chart import Chart
 from lmpick.show.plots.rows import DrawnRows
 from lmpick.show.report.importance import Importance, importances
 from lmpick.show.report.page import Content, Omitted, pictured
 from lmpick.show.report.reproduction import keywords
+from lmpick.validation.held_out import HeldOut, ValidationOptions, validate_terms
+from lmpick.validation.schedule import seconds_for
 
 Result = TypeVar("Result")
 
@@ -50,8 +47,8 @@ def picture(what: str, chart: Callable[[], Chart]) -> list[Content]:
 class Repeats:
     """A search, and what repeating it shows."""
 
-    choice: Choice
-    validation: HeldOutErrors | Omitted
+    choice: SubsetResult
+    validation: HeldOut | Omitted
     stability: Resamples | Omitted
     inference: ValidIntervals | Omitted
     picture_seconds: float | None
@@ -59,7 +56,7 @@ class Repeats:
     @property
     def regained(self) -> bool:
         """Whether the chosen model has rows that its validation and its intervals lack."""
-        return self.choice.model.stats.n != self.choice.search.triangle.n
+        return self.choice.model.stats.n != self.choice.sample.n
 
 
 @dataclass(frozen=True)
@@ -68,7 +65,7 @@ class Evidence:
     sample: DrawnRows
     predictors: list[Importance]
     checks: Checks | Omitted
-    errors: HeldOutErrors | Omitted  # on the model's own rows
+    errors: HeldOut | Omitted  # on the model's own rows
     search: Repeats | None
     calls: tuple[str, ...] = ()  # the code that repeats the search
 
@@ -84,15 +81,19 @@ class Evidence:
 
 
 def gather(
-    result: Model | Choice, seed: int, folds: int | None, resamples: int, time_limit: float | None
+    result: Model | SubsetResult,
+    seed: int,
+    folds: int | None,
+    resamples: int,
+    time_limit: float | None,
 ) -> Evidence:
     # A wrong option is the caller's mistake, and must not pass for a limit of the data.
     check_whole("seed", seed, 0)
     check_whole("resamples", resamples, 2)
     if folds is not None:
         check_whole("folds", folds, 2)
-    seconds = seconds_for(Recipe(), time_limit)
-    model = _with_row_names(result.model if isinstance(result, Choice) else result)
+    seconds = seconds_for(None, time_limit)
+    model = _with_row_names(result.model if isinstance(result, SubsetResult) else result)
     splits: dict[str, Any] = {"seed": seed} | ({} if folds is None else {"folds": folds})
     if known_back_transform(model.design) not in (None, BackTransform()):
         splits["scale"] = "response"
@@ -100,37 +101,29 @@ def gather(
     def share(part: float) -> float | None:
         return None if seconds is None else round(part * seconds, 6)
 
-    options: dict[Callable[..., Any], dict[str, Any]] = {
-        validate: splits | {"time_limit": share(VALIDATION)},
-        stability: {"resamples": resamples, "seed": seed, "time_limit": share(STABILITY)},
-        infer: {"seed": seed},
+    options: dict[str, dict[str, Any]] = {
+        "validate": splits | {"time_limit": share(VALIDATION)},
+        "stability": {"resamples": resamples, "seed": seed, "time_limit": share(STABILITY)},
+        "infer": {"seed": seed},
     }
-    search, calls = None, []
+    search, calls, folding = None, [], ValidationOptions(**splits)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", LmpickWarning)  # the report itself says what was cut short
-        if isinstance(result, Choice):
+        if isinstance(result, SubsetResult):
             search = Repeats(
                 result,
-                tried("validation", lambda: validate(result, **options[validate])),
-                tried("stability", lambda: stability(result, **options[stability])),
-                tried("valid intervals", lambda: infer(result, **options[infer])),
+                tried("validation", lambda: result.validate(folding, share(VALIDATION))),
+                tried("stability", lambda: stability(result, **options["stability"])),
+                tried("valid intervals", lambda: infer(result, **options["infer"])),
                 share(PICTURES),
             )
-            calls = [f"sel.{v.__name__}({', '.join(keywords(o))})" for v, o in options.items()]
+            calls = [f"sel.{v}({', '.join(keywords(o))})" for v, o in options.items()]
         if search is None or search.regained:
-            errors = tried("validation", lambda: validate(_as_it_stands(model), **splits))
+            errors = tried("validation", lambda: validate_terms(model, folding))
         else:
             errors = search.validation
     sample, checks = DrawnRows(model), tried("checks", lambda: check(model))
     return Evidence(model, sample, importances(sample), checks, errors, search, tuple(calls))
-
-
-def _as_it_stands(model: Model) -> Choice:
-    """A search that has no choice, so that a fit is validated as a selection is."""
-    dataset, formula = model.data("Validation").dataset, model.design.formula
-    recipe = Recipe("forward", "aic", include=tuple(formula.labels), time_limit=None)
-    search = Search.of(dataset, formula, recipe)
-    return Choice(dataset, search, choose(search, None))
 
 
 def _with_row_names(model: Model) -> Model:

@@ -19,8 +19,9 @@ from lmpick.formula.syntax import Call, Name, Place, names_in
 from lmpick.inference.grid import Grid
 from lmpick.model.aliasing import Dependencies
 from lmpick.model.anova import coefficients_in
+from lmpick.model.fitted import linear_predictors
 from lmpick.model.record import Model
-from lmpick.model.row_summary import RowSummary, leverages
+from lmpick.model.row_summary import RowSummary
 from lmpick.model.wald import Hypothesis
 from lmpick.passes.sampling import uniform
 from lmpick.show.document import number
@@ -66,7 +67,7 @@ def importances(sample: DrawnRows) -> list[Importance]:
     for position, names in enumerate(comparer.grid.of_term.values()):
         for name in names:
             positions.setdefault(name, []).append(position)
-    total, shares = model.solution.rss + model.solution.explained, {}
+    total, shares = model.totals.deviance + model.totals.explained, {}
     for name, own in positions.items():
         rows = comparer.dependencies.estimable_part(coefficients_in(model, own))
         shares[name] = Hypothesis.of(model, rows).sum_sq / total if total else 0.0
@@ -164,10 +165,10 @@ class _Comparer:
         unknown = self.dependencies.broken_by(block.matrix)
         for levels in new.unseen.values():
             unknown |= levels.is_not_null().to_numpy()
-        fitted = self.back(model.solution.fitted(block.matrix) + block.offset)
+        fitted = self.back(linear_predictors([model.fitted], block)[0])
         means[block.rows] = np.where(unknown, np.nan, fitted)
         far = np.zeros(len(tried), dtype=np.bool_)
-        far[block.rows] = leverages(model.solution.whitened(block.matrix)) > self.summary.leverage
+        far[block.rows] = model.leverage_at(block.matrix) > self.summary.leverage
         return means.reshape(len(base), -1), far.reshape(len(base), -1)
 
     def _in_words(self, name: str, at: list[str], means: Floats, inside: bool) -> tuple[str, str]:

@@ -42,12 +42,8 @@ def call(verb: str, model: Terms, dataset: Dataset, options: Mapping[str, Any]) 
     else:
         data = f"data = {source.name!r}"
     label = None if dataset.label == source.row_names else dataset.label
-    columns = {"weights": dataset.weights, "factors": dataset.factors, "label": label}
-    rows = {"subset": dataset.subset, "rare": dataset.rare}
-    rows["missing"] = None if dataset.missing == "complete" else dataset.missing
-    given = {**options, **{name: value for name, value in (columns | rows).items() if value}}
-    errors = {name: getattr(dataset, name) for name in ("robust", "lags", "cluster", "order")}
-    given |= {name: value for name, value in errors.items() if value is not None}
+    columns = {"factors": dataset.factors, "label": label}
+    given = {**options, **changed(dataset.options), **{k: v for k, v in columns.items() if v}}
     supplied = {"weights": WEIGHT_ARRAY, "subset": quote_name(MASK)}
     arrays = [name for name, column in supplied.items() if given.get(name) == column]
     data += "".join(f"\n# {name} has the values that were given, one a row" for name in arrays)

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from lmpick.errors import counted
-from lmpick.resampling.resamples import Resamples
+from lmpick.resampling.stability import Resamples
 from lmpick.search.methods.base import DEFAULT_TOP
-from lmpick.selection.choice import Choice
 from lmpick.selection.remarks import remarks
+from lmpick.selection.subsets import SubsetResult
 from lmpick.show.document import Code, TableView, paragraph
 from lmpick.show.plots import resampling, search
 from lmpick.show.plots.models import models
@@ -28,9 +28,8 @@ MOST_RIVALS = 40
 
 def of_search(found: Repeats) -> list[Section]:
     choice = found.choice
-    # A picture looks for the best model of each size for as long as the recipe allows.
-    recipe = replace(choice.search.recipe, time_limit=found.picture_seconds)
-    brief = replace(choice, search=replace(choice.search, recipe=recipe))
+    # A picture looks for the best model of each size for as long as the time limit allows.
+    brief = replace(choice, options=replace(choice.options, time_limit=found.picture_seconds))
     return [
         Section("search", "The search", list(_search(choice, brief))),
         Section("rivals", "Rivals", list(_rivals(choice, brief))),
@@ -39,12 +38,12 @@ def of_search(found: Repeats) -> list[Section]:
     ]
 
 
-def _search(choice: Choice, brief: Choice) -> Iterator[Content]:
+def _search(choice: SubsetResult, brief: SubsetResult) -> Iterator[Content]:
     yield paragraph("The largest model considered:")
-    yield Code(choice.search.design.formula.text)
-    if not choice.search.recipe.searcher.exact:
+    yield Code(choice.sample.design.formula.text)
+    if not choice.search.method.exact:
         proof = "A greedy search proves nothing: a model off its path may score better."
-    elif choice.outcome.optimal and not choice.objective.cross_validated:
+    elif choice.outcome.optimal and not choice.criterion.cross_validated:
         proof = (
             "The proof is by branch and bound: every admissible model was either scored or ruled "
             "out by a bound. It says that no other model scores better on these rows, and not "
@@ -55,18 +54,18 @@ def _search(choice: Choice, brief: Choice) -> Iterator[Content]:
     yield paragraph(*verdict(choice), constraints(choice), *remarks(choice), ignored_errors(choice))
     yield paragraph(proof)
     yield from picture("picture of the search", lambda: search.path(brief))
-    if not choice.search.recipe.searcher.exact:
+    if not choice.search.method.exact:
         yield moves(choice)
 
 
-def _rivals(choice: Choice, brief: Choice) -> Iterator[Content]:
-    table, recipe = rivals(choice), choice.search.recipe
+def _rivals(choice: SubsetResult, brief: SubsetResult) -> Iterator[Content]:
+    table, options = rivals(choice), choice.options
     # A greedy search keeps its whole path, which its own section has already listed.
-    most = MOST_RIVALS if recipe.top or recipe.each_size else DEFAULT_TOP
+    most = MOST_RIVALS if options.top or options.each_size else DEFAULT_TOP
     yield TableView(table.frame.head(most), table.caption)
     if len(table.frame) > most:
         yield paragraph(f"These are the first of {counted(len(table.frame), 'model')}.")
-    if choice.objective.like_deviance:
+    if choice.criterion.like_deviance:
         yield paragraph("The data hardly tell apart models whose scores are within about 2.")
     yield from picture("picture of the rivals", lambda: models(brief))
 
@@ -82,7 +81,7 @@ def _stability(found: Resamples | Omitted) -> list[Content]:
 def _intervals(found: Repeats) -> Iterator[Content]:
     choice, valid = found.choice, found.inference
     if found.regained:
-        complete, own = choice.search.triangle.n, choice.model.stats.n
+        complete, own = choice.sample.n, choice.model.stats.n
         yield paragraph(
             f"These intervals are not those of the equation, which is fitted to {own:,} rows. "
             f"They need the full model, and so are of a fit to the {complete:,} rows that are "
@@ -92,8 +91,8 @@ def _intervals(found: Repeats) -> Iterator[Content]:
         yield valid
     else:
         errors = "the errors are normal with equal variance"
-        if valid.errors:
-            errors = f"there are enough data for {valid.errors} errors"
+        if valid.covariance:
+            errors = f"there are enough data for {valid.covariance} errors"
         yield paragraph(
             "The usual intervals and p-values assume that the terms were fixed in advance, and "
             f"after a search they are too good. These are wider, and hold if {errors}."

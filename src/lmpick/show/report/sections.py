@@ -17,7 +17,6 @@ from lmpick.inference.grid import Grid
 from lmpick.inference.means import MarginalMeans, marginal_means, marginal_slopes
 from lmpick.model.anova import deletions
 from lmpick.passes.dataset import Dataset
-from lmpick.resampling.validation import HeldOutErrors
 from lmpick.show.document import Heading, TableView, number, paragraph
 from lmpick.show.plots import coefficients, resampling, residuals
 from lmpick.show.plots.chart import Chart
@@ -33,8 +32,8 @@ from lmpick.show.report.page import Content, Omitted, Section, equation_box, pic
 from lmpick.show.views import view
 from lmpick.show.views.inference import conditions, subject
 from lmpick.show.views.model import errors_phrase
-from lmpick.show.views.resampling_validation import correlation_note
 from lmpick.show.views.rows import rows_used
+from lmpick.validation.held_out import HeldOut
 
 ROWS_LISTED, TABLES_OF_MEANS = 5, 3
 
@@ -74,7 +73,10 @@ def data(evidence: Evidence) -> Section:
             f"The model's columns, over {'the rows used' if sample.whole else 'all rows'}"
         )
         yield from view(
-            summarise(replace(dataset, weights=None, factors=factors), list(design.schema.columns))
+            summarise(
+                replace(dataset, factors=factors).with_options(weights=None),
+                list(design.schema.columns),
+            )
         )
 
     used = paragraph(*rows_used(model), *model.notes)
@@ -86,7 +88,7 @@ def validation(evidence: Evidence) -> Section:
     if search := evidence.search:
         found = search.validation
         if search.regained:
-            rows = counted(search.choice.search.triangle.n, "row")
+            rows = counted(search.choice.sample.n, "row")
             blocks.append(Heading(f"The whole search, on the {rows} that have every candidate"))
         if isinstance(found, Omitted):
             blocks.append(found)
@@ -95,7 +97,7 @@ def validation(evidence: Evidence) -> Section:
                 *view(found),
                 *picture("error by size", lambda: resampling.validation(found)),
             ]
-    if isinstance(evidence.errors, HeldOutErrors):
+    if isinstance(evidence.errors, HeldOut):
         key = (
             "The first screen's average miss is the held-out mae, and its figure that counts large "
             "misses more heavily is the rmse. The null model has no predictors."
@@ -109,21 +111,10 @@ def _of_fixed_terms(evidence: Evidence) -> Iterator[Content]:
     if isinstance(found, Omitted):
         yield found
         return
-    folds, rows = found.scheme.split.folds, counted(found.tested_rows, "row")
-    scheme = f"{folds}-fold cross-validation of {rows}, with these terms refitted in each fold."
-    if found.order is not None:
-        scheme = (
-            f"Validation on the last {rows} by {found.order}, in {folds} stretches. Each is "
-            "predicted by these terms, refitted to all the rows before it."
-        )
-    together = "" if found.by is None else f"The rows of each {found.by} stayed together."
-    flattered = "A search saw these rows, so the errors are too small." if model.searched else ""
-    yield paragraph(scheme, together, correlation_note(found), flattered)
-    table = next(element for element in view(found) if isinstance(element, TableView))
-    named = pl.col("model").replace("selected", "this one")
-    yield replace(table, frame=table.frame.filter(pl.col("model") != "full").with_columns(named))
+    yield from view(found)
+    yield from picture("calibration", lambda: resampling.calibration(found))
     if not math.isnan(squares := press(model)):
-        error = math.sqrt(squares) / abs(model.triangle.r[0, 0])  # the root of the total weight
+        error = math.sqrt(squares / model.total_weight)
         response = spoken(model.design.formula.response)
         yield paragraph(
             f"With each row left out in turn, the rmse of {response} is {number(error)}."
@@ -221,7 +212,7 @@ def diagnostics(evidence: Evidence) -> Section:
     blocks += picture("pictures of residuals", lambda: residuals.diagnostics(sample))
     dataset = None if model.training is None else model.training.dataset
     if evidence.found("serial_correlation") or (
-        dataset is not None and (dataset.order or dataset.robust == "HAC")
+        dataset is not None and (dataset.options.order or dataset.options.robust == "HAC")
     ):
         blocks += picture("picture of serial correlation", lambda: serial(sample))
     blocks += [*part("influential rows", influential), *part("variance inflation", inflation)]

@@ -5,64 +5,47 @@ from collections.abc import Iterator
 import polars as pl
 
 from lmpick.design.design import INTERCEPT
-from lmpick.diagnostics.check import Checks, Finding
+from lmpick.diagnostics.checks import CHECKS, Checks
+from lmpick.diagnostics.checks.base import GRAVE
 from lmpick.errors import counted
 from lmpick.inference.grid import Grid
 from lmpick.model.anova import deletions
 from lmpick.model.record import Model
 from lmpick.resampling.inference import ValidIntervals
-from lmpick.resampling.resamples import Resamples
-from lmpick.resampling.validation import HeldOutErrors
+from lmpick.resampling.stability import Resamples
 from lmpick.show.document import number
 from lmpick.show.report.evidence import Evidence, Repeats, tried
 from lmpick.show.report.importance import outcome_name
 from lmpick.show.report.wording import Claim, grouped, some
+from lmpick.validation.held_out import HeldOut
 
 HALF = 0.5  # of the subsamples
 MANY = 0.05  # of the rows
 WORSE = 1.005  # a ratio of errors that is worth a word
 ALPHA = 0.05
-# For each kind of finding, gravest first. The braces take the response, the terms and the rows.
-GRAVE = {
-    "missing_code": "A value of {terms} may be a code for “missing”. If so, the model is wrong.",
-    "near_copy": "{terms} is nearly a copy of {y}, and may not be known when you need to predict.",
-    "exact_fit": "The predictors give {y} exactly, so it was probably computed from them.",
-    "row_number": "{terms} only numbers the rows, and says nothing about new ones.",
-    "too_few_rows": "There are too few rows for so large a model.",
-}
-LESSER = {
-    "collinearity": "Predictors overlap, so the directions are unreliable for {terms}.",
-    "serial_correlation": "Misses come in runs, so the data hold less evidence than it seems.",
-    "clustered": "Rows with the same {terms} are alike, so they hold less evidence than it seems.",
-    "influential_rows": "The model leans heavily on {rows}. Check the values there.",
-    "binary_response": "{y} has only two values, and predictions can fall outside them.",
-    "curvature": "The model misses a curve, so it is too high in places and too low in others.",
-    "unequal_variance": "Predictions are less precise for some kinds of row than for others.",
-    "non_normal": "A few predictions miss by far more than the rest.",
-    "leverage": "Part of the model rests on {rows}, with nothing to check it against.",
-}
 
 
 def worries(evidence: Evidence) -> list[Claim]:
     search = evidence.search
     found = [
-        *_findings(evidence, GRAVE),
+        *_findings(evidence, grave=True),
         *_no_use(evidence),
         *(_of_search(search) if search else ()),
         *_by_chance(evidence),
-        *_gaps(evidence),
-        *_findings(evidence, LESSER),
+        *_missing_values(evidence),
+        *_findings(evidence, grave=False),
     ]
     if not isinstance(evidence.checks, Checks):
         found.append(Claim("The usual checks could not be run.", "diagnostics"))
     return found or [Claim("The usual checks found nothing.", "diagnostics")]
 
 
-def _findings(evidence: Evidence, sentences: dict[str, str]) -> Iterator[Claim]:
+def _findings(evidence: Evidence, *, grave: bool) -> Iterator[Claim]:
     if not isinstance(evidence.checks, Checks):
         return
-    for kind, sentence in sentences.items():
-        if own := [finding for finding in evidence.checks.findings if _kind(finding) == kind]:
+    for name, own in evidence.checks.by_name.items():
+        if own and (CHECKS[name].gravity < GRAVE) == grave:
+            sentence = CHECKS[name].sentence
             terms = _columns(evidence.model, [term for finding in own for term in finding.terms])
             rows = evidence.model.data("check").rows.in_words(own[0].rows[:2])
             if len(own[0].rows) > 2:
@@ -81,19 +64,14 @@ def _columns(model: Model, names: list[str]) -> list[str]:
     return [column for column in dict.fromkeys(found) if column != INTERCEPT]
 
 
-def _kind(finding: Finding) -> str:
-    alone = finding.kind == "influential_rows" and finding.message.startswith("Leverage")
-    return "leverage" if alone else finding.kind
-
-
 def _no_use(evidence: Evidence) -> Iterator[Claim]:
     search, errors = evidence.search, evidence.errors
     if not evidence.predictors:
         weak = " A weak link can go unseen in this many rows." if search else ""
         yield Claim(f"No predictor is in the model, so it explains nothing.{weak}", "predictors")
         return
-    if isinstance(errors, HeldOutErrors):
-        own, _, null = errors.table["rmse"]
+    if isinstance(errors, HeldOut):
+        own, *_, null = errors.losses
         if own is not None and null is not None and own >= null:
             text = "It predicts no better than no predictors at all, so its terms may be noise."
             yield Claim(text, "validation")
@@ -106,10 +84,8 @@ def _of_search(search: Repeats) -> Iterator[Claim]:
     choice, validation, stability = search.choice, search.validation, search.stability
     if choice.terms and choice.search.saturated(choice.outcome.chosen.size):
         yield Claim("A model this large would fit any data, so it is no finding.", "search")
-    if isinstance(validation, HeldOutErrors) and len(choice.terms) < len(
-        choice.search.design.spans
-    ):
-        own, full, null = validation.table["rmse"]
+    if isinstance(validation, HeldOut) and len(choice.terms) < len(choice.sample.design.spans):
+        own, full, null = validation.losses
         if None not in (own, full, null) and own > WORSE * full and full < null:
             # With regained rows these figures are of other rows than the first screen's.
             both = f": {grouped(number(own))} against {grouped(number(full))}"
@@ -128,7 +104,7 @@ def _of_search(search: Repeats) -> Iterator[Claim]:
             "stability",
         )
     outcome = choice.outcome
-    # With no gap left, only the rivals are in doubt, and no figure here is theirs.
+    # With no optimality gap left, only the rivals are in doubt, and no figure here is theirs.
     if not outcome.optimal and (outcome.cut_short if outcome.gap is None else outcome.gap > 0):
         why = "could not try everything" if outcome.settled else "ran out of time"
         yield Claim(f"The search {why}, so a better choice may exist.", "search")
@@ -160,7 +136,7 @@ def _by_chance(evidence: Evidence) -> Iterator[Claim]:
         yield Claim(f"{start} link with {which} could be chance.", section)
 
 
-def _gaps(evidence: Evidence) -> Iterator[Claim]:
+def _missing_values(evidence: Evidence) -> Iterator[Claim]:
     account = evidence.model.account
     if account.incomplete > MANY * account.offered:
         lost = counted(account.incomplete, "row")

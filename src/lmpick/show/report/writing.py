@@ -9,7 +9,7 @@ from pathlib import Path
 from lmpick.errors import OptionError, counted, suggestion
 from lmpick.files import HTML, PathLike, replacing
 from lmpick.model.record import Model
-from lmpick.selection.choice import Choice
+from lmpick.selection.subsets import SubsetResult
 from lmpick.show.document import Element, paragraph
 from lmpick.show.equation import equation
 from lmpick.show.report import sections
@@ -41,7 +41,7 @@ class Report:
 
 
 def write(
-    result: Model | Choice,
+    result: Model | SubsetResult,
     path: PathLike,
     *,
     title: str | None = None,
@@ -56,7 +56,7 @@ def write(
     """`command` is the command line that asked for the report, if one did."""
     for name in unknown:
         raise OptionError(f"A report has no option '{name}'. {suggestion(name, OPTIONS)}")
-    model = result.model if isinstance(result, Choice) else result
+    model = result.model if isinstance(result, SubsetResult) else result
     if not isinstance(path, str | os.PathLike):
         raise OptionError(f"A report needs the path of a file, not a {type(path).__name__}.")
     given = dict(zip(OPTIONS, (title, plane, seed, folds, resamples, time_limit), strict=True))
@@ -103,7 +103,9 @@ def _reproduction(evidence: Evidence, command: str | None, arguments: str) -> Se
         code.append(Omitted("call", "A saved model does not record where its rows came from."))
     elif evidence.search is not None:
         search = evidence.search.choice.search
-        made = call("select", search.design.formula, model.training.dataset, changed(search.recipe))
+        made = call(
+            "select", search.sample.design.formula, model.training.dataset, changed(search.options)
+        )
         code.append(listing_box("\n".join([*made, *evidence.calls, f"sel.report({arguments})"])))
     elif model.searched:
         why = "A search made this model; the selection's report has its call."

@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 import polars as pl
 
-from lmpick.diagnostics.check import Checks
+from lmpick.diagnostics.checks import CHECKS, Checks
 from lmpick.diagnostics.serial import SerialTest
 from lmpick.diagnostics.variance import VarianceTests
 from lmpick.show.document import Element, TableView, paragraph
@@ -29,8 +29,8 @@ def _(test: SerialTest) -> list[Element]:
 
 @view.register
 def _(checks: Checks) -> list[Element]:
-    nothing = (
-        "Nothing stands out: no curvature, unequal variance, clusters, serial correlation, "
-        "non-normal residuals, influential rows or collinearity."
-    )
-    return [paragraph(*([f"- {finding.message}" for finding in checks.findings] or [nothing]))]
+    if checks.findings:
+        return [paragraph(*(f"- {finding.message}" for finding in checks.findings))]
+    subjects = [CHECKS[name].subject for name in checks.by_name if CHECKS[name].subject]
+    nothing = f"Nothing stands out: no {', '.join(subjects[:-1])} or {subjects[-1]}."
+    return [paragraph(nothing)]

@@ -21,7 +21,7 @@ LIMITS = ("conf_low", "conf_high")
 @view.register
 def description_view(description: ColumnSummaries) -> list[Element]:
     numeric, levelled, dates = description.numeric, description.categorical, description.dates
-    rows, weights = description.n_rows, description.dataset.weights
+    rows, weights = description.n_rows, description.dataset.options.weights
     width = len(numeric) + len(levelled) + len(dates)
     complete = "all" if description.n_complete == rows else f"{description.n_complete:,}"
     tables = [
@@ -122,7 +122,7 @@ def _counts(row: dict[str, Any]) -> str:
 
 @view.register
 def correlations_view(found: PairCorrelations) -> list[Element]:
-    tests, weights, collinear = found.strongest, found.dataset.weights, found.collinear
+    tests, weights, collinear = found.strongest, found.dataset.options.weights, found.collinear
     kind = f"Correlations{((f' weighted by {weights}') if (weights) else '')}"
     order = f"strongest first, with {100 * found.level:g}% intervals:"
     if found.target is None:

@@ -35,7 +35,7 @@ def groups_layout(found: MarginalMeans | PairedMeans) -> PaperLayout:
 
 
 def _caption(found: MarginalMeans | PairedMeans) -> str:
-    errors = f"{kind} standard errors and " if (kind := found.grid.model.errors) else ""
+    errors = f"{kind} standard errors and " if (kind := found.grid.model.covariance) else ""
     return f"{subject(found)}, with {errors}{100 * found.level:g}% intervals"
 
 
@@ -44,8 +44,8 @@ def _notes(found: MarginalMeans | PairedMeans) -> list[str]:
     if found.table["estimate"].has_nulls():
         notes.append(_why_null(found))
     model = found.grid.model
-    if model.errors_note:
-        notes.append(model.errors_note)
+    if model.covariance_note:
+        notes.append(model.covariance_note)
     return [*notes, SEARCHED] if model.searched else notes
 
 

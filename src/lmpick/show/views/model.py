@@ -1,6 +1,6 @@
 """Views of a fit and of its diagnostics."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -9,46 +9,48 @@ from lmpick.diagnostics.quantiles import EXACT_UP_TO, residual_quantiles
 from lmpick.errors import listing
 from lmpick.inference.hypotheses import term_test
 from lmpick.model.aliasing import unidentified_note
+from lmpick.model.families import Statistics
 from lmpick.model.record import Model
-from lmpick.model.stats import Statistics
-from lmpick.show.document import Code, Element, TableView, number, p_value, paragraph
+from lmpick.show.document import Code, Element, TableView, filled, number, p_value, paragraph
 from lmpick.show.views.base import view
 from lmpick.show.views.rows import rows_used
 
 SEARCHED = "A search chose these terms, so the p-values and intervals above are too optimistic."
+CUT_SHORT = "The search stopped at a limit of time or effort, so a better model may exist."
 MOST_LEVELS = 30  # coefficients of one factor; more print as one line
 STARS = {0.001: "***", 0.01: "**", 0.05: "*", 0.1: "."}
 
 
 def errors_phrase(model: Model) -> str:
     """For the end of a caption."""
-    return f", with {model.errors} errors" if model.errors else ""
+    return f", with {model.covariance} errors" if model.covariance else ""
 
 
 def overall_test(model: Model) -> str:
-    stats, df = model.stats, int(model.effects.df)
+    stats, df = model.stats, int(model.qty.df)
     if stats.f is not None:
         test = f"F {number(stats.f)} on {stats.df_model} and {df:,} degrees of freedom"
         return f"{test}, p {p_value(stats.f_p)}{errors_phrase(model)}"
-    if not (model.errors and stats.df_model):
+    if not (model.covariance and stats.df_model):
         return ""
-    cause = f"{model.errors} errors cannot test these coefficients all at once"
+    cause = f"{model.covariance} errors cannot test these coefficients all at once"
     if stats.df_model > df != stats.df_residual:
         cause = f"{df + 1:,} clusters cannot test {stats.df_model:,} coefficients at once"
     return f"There is no overall F: {cause}."
 
 
 def undefined_errors(model: Model) -> str:
-    if not model.errors:
+    if not model.covariance:
         return ""
-    if np.isnan(model.effects.covariance).all():
+    if np.isnan(model.qty.covariance).all():
         return "A row has leverage one, so HC2 and HC3 errors are undefined; HC0 and HC1 are not."
     estimates = model.estimates
-    places = np.flatnonzero(np.isnan(estimates.errors) & ~np.isnan(estimates.values))
+    places = np.flatnonzero(np.isnan(estimates.std_errors) & ~np.isnan(estimates.values))
     if not len(places):
         return ""
     return (
-        f"There is no {model.errors} error for {listing(model.design.names[i] for i in places)}: "
+        f"There is no {model.covariance} error for "
+        f"{listing(model.design.names[i] for i in places)}: "
         "the residuals show nothing of it, as when a level is one cluster or one row."
     )
 
@@ -59,7 +61,7 @@ def factor_line(model: Model, position: int) -> str:
     if not test.df:
         joint = "the data identify none of them"
     elif np.isnan(test.f):
-        joint = f"{model.errors or 'the'} errors cannot test them all at once"
+        joint = f"{model.covariance or 'the'} errors cannot test them all at once"
     else:
         freedom = f"{test.df:,} and {int(test.df_residual):,} degrees of freedom"
         joint = f"jointly F {number(test.f)} on {freedom}, p {p_value(test.p)}"
@@ -85,17 +87,14 @@ def fit_view(model: Model, level: float = 0.95) -> list[Element]:
     quantiles = [number(value) for value in residual_quantiles(model)]
     sampled = (" (quartiles from a sample)") if (stats.n > EXACT_UP_TO) else ""
     crowded = model.design.many_levelled(MOST_LEVELS)
-    hidden = [
-        column + model.solution.intercept for i in crowded for column in model.design.spans[i]
-    ]
+    hidden = [column + model.intercept for i in crowded for column in model.design.spans[i]]
     coefficients = model.coefficients(level).filter(~pl.int_range(pl.len()).is_in(hidden))
     stars = [
         next((s for cut, s in STARS.items() if p is not None and p < cut), "")
         for p in coefficients["p"]
     ]
-    errors = f"{model.errors} standard errors and " if model.errors else ""
-    residual_df = f"{stats.df_residual:,} degrees of freedom"
-    centred = "" if model.solution.intercept else " (uncentred, with no intercept)"
+    errors = f"{model.covariance} standard errors and " if model.covariance else ""
+    uncentred = "" if model.intercept else " (uncentred, with no intercept)"
     return [
         Code(model.design.formula.text),
         paragraph(*rows_used(model)),
@@ -119,8 +118,7 @@ def fit_view(model: Model, level: float = 0.95) -> list[Element]:
             unidentified_note(model),
         ),
         paragraph(
-            f"Residual standard error {number(stats.sigma)} on {residual_df}",
-            f"R² {stats.r_squared:.4f}, adjusted R² {stats.adj_r_squared:.4f}{centred}",
+            *(filled(line, vars(stats), uncentred=uncentred) for line in model.family.summary),
             overall_test(model),
             f"AIC {stats.aic:.2f}, BIC {stats.bic:.2f}" if stats.aic is not None else "",
         ),
@@ -131,8 +129,9 @@ def fit_view(model: Model, level: float = 0.95) -> list[Element]:
                 if (model.exact)
                 else ""
             ),
-            model.errors_note,
+            model.covariance_note,
             *model.notes,
+            CUT_SHORT if model.cut_short else "",
             SEARCHED if model.searched else "",
         ),
     ]
@@ -140,7 +139,7 @@ def fit_view(model: Model, level: float = 0.95) -> list[Element]:
 
 @view.register
 def _(stats: Statistics) -> list[Element]:
-    values = asdict(stats)
+    values = vars(stats)
     texts = [
         str(value) if isinstance(value, int) else number(value, 7) for value in values.values()
     ]

@@ -6,8 +6,8 @@ import polars as pl
 from lmpick.errors import counted, listing
 from lmpick.resampling.averaging import AveragedModels
 from lmpick.resampling.inference import ValidIntervals
-from lmpick.resampling.resamples import Resamples
-from lmpick.search.criteria import objective_of
+from lmpick.resampling.stability import Resamples
+from lmpick.search.criteria import criterion_of
 from lmpick.show.document import Code, Element, TableView, number, paragraph
 from lmpick.show.views.base import view
 
@@ -163,8 +163,8 @@ def _how(inference: ValidIntervals) -> list[str]:
 def _(inference: ValidIntervals) -> list[Element]:
     tests = inference.tests
     errors = (
-        f"{inference.errors} errors,"
-        if inference.errors
+        f"{inference.covariance} errors,"
+        if inference.covariance
         else f"residual standard error, {number(inference.sigma)}"
     )
     return [
@@ -186,7 +186,9 @@ def _(inference: ValidIntervals) -> list[Element]:
 
 def _aliased_note(average: AveragedModels) -> str:
     own = average.estimates
-    aliased = np.flatnonzero((own.shares > 0) & ~own.values.any(axis=0) & ~own.errors.any(axis=0))
+    aliased = np.flatnonzero(
+        (own.shares > 0) & ~own.values.any(axis=0) & ~own.std_errors.any(axis=0)
+    )
     if not len(aliased):
         return ""
     return (
@@ -198,7 +200,7 @@ def _aliased_note(average: AveragedModels) -> str:
 
 @view.register
 def _(average: AveragedModels) -> list[Element]:
-    models, name = average.models, objective_of(average.criterion).label
+    models, name = average.models, criterion_of(average.criterion).label
     shown = models.head(2 * MOST_MODELS)
     first = f" (the first {len(shown)} shown)" if len(shown) < len(models) else ""
     return [

@@ -7,62 +7,67 @@ import polars as pl
 from lmpick.errors import counted, listing
 from lmpick.progress import roughly
 from lmpick.selection import tables
-from lmpick.selection.choice import Choice
 from lmpick.selection.remarks import remarks
-from lmpick.show.document import Code, Element, TableView, number, paragraph
+from lmpick.selection.subsets import SubsetResult
+from lmpick.show.document import Code, Element, TableView, filled, number, paragraph
 from lmpick.show.views.base import view
 from lmpick.show.views.rows import rows_used
 
 LONGEST_LISTING = 12  # terms; beyond, rivals are shown by how they differ from the choice
 
 
-def verdict(selection: Choice) -> list[str]:
+def verdict(selection: SubsetResult) -> list[str]:
     """Sentences on how the model was chosen, how it scores, and whether that is proven."""
-    outcome, recipe = selection.outcome, selection.search.recipe
-    objective, method, name = selection.objective, recipe.searcher, selection.objective.label
+    outcome, options = selection.outcome, selection.options
+    criterion, method, name = (
+        selection.criterion,
+        selection.search.method,
+        selection.criterion.label,
+    )
     chosen = tables.models(selection, [outcome.chosen]).row(0, named=True)
-    value = chosen[objective.column]
-    if objective.by_tests:
-        enter, remove = recipe.thresholds
+    value = chosen[criterion.column]
+    if criterion.by_tests:
+        enter, remove = options.thresholds
         uses = {
             f"enter below p = {enter:g}": method.adds,
             f"leave above p = {remove:g}": method.drops,
         }
         how = f"{name} ({', '.join(use for use, applies in uses.items() if applies)})."
     elif outcome.curve is not None:
-        least = outcome.curve.sort("rmse").row(0, named=True)
+        loss = selection.sample.family.measures[0]
+        least = outcome.curve.sort(loss.name).row(0, named=True)
         how = (
-            f"{name}: held-out RMSE {number(value)}. This is the smallest size within one "
-            f"standard error of the least, {number(least['rmse'])} at size {least['size']}."
+            f"{name}: held-out {loss.label} {number(value)}. This is the smallest size within one "
+            f"standard error of the least, {number(least[loss.name])} at size {least['size']}."
         )
-        if (search := selection.search).order is not None:
-            how += f" Each fold held out the future, by {search.order}."
-        elif search.cluster is not None:
-            how += f" The rows of each {search.cluster} stayed in one fold."
+        if (rows := selection.sample.options).order is not None:
+            how += f" Each fold held out the future, by {rows.order}."
+        elif rows.cluster is not None:
+            how += f" The rows of each {rows.cluster} stayed in one fold."
         if outcome.cut_short:
             how += " Not proven: the time limit cut some searches short."
     else:
-        digits = objective.decimals
+        digits = criterion.decimals
         shown = number(value) if digits is None or value is None else f"{value:.{digits}f}"
-        label = name if isinstance(outcome.task.name, str) else "score"
+        label = name if isinstance(selection.criterion_name, str) else "score"
         how = f"{name}: {label} {shown}{((', proven optimal') if (outcome.optimal) else '')}."
     lines = [f"{method.label} by {how}"]
     if outcome.gap is not None and not outcome.optimal:
         lines.append(_unproven(selection, outcome.gap))
     elif outcome.cut_short and outcome.curve is None:
         lines.append(
-            f"Not finished: the search stopped at its time limit of {recipe.time_limit:g} s."
+            f"Not finished: the search stopped at its time limit of {options.time_limit:g} s."
         )
+    figures = {name: chosen[name] for name in selection.sample.family.ranked}
     lines.append(
-        f"Size {chosen['size']}, R² {chosen['r_squared']:.4f}, adjusted R² "
-        f"{chosen['adj_r_squared']:.4f}; {counted(len(selection.terms), 'term')} of "
-        f"{len(selection.search.design.spans):,}."
+        f"Size {chosen['size']}, {filled(selection.sample.family.in_brief, figures)}; "
+        f"{counted(len(selection.terms), 'term')} of {len(selection.sample.design.spans):,}."
     )
     return lines
 
 
-def _unproven(selection: Choice, gap: float) -> str:
-    outcome, limit = selection.outcome, selection.search.recipe.time_limit
+def _unproven(selection: SubsetResult, gap: float) -> str:
+    outcome, limit = selection.outcome, selection.options.time_limit
     if outcome.settled:
         text = (
             "Not proven: with more columns than rows nothing bounds the search, so it stopped once "
@@ -73,7 +78,7 @@ def _unproven(selection: Choice, gap: float) -> str:
         if gap == 0:
             text += "No model is better, but its rivals may not be the next best."
         elif math.isfinite(gap):
-            label = selection.objective.label
+            label = selection.criterion.label
             text += f"Another model could be better by up to {number(gap)} in {label}."
         else:
             text += "Some sizes have no model yet."
@@ -84,55 +89,55 @@ def _unproven(selection: Choice, gap: float) -> str:
     return text
 
 
-def constraints(selection: Choice) -> str:
-    recipe, units = selection.search.recipe, selection.search.units
+def constraints(selection: SubsetResult) -> str:
+    options, units = selection.options, selection.search.units
     parts = (
         ([f"Forced in: {listing((units.names[u] for u in sorted(units.forced)), 10)}."])
         if (units.forced)
         else []
     )
-    parts += [f"Group {name}: {listing(terms, 10)}." for name, terms in recipe.groups.items()]
-    parts += [f"{term} needs {listing(others, 10)}." for term, others in recipe.needs.items()]
-    parts += ([f"Size at most {recipe.max_size}."]) if (recipe.max_size is not None) else []
-    parts += (["Rows return as their columns leave."]) if (recipe.regains) else []
+    parts += [f"Group {name}: {listing(terms, 10)}." for name, terms in options.groups.items()]
+    parts += [f"{term} needs {listing(others, 10)}." for term, others in options.needs.items()]
+    parts += ([f"Size at most {options.max_size}."]) if (options.max_size is not None) else []
+    parts += (["Rows return as their columns leave."]) if selection.sample.options.regains else []
     return " ".join(parts)
 
 
-def ignored_errors(selection: Choice) -> str:
-    if not (kind := selection.model.errors):
+def ignored_errors(selection: SubsetResult) -> str:
+    if not (kind := selection.model.covariance):
         return ""
-    if selection.objective.cross_validated:
+    if selection.criterion.cross_validated:
         return f"The fitted models have {kind} errors, which play no part in the search."
-    if selection.objective.by_tests:
+    if selection.criterion.by_tests:
         ignorer = "The search's own F tests are classical: they take"
     else:
-        ignorer = f"The search by {selection.objective.label} takes"
+        ignorer = f"The search by {selection.criterion.label} takes"
     return (
         f"{ignorer} the rows as independent and of equal variance. "
         f"Only the fitted models have {kind} errors."
     )
 
 
-def _regainable(selection: Choice) -> str:
+def _regainable(selection: SubsetResult) -> str:
     if not (count := selection.regainable):
         return ""
     rows = counted(count, "row")
     return f"Columns that were not chosen cost {rows}, which refit() wins back (--refit)."
 
 
-def _score_columns(selection: Choice) -> list[pl.Expr]:
-    criterion, objective = selection.outcome.task.name, selection.objective
-    own = None if objective.column == "score" else objective.column
+def _score_columns(selection: SubsetResult) -> list[pl.Expr]:
+    name, criterion = selection.criterion_name, selection.criterion
+    own = None if criterion.column == "score" else criterion.column
     usual = [own, "r_squared"] if own else ["r_squared"]
-    label = criterion if isinstance(criterion, str) else "score"
-    extra = [] if own or objective.by_tests else [pl.col("score").alias(label)]
+    label = name if isinstance(name, str) else "score"
+    extra = [] if own or criterion.by_tests else [pl.col("score").alias(label)]
     return [pl.col("size"), *extra, *map(pl.col, dict.fromkeys(usual))]
 
 
-def rivals(selection: Choice) -> TableView:
+def rivals(selection: SubsetResult) -> TableView:
     models = tables.models(selection)
     terms, chosen = models["terms"], selection.terms
-    each_size = selection.search.recipe.each_size
+    each_size = selection.options.each_size
     caption = "The models kept, by size:" if each_size else "The choice and its closest rivals:"
     if len(chosen) > LONGEST_LISTING and not each_size:
         changes = [
@@ -143,35 +148,37 @@ def rivals(selection: Choice) -> TableView:
             for own in terms.to_list()
         ]
         terms = pl.Series("terms", [change or "(the choice)" for change in changes])
-    further = [name for name in ("adj_r_squared", "cp", "bic") if models[name].is_not_null().any()]
-    further = [name for name in further if name != selection.objective.column]
+    further = [*selection.sample.family.ranked[1:], "bic"]
+    further = [name for name in further if models[name].is_not_null().any()]
+    further = [name for name in further if name != selection.criterion.column]
     return TableView(models.select(*_score_columns(selection), *further, terms), caption)
 
 
-def curve(selection: Choice) -> list[TableView]:
+def curve(selection: SubsetResult) -> list[TableView]:
     errors = selection.outcome.curve
     if errors is None:
         return []
-    shown = errors.select("size", "rmse", "rmse_se", "apparent_rmse", "chosen")
+    loss = selection.sample.family.measures[0].name
+    shown = errors.select("size", loss, f"{loss}_se", f"apparent_{loss}", "chosen")
     return [TableView(shown, "Held-out error by model size:")]
 
 
-def moves(selection: Choice) -> TableView:
+def moves(selection: SubsetResult) -> TableView:
     path = tables.path(selection)
     varying = (["n"]) if (path["n"].n_unique() > 1) else []
-    tests = (["df", "f", "p"]) if (selection.objective.by_tests) else []
+    tests = (["df", "f", "p"]) if (selection.criterion.by_tests) else []
     marked = (["chosen"]) if (not path["chosen"][-1]) else []
     columns = ["step", "action", "term", *varying, *_score_columns(selection), *tests, *marked]
     return TableView(path.select(columns), "Moves:")
 
 
-def estimates(selection: Choice) -> TableView:
+def estimates(selection: SubsetResult) -> TableView:
     frame, caption = (
         tables.estimates(selection),
         "Estimates (the full model has too few rows to be fitted):",
     )
     if selection.has_full:
-        errors = f"{selection.full.errors} " if selection.full.errors else ""
+        errors = f"{selection.full.covariance} " if selection.full.covariance else ""
         caption = f"Chosen estimates, beside the full model's with its 95% {errors}intervals:"
         if frame["full"].has_nulls():
             caption = f"{caption[:-1]} (NA where the full model cannot identify one):"
@@ -179,9 +186,9 @@ def estimates(selection: Choice) -> TableView:
 
 
 @view.register
-def _(selection: Choice) -> list[Element]:
-    greedy, model = not selection.search.recipe.searcher.exact, selection.model
-    listed = not greedy or selection.search.recipe.each_size
+def _(selection: SubsetResult) -> list[Element]:
+    greedy, model = not selection.search.method.exact, selection.model
+    listed = not greedy or selection.options.each_size
     return [
         Code(selection.design.formula.text),
         paragraph(

@@ -41,14 +41,14 @@ class Clusters:
 
 
 @dataclass(frozen=True)
-class Stretches:
+class TimeBlocks:
     """Consecutive spans of time. What comes before the first is never held out."""
 
     timeline: Timeline
     starts: Floats
 
     def of(self, times: Floats) -> Ints:
-        """Each time's stretch, or TRAINING. A gap counts as the last, so it never trains."""
+        """Each time's block, or TRAINING. A missing time counts as the last, so it never trains."""
         return np.searchsorted(self.starts, times, side="right") + TRAINING
 
 
@@ -56,7 +56,7 @@ class Stretches:
 class Split:
     """`count` rows or clusters in `folds` balanced folds, or else a test set, which is fold 0.
 
-    With `stretches` each is a fold, or together they are the test set.
+    With `times` each block is a fold, or together they are the test set.
     """
 
     count: int
@@ -66,19 +66,19 @@ class Split:
     tested: int | None = None  # the size of a random test set
     mask: Bools | None = None  # a given test set, over all rows read
     clusters: Clusters | None = None
-    stretches: Stretches | None = None
+    times: TimeBlocks | None = None
 
     @property
     def batches(self) -> int:
         """How many independent groups of errors there are, for standard errors."""
-        if self.stretches is not None:
-            return len(self.stretches.starts)
+        if self.times is not None:
+            return len(self.times.starts)
         return self.folds if self.folds > 1 else min(self.count, BATCHES)
 
     def assign(self, block: Block, repeat: int) -> tuple[Ints, Ints]:
         """Each row's fold, and the group in which its error is summed."""
-        if self.stretches is not None:
-            own = self.stretches.of(self.stretches.timeline.of(block))
+        if self.times is not None:
+            own = self.times.of(self.times.timeline.of(block))
             return np.minimum(own, self.folds - 1), own
         if self.clusters is not None:
             own = self.clusters.of(block.column(self.clusters.column))
@@ -92,7 +92,7 @@ class Split:
 
     def trains(self, folds: Ints, fold: int) -> Bools:
         """Whether rows of these folds are among the training rows of one."""
-        return np.asarray(folds != fold if self.stretches is None else folds < fold)
+        return np.asarray(folds != fold if self.times is None else folds < fold)
 
     def of_clusters(self, repeat: int) -> Ints:
         return self._folds(self._ranks(0, self.count, repeat))
@@ -130,8 +130,8 @@ class TrainingPart:
             assert batch is not None
             if split.mask is not None:
                 held = split.mask[read : read + len(batch)]
-            elif (stretches := split.stretches) is not None:
-                held = stretches.of(stretches.timeline.of_batch(block)) >= self.fold
+            elif (times := split.times) is not None:
+                held = times.of(times.timeline.of_batch(block)) >= self.fold
             elif split.clusters is not None:
                 folds = np.append(split.of_clusters(self.repeat), TRAINING)
                 held = folds[split.clusters.of(batch[split.clusters.column])] == self.fold
@@ -159,7 +159,9 @@ def clustered(rows: Rows, design: Design, by: str) -> tuple[Rows, Clusters]:
     rows = rows.carrying(design, by)
     values = rows.total(design.with_terms([]), partial(_Values.of, by), "Finding clusters").values
     if values.has_nulls() or (values.dtype.is_float() and values.is_nan().any()):
-        raise DataError(f"{by} has gaps in rows that the model uses, so they are in no cluster.")
+        raise DataError(
+            f"{by} has missing values in rows that the model uses, so they are in no cluster."
+        )
     return rows, Clusters(by, values.sort())
 
 

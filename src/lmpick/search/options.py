@@ -6,15 +6,14 @@ from dataclasses import dataclass, field
 
 from lmpick.arguments import Names, check_whole, names, within
 from lmpick.errors import OptionError, listing
-from lmpick.search.criteria import OBJECTIVES, USUAL, Objective, objective_of
-from lmpick.search.methods import METHODS, Method
+from lmpick.search.criteria import CRITERIA, USUAL, Criterion, criterion_of
 
 DEFAULT_P = 0.05
 
 
 @dataclass(frozen=True)
-class Recipe:
-    """All that is needed to repeat a search on other rows."""
+class SearchOptions:
+    """They have the names, the meanings and the defaults of the arguments of `lp.select`."""
 
     method: str = "best"
     criterion: str | float | None = None  # None leaves it to the shape of the data
@@ -25,7 +24,6 @@ class Recipe:
     max_size: int | None = None
     top: int | None = None
     each_size: bool = False
-    missing: str = "complete"
     time_limit: float | None = 60
     p_enter: float | None = None
     p_remove: float | None = None
@@ -33,60 +31,32 @@ class Recipe:
     seed: int | None = None
 
     def __post_init__(self) -> None:
-        _one_of("method", self.method, tuple(METHODS))
-        _one_of("missing", self.missing, ("complete", "fill", "regain"))
         if self.criterion is not None and not within(self.criterion, 0, 1e300):
-            _one_of("criterion", self.criterion, (*OBJECTIVES, "a penalty per coefficient, from 0"))
+            one_of("criterion", self.criterion, (*CRITERIA, "a penalty per coefficient, from 0"))
         for name, least in [("max_size", 0), ("top", 1), ("folds", 2), ("seed", 0)]:
             if (value := getattr(self, name)) is not None:
                 check_whole(name, value, least)
-                if name in ("folds", "seed") and not self.objective.cross_validated:
-                    raise OptionError(f"In a search, {name} applies only to the criterion 'cv'.")
         if self.time_limit is not None and not within(self.time_limit, 0, math.inf):
             raise OptionError(f"time_limit is a number of seconds, not {self.time_limit!r}.")
         for name in ("p_enter", "p_remove"):
             value = getattr(self, name)
             if value is not None and not within(value, 0, 1):
                 raise OptionError(f"{name} is a probability from 0 to 1, not {value!r}.")
-            if value is not None and not self.objective.by_tests:
+            if value is not None and not self.asked_criterion.by_tests:
                 raise OptionError(f"{name} applies only to the criterion 'p'.")
         if not isinstance(self.each_size, bool):
             raise OptionError("each_size is True or False; top says how many to keep of each size.")
-        if self.objective.by_tests and self.searcher.exact:
-            raise OptionError(
-                "The criterion 'p' tests single moves, so it cannot rank all subsets. "
-                "Choose the method forward, backward, stepwise or ranked."
-            )
-        if self.start is not None and not self.searcher.takes_start:
-            raise OptionError(
-                f"start applies to stepwise, forward and backward, not {self.method}."
-            )
-        if self.regains and not (self.searcher.regains and self.objective.by_tests):
-            raise OptionError(
-                "Rows can be regained only by the method 'backward' with the criterion 'p': "
-                "other criteria would compare models fitted to different rows."
-            )
-        if self.regains and self.each_size:
-            raise OptionError("each_size compares models, so it cannot go with regained rows.")
 
     @property
-    def searcher(self) -> Method:
-        return METHODS[self.method]
-
-    @property
-    def objective(self) -> Objective:
+    def asked_criterion(self) -> Criterion:
         """As far as it is known without the rows: the two defaults need the same of them."""
-        return objective_of(USUAL if self.criterion is None else self.criterion)
+        return criterion_of(USUAL if self.criterion is None else self.criterion)
 
     @property
     def named(self) -> list[str]:
         """The terms that the constraints name."""
         listed = [self.include, self.needs, *self.groups.values(), *self.needs.values()]
         return [term for terms in listed for term in terms]
-
-    @property
-    def regains(self) -> bool:
-        return self.missing == "regain"
 
     @property
     def thresholds(self) -> tuple[float, float]:
@@ -103,6 +73,6 @@ def terms_by_name(
     return {str(name): names(terms, option) for name, terms in (given or {}).items()}
 
 
-def _one_of(option: str, value: object, choices: tuple[str, ...]) -> None:
+def one_of(option: str, value: object, choices: tuple[str, ...]) -> None:
     if value not in choices or " " in str(value):
         raise OptionError(f"{option} cannot be {value!r}. The choices are {listing(choices, 20)}.")

@@ -10,7 +10,7 @@ from lmpick.tables import Frame, deliver
 Record = TypeVar("Record")
 
 
-class Face(Generic[Record]):
+class Wrapper(Generic[Record]):
     """`record` is for lmpick's own layers, and may change in any release."""
 
     def __init__(self, record: Record, pandas: bool = False) -> None:
@@ -27,7 +27,7 @@ class Face(Generic[Record]):
         return deliver(frame, self._pandas, index)
 
 
-class Drawn(Face[Record]):
+class Drawn(Wrapper[Record]):
     def plot(self, kind: str | None = None, **options: Any) -> Any:
         """Draw this result, as a matplotlib figure; for the kind "plane", a plotly figure.
 

@@ -1,19 +1,19 @@
-"""Cutting time into the stretches that validation holds out."""
+"""Cutting time into the blocks that validation holds out."""
 
 import numpy as np
 
 from lmpick.arrays import Floats
 from lmpick.errors import DataError, OptionError, counted
 from lmpick.passes.ordering import OrderedRows
-from lmpick.resampling.splits import Stretches
+from lmpick.validation.splits import TimeBlocks
 
 PAST = 0.5  # the share of the rows that only train, since a search on a few says little of all
-STRETCHES = 5  # by default; each is then a tenth of the rows, as a random fold is
+BLOCKS = 5  # by default; each is then a tenth of the rows, as a random fold is
 ROWS_PER_COLUMN = 2  # that the first fold trains on, if need be from a larger share
 LARGEST_PAST = 0.9
 
 
-def stretches_for_folds(rows: OrderedRows, folds: int | None) -> Stretches:
+def blocks_for_folds(rows: OrderedRows, folds: int | None) -> TimeBlocks:
     times = len(rows.survey.times)
     if folds is not None and folds >= times > 1:
         raise OptionError(
@@ -24,25 +24,25 @@ def stretches_for_folds(rows: OrderedRows, folds: int | None) -> Stretches:
     return _cut(rows, min(max(PAST, needed), LARGEST_PAST), folds)
 
 
-def stretches_for_test(rows: OrderedRows, share: float) -> Stretches:
-    """The last share of the rows. Its stretches serve only for standard errors."""
+def blocks_for_test(rows: OrderedRows, share: float) -> TimeBlocks:
+    """The last share of the rows. Its blocks serve only for standard errors."""
     return _cut(rows, 1 - share, None)
 
 
-def _cut(rows: OrderedRows, past: float, count: int | None) -> Stretches:
-    """After the `past` share of the rows, stretches as equal as whole times allow."""
+def _cut(rows: OrderedRows, past: float, count: int | None) -> TimeBlocks:
+    """After the `past` share of the rows, blocks as equal as whole times allow."""
     assert rows.timeline is not None
     times, counts = rows.survey.times, rows.survey.counts
     if len(times) < 2:
         raise DataError(f"{rows.timeline.name} is the same in every row used, so none is later.")
     before = np.cumsum(counts) - counts
     first = max(_nearest(before, past * counts.sum()), 1)
-    count = count or min(STRETCHES, len(times) - first)
+    count = count or min(BLOCKS, len(times) - first)
     targets = np.linspace(before[first], counts.sum(), count, endpoint=False)
     # Each start follows the one before, and leaves a time for each that is to come.
     steps = np.arange(count)
     places = np.maximum.accumulate([_nearest(before, target) for target in targets] - steps)
-    return Stretches(rows.timeline, times[np.minimum(places, len(times) - count) + steps])
+    return TimeBlocks(rows.timeline, times[np.minimum(places, len(times) - count) + steps])
 
 
 def _nearest(values: Floats, target: float) -> int:

@@ -1,22 +1,20 @@
-"""The training sample of each fold, and the search repeated on it."""
+"""The training sample of each fold, and a procedure repeated on it."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate
-from typing import TypeVar
 
 from lmpick.design.design import Block
 from lmpick.design.relearning import must_relearn, relearned
 from lmpick.errors import DataError, OptionError, counted
 from lmpick.linalg.triangle import Triangle
 from lmpick.merging import ByKey
+from lmpick.model.sample import Sample
 from lmpick.passes.dataset import survey_of
-from lmpick.resampling.schedule import spread
-from lmpick.resampling.splits import TRAINING, Split, TrainingPart, grouped
-from lmpick.selection.search import Search
-
-Result = TypeVar("Result")
+from lmpick.validation.procedure import Procedure
+from lmpick.validation.schedule import Result, spread
+from lmpick.validation.splits import TRAINING, Split, TrainingPart, grouped
 
 DEFAULT_FOLDS = 10
 
@@ -25,8 +23,7 @@ DEFAULT_FOLDS = 10
 class Fold:
     repeat: int
     number: int
-    training: Search
-    everyone: Triangle  # of the held-out rows too, in the training sample's design
+    training: Sample
 
 
 def fold_count(folds: int | None, count: int, unit: str) -> int:
@@ -37,29 +34,25 @@ def fold_count(folds: int | None, count: int, unit: str) -> int:
     return int(folds or min(DEFAULT_FOLDS, count))
 
 
-def folds_of(search: Search, split: Split, nested: bool = True) -> list[Fold]:
-    """`nested` folds will choose a model for themselves, which may take folds of their own."""
-    if (
-        search.needs_rows
-        or must_relearn(search.design)
-        or (nested and search.recipe.objective.cross_validated)
-    ):
+def folds_of(sample: Sample, split: Split, procedure: Procedure) -> list[Fold]:
+    """One pass makes them all, unless each must have rows or a design of its own."""
+    if procedure.needs_rows or sample.regains or must_relearn(sample.design):
         places = [(r, fold) for r in range(split.repeats) for fold in range(split.folds)]
-        return [_read_anew(search, split, *place) for place in places]
-    found = search.source.total(search.design, partial(_triangles, split), "Making folds, parts")
-    return [fold for r in range(split.repeats) for fold in _merged(search, split, found.items, r)]
+        return [Fold(*place, _read_anew(sample, split, *place)) for place in places]
+    found = sample.source.total(sample.design, partial(_triangles, split), "Making folds, parts")
+    return [fold for r in range(split.repeats) for fold in _merged(sample, split, found.items, r)]
 
 
-def search_folds(
+def in_each(
     job: Callable[[Fold, float | None], Result],
-    search: Search,
+    sample: Sample,
     folds: list[Fold],
     seconds: float | None,
 ) -> list[Result]:
-    workers = search.source.workers
-    if folds[0].training.rows is not None:  # such a search sends out passes of its own
+    workers = sample.source.workers
+    if folds[-1].training.rows is not None:  # such a search sends out passes of its own
         workers = replace(workers, executor=None)
-    return list(spread(partial(_explained, job), folds, seconds, workers, "Searching folds"))
+    return spread(partial(_explained, job), folds, seconds, workers, "Searching folds")
 
 
 def _explained(
@@ -68,6 +61,8 @@ def _explained(
     try:
         return job(fold, seconds)
     except DataError as error:
+        if fold.number < 0:  # these are all the rows
+            raise
         rows = counted(fold.training.triangle.n, "training row")
         raise DataError(
             f"The search cannot be repeated on {rows}. {error} Holding fewer rows out may help."
@@ -86,29 +81,26 @@ def _triangles(split: Split, block: Block) -> ByKey[tuple[int, int], Triangle]:
 
 
 def _merged(
-    search: Search, split: Split, triangles: dict[tuple[int, int], Triangle], repeat: int
+    sample: Sample, split: Split, triangles: dict[tuple[int, int], Triangle], repeat: int
 ) -> Iterator[Fold]:
     """Each training triangle joins the folds before with those after: three merges a fold.
 
     In time, it is those before alone.
     """
-    empty = Triangle.empty(search.design.width + 1)
+    empty = Triangle.empty(sample.design.width + 1)
     own = [triangles.get((repeat, fold), empty) for fold in range(split.folds)]
     before = accumulate(own[:-1], initial=triangles.get((repeat, TRAINING), empty))
     after = list(accumulate(own[:0:-1], initial=empty))[::-1]
     for number, (earlier, later) in enumerate(zip(before, after, strict=True)):
-        training = earlier + later if split.stretches is None else earlier
-        yield Fold(repeat, number, search.on(training), search.triangle)
+        training = earlier + later if split.times is None else earlier
+        yield Fold(repeat, number, sample.on(training))
 
 
-def _read_anew(search: Search, split: Split, repeat: int, number: int) -> Fold:
-    design, rows = search.design, search.source
+def _read_anew(sample: Sample, split: Split, repeat: int, number: int) -> Sample:
+    design, rows = sample.design, sample.source
     usable = design.with_terms([])  # the same rows, at less cost
     parts = [TrainingPart(placed, usable, split, repeat, number) for placed in rows.parts]
     if not must_relearn(design):
-        return Fold(repeat, number, search.over(parts), search.triangle)
+        return sample.over(parts)
     design = relearned(design, partial(survey_of, parts, rows.workers))
-    design = design.with_levels(search.levels_in(search.parts, design))
-    return Fold(
-        repeat, number, search.over(parts, design), search.over(search.parts, design).triangle
-    )
+    return sample.over(parts, design.with_levels(sample.levels_in(sample.parts, design)))

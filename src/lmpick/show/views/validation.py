@@ -1,80 +1,103 @@
 """The view of a validation."""
 
+from typing import Any
+
 import polars as pl
 
 from lmpick.errors import counted, listing
 from lmpick.formula.syntax import names_in, spell
-from lmpick.resampling.scoring import MEASURES
-from lmpick.resampling.validation import HeldOutErrors
-from lmpick.show.document import Element, TableView, number, paragraph, title
+from lmpick.show.document import Element, TableView, figure, paragraph, title
 from lmpick.show.views.base import view
 from lmpick.show.views.resampling import unproven_note
+from lmpick.validation.held_out import HeldOut
+
+FLATTERED = (
+    "A search chose these terms on the same rows, so the errors are too small. "
+    "The selection's own validate() repeats the search."
+)
 
 
 @view.register
-def _(validation: HeldOutErrors) -> list[Element]:
-    rows = validation.table.to_dicts()
+def _(validation: HeldOut) -> list[Element]:
+    rows, family = validation.table.to_dicts(), validation.scheme.sample.family
     lines = [
         {
-            "measure": title(measure) if row is rows[0] else "",
+            "measure": title(name) if row is rows[0] else "",
             "model": row["model"],
-            "held out": _figure(row[measure], measure),
-            "std_error": _figure(row[f"{measure}_se"], measure),
-            "apparent": _figure(row[f"apparent_{measure}"], measure),
+            "held out": figure(name, row[name]),
+            "std_error": figure(name, row[f"{name}_se"]),
+            "apparent": figure(name, row[f"apparent_{name}"]),
         }
-        for measure in MEASURES
+        for name in (measure.name for measure in family.measures)
         for row in rows
     ]
-    too_few = "The full model has too few training rows to be fitted."
+    too_few = validation.procedure.searches and validation.losses[1] is None
     return [
         paragraph(scheme_note(validation), correlation_note(validation), _units(validation)),
         TableView(pl.DataFrame(lines), figures=("held out", "std_error", "apparent")),
         paragraph(
+            _calibration(rows[0], family.calibration.name),
             _choices(validation),
-            too_few if rows[1]["rmse"] is None else "",
+            FLATTERED if validation.flattered else "",
+            "The full model has too few training rows to be fitted." if too_few else "",
             _unseen(validation),
             unproven_note(validation.unproven, len(validation.by_fold)),
         ),
     ]
 
 
-def by_size_view(validation: HeldOutErrors) -> list[Element]:
-    columns = ("size", "rmse", "rmse_se", "r_squared", "apparent_rmse")
+def _calibration(row: dict[str, Any], name: str) -> str:
+    if (slope := row[name]) is None:
+        return ""
+    std_error = "" if row[f"{name}_se"] is None else f" (standard error {row[f'{name}_se']:.2f})"
+    return (
+        f"The calibration slope is {slope:z.2f}{std_error}. It should be near 1; below that, the "
+        "predictions are too extreme."
+    )
+
+
+def by_size_view(validation: HeldOut) -> list[Element]:
+    curve, loss = validation.curve, validation.scheme.sample.family.measures[0].name
+    shown = curve.table.select(pl.first(), loss, f"{loss}_se", "r_squared", f"apparent_{loss}")
     return [
-        TableView(validation.curve.table.select(columns), "Held-out error by model size:"),
-        paragraph(unproven_note(validation.curve.unproven, len(validation.by_fold) + 1)),
+        TableView(
+            shown, f"Held-out error by {curve.path.labels.name}:".replace("size", "model size")
+        ),
+        paragraph(unproven_note(curve.unproven, len(validation.by_fold) + 1)),
     ]
 
 
-def scheme_note(validation: HeldOutErrors) -> str:
+def scheme_note(validation: HeldOut) -> str:
     """Which rows were held out."""
     split, rows = validation.scheme.split, counted(validation.tested_rows, "row")
+    repeated = (
+        "the whole search repeated" if validation.procedure.searches else "these terms refitted"
+    )
     if (test := validation.scheme.test) is not None:
         skipped = test.account.read - test.account.used
-        left = f" {counted(skipped, 'row')} had a gap or weight 0." if skipped else ""
+        left = f" {counted(skipped, 'row')} had a missing value or weight 0." if skipped else ""
         return f"Validation on {rows} of separate test data.{left}"
     if validation.order is not None:
         last = f"Validation on the last {rows} by {validation.order}"
-        cluster, mixed = validation.scheme.search.cluster, ""
+        cluster, mixed = validation.scheme.sample.options.cluster, ""
         if cluster not in (None, validation.order):
             mixed = f' For the error on a new {cluster}, pass by="{cluster}" (--by).'
         if split.folds == 1:
-            return f"{last}, with the search repeated on those before.{mixed}"
+            return f"{last}, with {repeated} on those before.{mixed}"
         return (
-            f"{last}, in {split.folds:,} stretches. Each is predicted by the whole search, "
-            f"repeated on all the rows before it. Further ahead, errors may be larger.{mixed}"
+            f"{last}, in {split.folds:,} blocks. Each is predicted with {repeated} "
+            f"on all the rows before it. Further ahead, errors may be larger.{mixed}"
         )
     times = f", {split.repeats} times over" if split.repeats > 1 else ""
     by = "" if validation.by is None else f" The rows of each {validation.by} stayed together."
     if split.folds == 1:
-        return f"Validation on {rows} held out{times}, with the search repeated on the rest.{by}"
+        return f"Validation on {rows} held out{times}, with {repeated} on the rest.{by}"
     return (
-        f"{split.folds}-fold cross-validation of {rows}{times}, with the whole search "
-        f"repeated in each fold.{by}"
+        f"{split.folds}-fold cross-validation of {rows}{times}, with {repeated} in each fold.{by}"
     )
 
 
-def correlation_note(validation: HeldOutErrors) -> str:
+def correlation_note(validation: HeldOut) -> str:
     """Why the future was held out, or that it perhaps should be. Empty for independent rows."""
     if (found := validation.correlation) is None:
         return ""
@@ -91,21 +114,17 @@ def correlation_note(validation: HeldOutErrors) -> str:
             f"{reason}, so the future was held out: random folds would flatter. To have them "
             "anyway, pass order=False (--random-folds)."
         )
-    gaps = f" fill its {counted(found.gaps, 'gap')} and" if found.gaps else ""
+    gaps = f" fill its {counted(found.gaps, 'missing value')} and" if found.gaps else ""
     return (
         f"{reason}, so these folds may flatter a forecast. To hold out the future,{gaps} pass "
         f'order="{date}" (--order).'
     )
 
 
-def _figure(value: float | None, measure: str) -> str:
-    return f"{value:z.4f}" if measure == "r_squared" and value is not None else number(value)
-
-
-def _units(validation: HeldOutErrors) -> str:
+def _units(validation: HeldOut) -> str:
     if not validation.scheme.response_scale:
         return ""
-    design = validation.scheme.search.design
+    design = validation.scheme.sample.design
     response = design.formula.response
     column = next(name for name in names_in(response) if name in design.schema.columns)
     if spell(response).strip("`") == column:
@@ -113,9 +132,9 @@ def _units(validation: HeldOutErrors) -> str:
     return f"Errors are in the units of {column}, not of {spell(response)}."
 
 
-def _choices(validation: HeldOutErrors) -> str:
+def _choices(validation: HeldOut) -> str:
     fold_terms = validation.by_fold["terms"].to_list()
-    if validation.scheme.test is not None:
+    if validation.scheme.test is not None or not validation.procedure.searches:
         return ""
     if len(fold_terms) == 1:
         return f"The training rows chose {' + '.join(fold_terms[0]) or 'no term'}."
@@ -123,7 +142,7 @@ def _choices(validation: HeldOutErrors) -> str:
     return f"{same:,} of {len(fold_terms):,} searches chose the same terms as all the rows."
 
 
-def _unseen(validation: HeldOutErrors) -> str:
+def _unseen(validation: HeldOut) -> str:
     if not validation.unseen_rows:
         return ""
     fate = "Each is scored, with a prediction that rests on the other terms."

@@ -1,0 +1,70 @@
+"""Checks that the rows are independent."""
+
+import shlex
+from collections.abc import Iterator
+
+from lmpick.diagnostics.checks.base import Check, Examination, Finding, p_text
+from lmpick.diagnostics.serial import serial_correlation
+
+
+def _clusters(seen: Examination) -> list[Finding]:
+    if (found := seen.clusters) is None:
+        return []
+    name = found.column
+    alike = f"Residuals are alike within the {found.levels:,} levels of {name}"
+    if found.absorbed:
+        alike += ", from each row to the next, although the model fits each level's mean"
+    message = (
+        f"{alike} (r = {found.correlation:.2f}, {p_text(found.p)}), so the rows are not "
+        f"independent, and standard errors tend to be too small. Use clustered errors: "
+        f'cluster="{name}" (--cluster {shlex.quote(name)}).'
+    )
+    return [Finding("clustered", message, found.correlation, found.p, (name,))]
+
+
+def _serial(seen: Examination) -> Iterator[Finding]:
+    if (found := serial_correlation(seen.model)) is None:
+        return
+    test, options, clustered = found.test, seen.options, seen.clusters is not None
+    if clustered and test.order is None:  # the rows are sorted by cluster
+        return
+    order = f"in the order of {test.order}" if test.order else "in neighbouring rows"
+    wanted = []
+    if options.robust != "HAC" and options.cluster is None and not clustered:
+        wanted.append('robust="HAC" for errors that allow for it')
+    if options.order is None:
+        named = f'"{test.order}"' if test.order else " with the column of times"
+        if test.order and test.order not in seen.rows.source.names:
+            named = " once reset_index() has made the dates a column"
+        wanted.append(f"order={named}, so that validation holds out the future")
+    advice = f"use {', and '.join(wanted)}." if wanted else ""
+    if test.order is None and options.order is not None:
+        advice = "If the rows come in groups, use cluster=."
+    elif test.order is None:
+        advice = f"If the rows are in time order, {advice} If they come in groups, use cluster=."
+    elif not wanted:
+        advice = "A trend, a season or a lagged term may be missing."
+    yield Finding(
+        "serial_correlation",
+        f"The residuals are correlated {order} (r = {test.correlation:.2f}, Durbin-Watson "
+        f"{test.statistic:.2f}, {p_text(test.p)}), so the rows say less than independent ones "
+        f"would. {advice[0].upper()}{advice[1:]}",
+        test.statistic,
+        test.p,
+    )
+
+
+CHECKS = {
+    "serial_correlation": Check(
+        _serial,
+        12,
+        "Misses come in runs, so the data hold less evidence than it seems.",
+        "serial correlation",
+    ),
+    "clustered": Check(
+        _clusters,
+        13,
+        "Rows with the same {terms} are alike, so they hold less evidence than it seems.",
+        "clusters",
+    ),
+}

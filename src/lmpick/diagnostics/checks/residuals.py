@@ -1,0 +1,197 @@
+"""Checks of the residuals: their shape, and the rows that stand out."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from lmpick.diagnostics.checks.base import ALPHA, Check, Examination, Finding, p_text
+from lmpick.diagnostics.shape import (
+    ROWS_NAMED,
+    kurtosis_p,
+    skewness_p,
+)
+from lmpick.distributions import chi_squared_p, f_log_p, f_test, t_p
+from lmpick.errors import listing
+from lmpick.formula.syntax import spell, spell_number
+from lmpick.linalg.solve import solve
+from lmpick.search.setup import problem_of
+from lmpick.search.workspace import Workspace
+
+CURVATURE_SHARE = 0.01  # of the residual sum of squares
+VARIANCE_SHARE = 0.005  # of the variance of the squared residuals
+SKEWNESS, EXCESS_KURTOSIS = 0.5, 1.0
+COOKS_DISTANCE = 0.5
+
+
+def _binary_response(seen: Examination) -> Iterator[Finding]:
+    if len(values := seen.shape.responses) != 2:
+        return
+    response, errors = spell(seen.model.design.formula.response), seen.covariance
+    remedy = "Use robust errors (HC3), or"
+    if errors:
+        remedy = f"Its unequal variance does no harm to {errors} errors. For probabilities, use"
+    yield Finding(
+        "binary_response",
+        f"The response {response} is binary: it is always {spell_number(values[0])} or "
+        f"{spell_number(values[1])}. So this is a linear probability model, whose predictions can "
+        f"fall outside that range and whose prediction intervals mean nothing. {remedy} "
+        "a logistic regression, which lmpick does not fit.",
+        2.0,
+    )
+
+
+def _curvature(seen: Examination) -> Iterator[Finding]:
+    """Tukey's test of the squared fitted values, and the same for each numeric predictor."""
+    model, shape, own = seen.model, seen.shape, len(seen.model.solution.kept)
+    remedies = "a squared term or an interaction"
+    if len(shape.responses) > 2:
+        remedies = f"a transformation, {remedies}"
+    units = [range(own), *([own + index] for index in range(1 + len(shape.squared)))]
+    space = Workspace(problem_of(shape.curvature, model.intercept, units), [0])
+    rss, size = space.after_adding(np.arange(1, len(units)))
+    df, df_residual = size - space.size, model.stats.df_residual - 1
+    f, p = f_test(space.rss - rss, df, rss, df_residual)
+    adjusted = p * np.isfinite(p).sum()
+    flagged = np.flatnonzero((adjusted < ALPHA) & (1 - rss / space.rss > CURVATURE_SHARE))
+    if len(flagged):
+        flagged = flagged[np.argsort(f_log_p(f, p, df, df_residual)[flagged])]
+        terms = tuple(shape.squared[i - 1] for i in flagged if i)
+        worst = next((i for i in flagged if i), 0)
+        added = f"the square of {shape.squared[worst - 1] if worst else 'the fitted values'}"
+        yield Finding(
+            "curvature",
+            f"The residuals curve{f' with {listing(terms)}' if terms else ''}: adding {added} "
+            f"removes {1 - rss[worst] / space.rss:.0%} of their sum of squares "
+            f"(F = {f[worst]:.1f}, {p_text(adjusted[worst])}). "
+            f"Try {remedies}.",
+            float(f[worst]),
+            float(adjusted[worst]),
+            terms,
+        )
+
+
+def _unequal_variance(seen: Examination) -> Iterator[Finding]:
+    """Studentized Breusch-Pagan tests, against the fitted values and against all predictors."""
+    shape, errors = seen.shape, seen.covariance
+    if len(shape.responses) == 2:  # it follows from a binary response
+        return
+    tests, n = [], shape.variance.n
+    for against, triangle in [
+        ("the fitted value", shape.variance.take([0])),
+        ("the predictors", shape.variance),
+    ]:
+        fit = solve(triangle, intercept=True)
+        if len(fit.kept) and fit.rss > fit.exact_rss:
+            share = fit.explained / (fit.explained + fit.rss)
+            if share > VARIANCE_SHARE:
+                tests.append((2 * chi_squared_p(n * share, len(fit.kept)), n * share, against))
+    if tests and min(tests)[0] < ALPHA:
+        p, statistic, against = min(tests)
+        advice = (
+            f". {errors[0].upper()}{errors[1:]} errors make the tests allow for that, but not the "
+            "prediction intervals. For those, use weights or a transformed response."
+            if errors
+            else ", so the usual standard errors mislead. Use robust errors (HC3), weights or a "
+            "transformed response."
+        )
+        yield Finding(
+            "unequal_variance",
+            f"The variance of the residuals changes with {against} (Breusch-Pagan "
+            f"{statistic:.1f}, {p_text(p)}){advice}",
+            statistic,
+            p,
+        )
+
+
+def _non_normal(seen: Examination) -> Iterator[Finding]:
+    if len((shape := seen.shape).responses) == 2:
+        return
+    n, skewness, excess = shape.variance.n, shape.skewness, shape.excess_kurtosis
+    p_skew, p_tails = 2 * skewness_p(skewness, n), 2 * kurtosis_p(excess, n)
+    skewed = p_skew < ALPHA and abs(skewness) > SKEWNESS
+    heavy = p_tails < ALPHA and excess > EXCESS_KURTOSIS
+    if skewed or heavy:
+        side = "right" if skewness > 0 else "left"
+        what = f"a heavy {side} tail" if skewed else "heavy tails"
+        p = p_tails if heavy else p_skew
+        wild = [row for size, row in shape.wildest if n * t_p(size, n) < ALPHA]
+        labels = tuple(seen.rows.labels(np.array(wild))) if wild else ()
+        outliers = f" Far out: {seen.rows.in_words(labels)}." if wild else ""
+        yield Finding(
+            "non_normal",
+            f"The residuals are not normal: they have {what} (skewness {skewness:.2f}, excess "
+            f"kurtosis {excess:.2f}, {p_text(p)}). Prediction intervals will be off.{outliers}",
+            excess if heavy else skewness,
+            p,
+            rows=labels,
+        )
+
+
+def _leverage(seen: Examination) -> Iterator[Finding]:
+    rows, alone = seen.rows, seen.leading.filter(pl.col("leverage") == 1)
+    if len(alone):
+        labels = tuple(rows.labels(alone["row"].to_numpy()))
+        which = rows.in_words(labels)
+        if len(labels) == ROWS_NAMED:  # the rest were not counted
+            which = f"at least {ROWS_NAMED} rows, among them {rows.in_words(labels[:5])}"
+        yield Finding(
+            "influential_rows",
+            f"Leverage is one for {which}: the fit passes through each such row whatever "
+            "its response, as happens when a level has a single row.",
+            1.0,
+            rows=labels,
+        )
+
+
+def _influential(seen: Examination) -> Iterator[Finding]:
+    rows, strong = seen.rows, seen.leading.filter(pl.col("cooks_distance") > COOKS_DISTANCE)
+    if len(strong):
+        labels, distances = tuple(rows.labels(strong["row"].to_numpy())), strong["cooks_distance"]
+        yield Finding(
+            "influential_rows",
+            f"The estimates lean on {rows.in_words(labels)} (Cook's distance "
+            f"{listing(f'{d:.2f}' for d in distances)}). Check the values, and see whether the "
+            "conclusions hold without them.",
+            distances[0],
+            rows=labels,
+        )
+
+
+CHECKS = {
+    "influential_rows": Check(
+        _influential,
+        14,
+        "The model leans heavily on {rows}. Check the values there.",
+        "influential rows",
+    ),
+    "binary_response": Check(
+        _binary_response,
+        15,
+        "{y} has only two values, and predictions can fall outside them.",
+        needs="normal_errors",
+    ),
+    "curvature": Check(
+        _curvature,
+        16,
+        "The model misses a curve, so it is too high in places and too low in others.",
+        "curvature",
+    ),
+    "unequal_variance": Check(
+        _unequal_variance,
+        17,
+        "Predictions are less precise for some kinds of row than for others.",
+        "unequal variance",
+        needs="normal_errors",
+    ),
+    "non_normal": Check(
+        _non_normal,
+        18,
+        "A few predictions miss by far more than the rest.",
+        "non-normal residuals",
+        needs="normal_errors",
+    ),
+    "leverage": Check(
+        _leverage, 19, "Part of the model rests on {rows}, with nothing to check it against."
+    ),
+}

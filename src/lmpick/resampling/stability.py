@@ -1,0 +1,336 @@
+"""`stability`: how the choice and its coefficients vary over subsamples and the bootstrap."""
+
+import warnings
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from numbers import Real
+
+import numpy as np
+import polars as pl
+
+from lmpick.arguments import check_whole
+from lmpick.arrays import Bools, Floats, Ints
+from lmpick.design.design import Block
+from lmpick.errors import DataError, LmpickWarning, OptionError, counted
+from lmpick.linalg.solve import solve
+from lmpick.model.aliasing import Dependencies
+from lmpick.model.fitted import Fitted, linear_predictors
+from lmpick.model.record import classical, coefficients_of
+from lmpick.model.sample import Sample
+from lmpick.passes.rows import Rows
+from lmpick.passes.snapshot import FramePart
+from lmpick.passes.workers import Workers
+from lmpick.resampling.forms import as_in_full
+from lmpick.selection.result import SearchResult
+from lmpick.sources import open_source
+from lmpick.sources.base import Column
+from lmpick.tables import table
+from lmpick.validation.grouping import ColumnOption
+from lmpick.validation.procedure import Procedure
+from lmpick.validation.schedule import Deadline, TimeLimit, for_searches, seconds_for, until_done
+from lmpick.validation.scoring import subset
+from lmpick.validation.splits import clustered, generator, grouped
+
+CHUNK = 20  # resamples to a task
+CHI_SQUARED_1_PERCENT = 6.6349  # a pair is listed if a test of independence passes this
+
+
+@dataclass(frozen=True, eq=False)
+class Resamples:
+    count: int  # of each kind; fewer than asked for if the time ran out
+    requested: int
+    subsample_rows: int  # with clusters, the mean
+    by: str | None  # the column whose clusters were drawn whole
+    subsample_clusters: int | None
+    order: str | None  # which the draws ignore
+    unproven: int  # searches that the time limit cut short, of twice `count`
+    apparent_r_squared: float
+    optimism: float
+    inclusion: pl.DataFrame
+    models: pl.DataFrame
+    pairs: pl.DataFrame
+    coefficients: pl.DataFrame
+
+
+@dataclass(frozen=True)
+class _Resampler:
+    """The rows to draw from: a block, and a frame where the procedure reads rows itself."""
+
+    sample: Sample  # with its block
+    frame: pl.DataFrame | None
+    columns: dict[str, Column]
+    clusters: list[Ints] | None = None  # the rows of each, if they are what is drawn
+
+    @staticmethod
+    def of(sample: Sample, procedure: Procedure, by: str | None) -> "_Resampler":
+        source, members, frame = sample.source, None, None
+        block = source.whole(sample.design, "stability")
+        kept = slice(None) if sample.regains else block.rows
+        if by is not None:
+            source, clusters = clustered(source, sample.design, by)
+            names = pl.concat(batch[by] for part in source.parts for batch in part.batches())
+            members = [rows for own, rows in grouped(clusters.of(names[kept])) if own >= 0]
+        if procedure.needs_rows or sample.regains:
+            frame = pl.concat(batch for part in sample.parts for batch in part.batches())[kept]
+        held = replace(sample, rows=None, block=block)
+        return _Resampler(held, frame, sample.source.columns, members)
+
+    @property
+    def rows(self) -> int:
+        return self.sample.triangle.n if self.frame is None else len(self.frame)
+
+    def __len__(self) -> int:
+        return self.rows if self.clusters is None else len(self.clusters)
+
+    @property
+    def unit(self) -> str:
+        return "row" if self.clusters is None else "cluster"
+
+    def draw(self, drawn: Ints) -> Sample:
+        sample, clusters = self.sample, self.clusters
+        rows = drawn if clusters is None else np.sort(np.concatenate([clusters[c] for c in drawn]))
+        if self.frame is None:
+            assert sample.block is not None
+            return sample.of_block(subset(sample.block, rows))
+        here = Rows(open_source(self.frame), self.columns, (), sample.account, Workers(), None)
+        return replace(sample, rows=here).over([FramePart(self.frame[rows])])
+
+
+@dataclass(frozen=True)
+class _Resample:
+    subsample: tuple[int, ...]  # the terms chosen
+    bootstrap: tuple[int, ...]
+    coefficients: Floats
+    optimism: float
+    unproven: int
+
+    @property
+    def cut_short(self) -> bool:
+        return self.unproven > 0
+
+
+def stability(
+    choice: SearchResult,
+    resamples: int = 1000,
+    share: float = 0.5,
+    seed: int = 0,
+    time_limit: TimeLimit = ...,
+    by: ColumnOption = None,
+) -> Resamples:
+    check_whole("resamples", resamples, 2)
+    check_whole("seed", seed, 0)
+    if not (isinstance(share, Real) and 0 < float(share) < 1):
+        raise OptionError(f"share is the part of the rows in a subsample, not {share!r}.")
+    seconds = seconds_for(choice.options.time_limit, time_limit)
+    choice.sample.source.require_memory("stability")
+    sample, deadline = choice.sample.with_every_level(), Deadline.after(seconds)
+    column = sample.options.cluster if by is None else by or None
+    resampler = _Resampler.of(sample, choice.procedure, column)
+    size = int(share * len(resampler))
+    if size < 2:
+        raise OptionError(
+            f"A share of {share:g} of {counted(len(resampler), resampler.unit)} is too few."
+        )
+    design, mapping = as_in_full(sample.design, sample.triangle)
+    job = partial(_resample, resampler, choice.procedure, mapping, size, seed, deadline)
+
+    def run(numbers: list[int]) -> Iterator[tuple[int, _Resample]]:
+        placed = [(len(numbers) - done, number) for done, number in enumerate(numbers)]
+        chunks = [placed[start : start + CHUNK] for start in range(0, len(placed), CHUNK)]
+        workers = for_searches(sample.source.workers)
+        for chunk in workers.map(job, chunks, f"Resampling, by {CHUNK}s"):
+            yield from chunk
+
+    drawn = until_done(run, resamples, deadline)
+    if len(drawn) < resamples:
+        warnings.warn(
+            f"The time limit of {seconds:g} s allowed {len(drawn):,} of {resamples:,} resamples.",
+            LmpickWarning,
+            stacklevel=4,
+        )
+
+    chosen, labels = choice.chosen.fit, sample.design.formula.labels
+    subsamples = _included(labels, [resample.subsample for resample in drawn])
+    bootstrap = _included(labels, [resample.bootstrap for resample in drawn])
+    return Resamples(
+        count=len(drawn),
+        requested=resamples,
+        subsample_rows=size if column is None else round(size / len(resampler) * resampler.rows),
+        by=column,
+        subsample_clusters=None if column is None else size,
+        order=sample.options.order,
+        unproven=sum(resample.unproven for resample in drawn),
+        apparent_r_squared=_r_squared(chosen, resampler.sample),
+        optimism=float(np.mean([resample.optimism for resample in drawn])),
+        inclusion=_inclusion(labels, chosen.terms, choice.forced, subsamples, bootstrap),
+        models=_models(labels, chosen.terms, [resample.subsample for resample in drawn]),
+        pairs=_pairs(labels, subsamples),
+        coefficients=_coefficients(
+            sample.restricted(design), mapping @ chosen.coefficients, drawn, bootstrap
+        ),
+    )
+
+
+def drawn_rows(count: int, size: int, seed: int, number: int) -> tuple[Ints, Ints]:
+    """The rows, or the clusters, of one subsample and of one bootstrap sample."""
+    return (
+        np.sort(generator(seed, "subsample", number).permutation(count)[:size]),
+        np.sort(generator(seed, "bootstrap", number).integers(count, size=count)),
+    )
+
+
+def _resample(
+    resampler: _Resampler,
+    procedure: Procedure,
+    mapping: Floats,
+    size: int,
+    seed: int,
+    deadline: Deadline,
+    numbers: list[tuple[int, int]],
+) -> list[tuple[int, _Resample]]:
+    """Each number comes after the count of resamples that are still to be made."""
+    found = []
+    for left, number in numbers:
+        if number >= 2 and not deadline.left:
+            break
+        few, many = drawn_rows(len(resampler), size, seed, number)
+        try:
+            subsample = procedure.choose(resampler.draw(few), deadline.share(2 * left))
+        except DataError as error:
+            raise DataError(
+                f"The search cannot be repeated on a subsample of {counted(size, resampler.unit)}. "
+                f"{error} A larger share may help."
+            ) from None
+        sample = resampler.draw(many)
+        bootstrap = procedure.choose(sample, deadline.share(2 * left - 1))
+        fit, unproven = bootstrap.fit, subsample.cut_short + bootstrap.cut_short
+        optimism = _r_squared(fit, sample) - _r_squared(fit, resampler.sample)
+        values = _identified(fit, mapping, sample, resampler.sample)
+        found.append(
+            (number, _Resample(subsample.fit.terms, fit.terms, values, optimism, unproven))
+        )
+    return found
+
+
+def _identified(fit: Fitted, mapping: Floats, drawn: Sample, whole: Sample) -> Floats:
+    """The full design's coefficients; NaN for those that rest on a level that was not drawn."""
+    values: Floats = mapping @ fit.coefficients
+    if fit.unseen is None:
+        return values
+    intercept, columns = whole.design.formula.intercept, whole.columns(fit.terms)
+    rows = mapping[:, [0] * intercept + [column + 1 for column in columns]]
+    here, in_all = (
+        Dependencies.among(own, solve(own, intercept)).estimable(rows)
+        for own in (drawn.triangle.take(columns), whole.triangle.take(columns))
+    )
+    return np.where(in_all & ~here, np.nan, values)
+
+
+def _r_squared(fit: Fitted, sample: Sample) -> float:
+    """A sample whose response is constant is fitted exactly."""
+
+    def deviances(block: Block) -> Floats:
+        eta = np.vstack([linear_predictors([own], block) for own in (fit, null)])
+        each = sample.family.deviances(block.matrix[:, -1] + block.offset, eta)
+        return np.asarray(each.sum(axis=1) if block.weights is None else each @ block.weights)
+
+    null = replace(sample.null, origin=fit.origin, slopes=0 * fit.slopes)
+    left, total = sample.total(deviances, "Scoring")
+    return float(1 - left / total) if total else 1.0
+
+
+def _included(labels: list[str], choices: Sequence[Sequence[int]]) -> Bools:
+    included = np.zeros((len(choices), len(labels)), dtype=np.bool_)
+    for row, terms in zip(included, choices, strict=True):
+        row[list(terms)] = True
+    return included
+
+
+def _inclusion(
+    labels: list[str],
+    chosen: Sequence[int],
+    forced: Sequence[int],
+    subsamples: Bools,
+    bootstrap: Bools,
+) -> pl.DataFrame:
+    marks = _included(labels, [chosen, forced])
+    columns = {
+        "term": pl.Series(labels, dtype=pl.String),
+        "frequency": subsamples.mean(axis=0),
+        "bootstrap_frequency": bootstrap.mean(axis=0),
+        "chosen": marks[0],
+        "forced": marks[1],
+    }
+    return table(columns).sort("frequency", descending=True, maintain_order=True)
+
+
+def _models(
+    labels: list[str], chosen: tuple[int, ...], choices: Sequence[tuple[int, ...]]
+) -> pl.DataFrame:
+    counts = Counter(choices)
+    models = sorted(counts, key=lambda model: (-counts[model], len(model), model))
+    tally = np.array([counts[model] for model in models])
+    return table(
+        {
+            "terms": pl.Series([[labels[t] for t in m] for m in models], dtype=pl.List(pl.String)),
+            "frequency": tally / len(choices),
+            "cumulative": tally.cumsum() / len(choices),
+            "chosen": [model == chosen for model in models],
+        }
+    )
+
+
+def _pairs(terms: list[str], included: Bools) -> pl.DataFrame:
+    varying = np.flatnonzero(included.any(axis=0) & ~included.all(axis=0))
+    flags = included[:, varying].astype(np.float64)
+    shares, both = flags.mean(axis=0), flags.T @ flags / len(flags)
+    neither = (1 - flags).T @ (1 - flags) / len(flags)
+    expected, spread = np.outer(shares, shares), np.sqrt(shares * (1 - shares))
+    correlation = (both - expected) / np.outer(spread, spread)
+    one, other = np.nonzero(np.triu(correlation < -np.sqrt(CHI_SQUARED_1_PERCENT / len(flags))))
+    labels = pl.Series(terms, dtype=pl.String).gather(varying)
+    return table(
+        {
+            "term": labels.gather(one),
+            "other": labels.gather(other),
+            "both": both[one, other],
+            "expected": expected[one, other],
+            "either": 1 - neither[one, other],
+            "correlation": correlation[one, other],
+        }
+    ).sort("correlation", maintain_order=True)
+
+
+def _coefficients(
+    sample: Sample, chosen: Floats, drawn: Sequence[_Resample], included: Bools
+) -> pl.DataFrame:
+    """The sample is that of the full model, as R codes it."""
+    design, intercept = sample.design, sample.design.formula.intercept
+    solution = solve(sample.triangle, intercept)
+    estimates = coefficients_of(solution, classical(solution, sample.triangle), design.width)
+    std_errors = estimates.std_errors
+    full = np.where(np.isnan(std_errors), np.nan, estimates.values)
+    values = np.array([resample.coefficients for resample in drawn])
+    shares = np.r_[
+        np.ones(int(intercept)), np.repeat(included.mean(axis=0), [*map(len, design.spans)])
+    ]
+    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):  # of empty columns
+        lower, median, upper = np.nanquantile(values, [0.025, 0.5, 0.975], axis=0)
+        ratio = np.sqrt(np.nanmean(((values - full) / std_errors) ** 2, axis=0))
+        bias = np.nanmean(values, axis=0) / (full * shares) - 1
+    return table(
+        {
+            "term": pl.Series(design.names, dtype=pl.String),
+            "chosen": chosen + 0.0,
+            "full": full,
+            "std_error": std_errors,
+            "frequency": shares,
+            "median": median + 0.0,
+            "lower": lower + 0.0,
+            "upper": upper + 0.0,
+            "rmsd_ratio": np.where(np.isfinite(ratio), ratio, np.nan),
+            "relative_conditional_bias": np.where(np.isfinite(bias), bias, np.nan),
+        }
+    )

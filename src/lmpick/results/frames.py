@@ -1,0 +1,67 @@
+"""Results that are frames as well: polars frames, or pandas frames when pandas came in.
+
+Such a result has a public class, and under it one for each library, as `PolarsValidation`.
+"""
+
+from html import escape
+from importlib import import_module
+from typing import Any, ClassVar, Self
+
+import polars as pl
+
+from lmpick.results.wrapper import Drawn, Record
+from lmpick.tables import Frame, deliver
+
+
+class ResultFrame(Drawn[Record]):
+    _plain: ClassVar[Any]  # the library's own class
+
+    def __new__(cls, *arguments: Any, **keywords: Any) -> Any:
+        """The libraries call this for a frame derived from the result, which is an ordinary one."""
+        return cls._plain(*arguments, **keywords)
+
+    @classmethod
+    def of(cls, frame: pl.DataFrame, record: Record, pandas: bool) -> Self:
+        home = import_module("lmpick.results.pandas_frames" if pandas else cls.__module__)
+        kind = getattr(home, ("Pandas" if pandas else "Polars") + cls.__name__)
+        result: Self = kind.holding(deliver(frame, pandas), record, pandas)
+        return result
+
+    @classmethod
+    def holding(cls, frame: Frame, record: Record, pandas: bool) -> Self:
+        result = object.__new__(cls)
+        cls._plain.__init__(result, frame)
+        vars(result).update(record=record, _pandas=pandas)
+        return result
+
+    def __str__(self) -> str:
+        return repr(self)
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return self.holding, (self._plain(self), self.record, self._pandas)
+
+
+class PolarsResult(pl.DataFrame):
+    _plain: ClassVar[Any] = pl.DataFrame
+
+
+class NotedFrame(ResultFrame[str]):
+    """A table that prints as it would, and then a warning."""
+
+    @property
+    def plot(self) -> Any:
+        return self._plain(self).plot
+
+    def __repr__(self) -> str:
+        return f"{self._plain(self)!r}\n{self.record}"
+
+    def _repr_html_(self) -> str:
+        return f"{self._plain(self)._repr_html_()}<p>{escape(self.record)}</p>"
+
+
+class PolarsNotedFrame(NotedFrame, PolarsResult):  # type: ignore[misc]
+    pass
+
+
+def noted(frame: pl.DataFrame, note: str, pandas: bool) -> Frame:
+    return NotedFrame.of(frame, note, pandas) if note else deliver(frame, pandas)

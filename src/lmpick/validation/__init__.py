@@ -1,0 +1,1 @@
+"""Any procedure repeated on training rows, and scored on those held out."""
