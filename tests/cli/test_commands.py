@@ -1,14 +1,16 @@
 import io
 import json
+import re
 import subprocess
 import sys
+from itertools import chain
 from pathlib import Path
 
 import polars as pl
 import pytest
 
 import lmpick as lp
-from lmpick.cli import main
+from lmpick.cli import COMMANDS, app, main
 
 MPG = Path(__file__).parents[2] / "examples" / "mpg.csv"
 
@@ -131,6 +133,16 @@ def test_a_mistake_is_one_message_and_status_2(run, arguments, words):
 @pytest.mark.parametrize("command", ["describe", "fit", "select", "predict", "report"])
 def test_help_has_examples(run, command):
     assert f"lmpick {command} " in run(command, "--help").split("Examples:")[1]
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help_lists_each_flag_once_under_a_heading_with_the_everyday_ones_first(run, command):
+    _, *parts = re.split(r"(?m)^(\w.*):$", run(command, "--help").split("Examples:")[0])
+    listed = [re.findall(r"(?m)^  (?:-\w, )?(--[\w-]+)", part) for part in parts[1::2]]
+    options = [p for p in app.get_command(None, command).params if p.opts[0].startswith("-")]
+    assert parts[0] == "Everyday options"
+    assert sorted(chain(*listed)) == sorted(["--help", *(option.opts[0] for option in options)])
+    assert max(map(len, listed)) <= 20
 
 
 def test_robust_errors_reach_the_tests_of_terms(run):

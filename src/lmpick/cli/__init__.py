@@ -38,7 +38,7 @@ class _Commands(click.Group):
         module = import_module(f"lmpick.cli.{cmd_name}")
         gc.freeze()
         gc.enable()
-        return as_command(cmd_name, module.command, module.EXAMPLES)
+        return as_command(cmd_name, module.command, module.EXAMPLES, module.EVERYDAY)
 
 
 @click.group(

@@ -25,6 +25,7 @@ Examples:
   lmpick describe cars.csv --correlations --factor cyl
   lmpick describe "trips/*.parquet" "fare ~ distance + factor(zone)" --json
 """
+EVERYDAY = ["by", "target", "correlations", "table"]
 
 
 def command(
@@ -42,7 +43,7 @@ def command(
     columns: Columns,
     reading: Reading,
 ) -> None:
-    """Summarise each column, count the gaps, and find correlations."""
+    """Summarise each column, count the missing values, and find correlations."""
     check_style(table, as_json or correlations or target is not None)
     source = reading.open(file)
     keywords, names, response, notes = columns.keywords(source), None, None, list[str]()

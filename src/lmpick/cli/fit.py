@@ -22,7 +22,7 @@ from lmpick.cli.options import (
 )
 from lmpick.cli.output import Output, emit
 from lmpick.cli.paper import TableFlags, print_tables
-from lmpick.cli.parameters import Option, flag, text
+from lmpick.cli.parameters import OTHER, Option, Section, flag, text
 from lmpick.errors import OptionError, listing
 from lmpick.files import SAVED_MODEL, check_replaceable
 from lmpick.inference.partial import anova_type
@@ -39,6 +39,7 @@ Examples:
   lmpick fit panel.csv "y ~ a + b" --cluster firm --test "a = b" --type 2
   lmpick fit cars.xlsx "mpg ~ ." --robust HC3 --save model.json
 """
+EVERYDAY = ["check", "anova", "robust", "cluster", "missing", "table", "save", "as_json"]
 ANOVA_NAMES = {1: "Sequential", 2: "Type II", 3: "Type III"}
 
 
@@ -49,37 +50,47 @@ Equation = Annotated[str | None, text("STYLE", "The fitted equation: text, latex
 class Extras:
     """Further tables about a fit."""
 
-    equation: Equation = None
-    scale: Annotated[str | None, text("NAME", "Of the equation: model or response.")] = None
-    digits: Annotated[int | None, text("N", "In the equation or table; by default, enough.")] = None
-    anova: Annotated[bool, flag("anova", "Sequential sums of squares.")] = False
+    equation: Annotated[Equation, Section("The equation")] = None
+    scale: Annotated[str | None, text("NAME", "Its scale: model or response.")] = None
+    digits: Annotated[int | None, text("N", "Its digits, or those of --table.")] = None
+    anova: Annotated[
+        bool, flag("anova", "The analysis of variance, of type 1."), Section("Tests and estimates")
+    ] = False
     anova_type: Annotated[
-        str | None, text("1|2|3", "That type of sums of squares.", "--type", "--anova-type")
+        str | None,
+        text("1|2|3", "The analysis of variance of this type.", "--type", "--anova-type"),
     ] = None
     test: Annotated[
         list[str] | None, text("EQUATION", 'Test "a = b", or a term; repeat for a joint test.')
     ] = None
     estimate: Annotated[list[str] | None, text("SUM", 'Estimate "a + 2*b"; repeatable.')] = None
     standardised: Annotated[
-        bool, Option("--standardised", "--standardized", help="Coefficients in SDs too.")
+        bool,
+        Option("--standardised", "--standardized", help="The coefficients in standard deviations."),
     ] = False
     drop1: Annotated[bool, flag("drop1", "Test dropping each term.")] = False
     add1: Annotated[str | None, text("SCOPE", 'Test adding each term of "a + b".')] = None
     blocks: Annotated[bool, flag("blocks", "The change in R² as each term enters.")] = False
-    block: Annotated[list[str] | None, text("TERMS", "The same for a block; repeatable.")] = None
-    compare: Annotated[list[str] | None, text("FORMULA", "Compare with a model; repeatable.")] = (
+    block: Annotated[
+        list[str] | None, text("TERMS", "Terms that enter as one block; repeatable.")
+    ] = None
+    compare: Annotated[
+        list[str] | None,
+        text("FORMULA", "Compare with a model; repeatable."),
+        Section("Comparing models"),
+    ] = None
+    average: Annotated[bool, flag("average", "Average the compared models.")] = False
+    criterion: Annotated[str | None, text("NAME", "The average's weights: aic, aicc or bic.")] = (
         None
     )
-    average: Annotated[bool, flag("average", "Average it with the models of --compare.")] = False
-    criterion: Annotated[str | None, text("NAME", "Of that average: aic, aicc or bic.")] = None
-    vif: Annotated[bool, flag("vif", "Variance inflation.")] = False
+    vif: Annotated[bool, flag("vif", "Variance inflation factors."), Section("Diagnostics")] = False
     influence: Annotated[int | None, text("N", "The N most influential rows.")] = None
     breusch_pagan: Annotated[bool, flag("breusch-pagan", "Test for unequal variance.")] = False
     durbin_watson: Annotated[bool, flag("durbin-watson", "Test for serial correlation.")] = False
     box_cox: Annotated[bool, flag("box-cox", "The best power of the response.")] = False
     press: Annotated[bool, flag("press", "The leave-one-out sum of squares.")] = False
-    vcov: Annotated[bool, flag("vcov", "The covariance of the estimates.")] = False
-    model_matrix: Annotated[bool, flag("model-matrix", "The design columns.")] = False
+    vcov: Annotated[bool, flag("vcov", "The covariance of the estimates."), Section(OTHER)] = False
+    model_matrix: Annotated[bool, flag("model-matrix", "The model matrix.")] = False
     check: Annotated[bool, flag("check", "What to worry about, in plain words.")] = False
 
     def sections(self, fit: lp.Fit, level: float) -> Iterator[Output]:

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import lmpick as lp
 from lmpick.cli.options import split_terms
 from lmpick.cli.output import Output
-from lmpick.cli.parameters import text
+from lmpick.cli.parameters import Section, text
 from lmpick.errors import OptionError
 from lmpick.show.views import view
 from lmpick.tables import Frame
@@ -15,18 +15,20 @@ from lmpick.tables import Frame
 
 @dataclass(frozen=True)
 class GroupFlags:
-    means: Annotated[str | None, text("COLUMNS", "The marginal mean of each level.")] = None
+    means: Annotated[
+        str | None, text("COLUMNS", "The marginal mean of each level."), Section("Comparing groups")
+    ] = None
     pairs: Annotated[str | None, text("COLUMNS", "The differences between those means.")] = None
     slopes: Annotated[str | None, text("COLUMN", "The slope of the marginal mean.")] = None
-    by: Annotated[str | None, text("COLUMNS", "Give those three within each level.")] = None
+    by: Annotated[str | None, text("COLUMNS", "Repeat within each of its levels.")] = None
     at: Annotated[
-        list[str] | None, text("COLUMN=VALUES", "Hold a column there for them; repeatable.")
+        list[str] | None, text("COLUMN=VALUES", "Hold a column at these values; repeatable.")
     ] = None
-    against: Annotated[str | None, text("LEVEL", "Pair each level with this control.")] = None
+    against: Annotated[str | None, text("LEVEL", "Compare each level with this control.")] = None
     adjust: Annotated[
         str | None, text("METHOD", "For pairs: tukey, holm, bonferroni, sidak or none.")
     ] = None
-    slope: Annotated[str | None, text("COLUMN", "Pair its slopes, in place of means.")] = None
+    slope: Annotated[str | None, text("COLUMN", "With --pairs, compare the slopes on it.")] = None
     step: Annotated[float | None, text("SIZE", "Take slopes over a finite step.")] = None
 
     def sections(self, fit: lp.Fit, level: float) -> Iterator[Output]:

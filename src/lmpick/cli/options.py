@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from functools import cache
 from typing import Annotated, Any
 
-from lmpick.cli.parameters import Argument, Option, text
+from lmpick.cli.parameters import Argument, Option, Section, text
 from lmpick.errors import OptionError
 from lmpick.model.covariance import REGISTRY
 from lmpick.passes.cluster import connect
@@ -27,7 +27,11 @@ Save = Annotated[str | None, Option(metavar="PATH", help="Save the model, for lm
 class Reading:
     """How to read the file. Each is decided from the file unless it is given."""
 
-    sep: Annotated[str | None, text("CHAR", "The separator of fields, or tab or space.")] = None
+    sep: Annotated[
+        str | None,
+        text("CHAR", "The separator of fields, or tab or space."),
+        Section("Reading the file"),
+    ] = None
     decimal: Annotated[str | None, text("CHAR", "The decimal mark: . or ,")] = None
     thousands: Annotated[str | None, text("CHAR", "The mark between thousands.")] = None
     skip: Annotated[int | None, text("N", "Lines above the header.")] = None
@@ -60,7 +64,9 @@ class Columns:
     """The roles of columns, and where the work runs."""
 
     weights: Annotated[
-        str | None, text("COLUMN", "The weights: a column, or for a model such as 1/x.")
+        str | None,
+        text("COLUMN", "A column of weights. For a model, also such as 1/x."),
+        Section("Rows and columns"),
     ] = None
     factor: Annotated[
         list[str] | None,
@@ -72,7 +78,9 @@ class Columns:
         ),
     ] = None
     label: Annotated[str | None, text("COLUMN", "The column that names the rows.")] = None
-    threads: Annotated[int | None, text("N", "Cores to use; by default all.")] = None
+    threads: Annotated[
+        int | None, text("N", "The cores to use; by default all."), Section("Large data")
+    ] = None
     scheduler: Annotated[
         str | None, text("ADDRESS", "A running Dask scheduler, such as tcp://host:8786.")
     ] = None
@@ -100,11 +108,15 @@ class Columns:
 class RowFlags:
     """Which rows a model uses, and what becomes of missing values and rare levels."""
 
-    subset: Annotated[str | None, text("TEST", 'The rows to use, such as "age > 30".')] = None
+    subset: Annotated[
+        str | None,
+        text("TEST", 'The rows to use, such as "age > 30".'),
+        Section("Rows and columns"),
+    ] = None
     missing: Annotated[
-        str, text("RULE", "complete, fill, or in a search regain rows as their columns leave.")
+        str, text("RULE", "For missing values: complete (rows only), fill or regain.")
     ] = "complete"
-    rare: Annotated[int | None, text("N", "Pool the levels that have fewer rows.")] = None
+    rare: Annotated[int | None, text("N", "Pool the levels that have under N rows.")] = None
 
     def keywords(self) -> dict[str, Any]:
         return asdict(self)
@@ -114,9 +126,13 @@ class RowFlags:
 class ErrorFlags:
     """The kind of standard error, for every test and interval."""
 
-    robust: Annotated[str | None, text("KIND", f"Robust errors: {', '.join(REGISTRY)}.")] = None
+    robust: Annotated[
+        str | None,
+        text("KIND", f"Robust standard errors: {', '.join(REGISTRY)}."),
+        Section("Standard errors and time order"),
+    ] = None
     lags: Annotated[int | None, text("N", "The lags of --robust HAC.")] = None
-    cluster: Annotated[str | None, text("COLUMN", "Cluster the errors by this column.")] = None
+    cluster: Annotated[str | None, text("COLUMN", "Cluster the standard errors by it.")] = None
     order: Annotated[str | None, text("COLUMN", "The column that gives the time order.")] = None
 
     def keywords(self) -> dict[str, Any]:
@@ -127,9 +143,9 @@ class ErrorFlags:
 class SearchFlags:
     """The options of `lp.select`."""
 
-    method: Annotated[str, Option(metavar="NAME", help=f"{', '.join(PROCEDURES)}, or all.")] = (
-        "best"
-    )
+    method: Annotated[
+        str, Option(metavar="NAME", help=f"{', '.join(PROCEDURES)}, or all."), Section("The search")
+    ] = "best"
     criterion: Annotated[
         str | None,
         text("NAME", f"{', '.join(CRITERIA)}, or a penalty; by default bic, or if wide, ebic."),
@@ -144,15 +160,19 @@ class SearchFlags:
     needs: Annotated[
         list[str] | None, text("TERM=TERMS", "A term that enters only with others; repeatable.")
     ] = None
-    start: Annotated[str | None, text("FORMULA", "Where a greedy search begins, or full.")] = None
+    start: Annotated[str | None, text("FORMULA", "Where stepwise methods begin, or full.")] = None
     max_size: Annotated[int | None, text("N", "The most coefficients, intercept aside.")] = None
     top: Annotated[int | None, text("N", "How many models to keep; by default 5.")] = None
     each_size: Annotated[bool, Option("--each-size", help="Keep models of every size.")] = False
-    time_limit: Annotated[
-        str, Option(metavar="SECONDS", help="For the search; none runs to the proof.")
-    ] = "60"
-    p_enter: Annotated[float | None, text("P", "With the criterion p; by default 0.05.")] = None
-    p_remove: Annotated[float | None, text("P", "With the criterion p; by default 0.05.")] = None
+    time_limit: Annotated[str, Option(metavar="SECONDS", help="The search's limit, or none.")] = (
+        "60"
+    )
+    p_enter: Annotated[float | None, text("P", "A term enters below this p; by default 0.05.")] = (
+        None
+    )
+    p_remove: Annotated[float | None, text("P", "A term leaves above this p; by default 0.05.")] = (
+        None
+    )
 
     def keywords(self) -> dict[str, Any]:
         keywords = {name: value for name, value in asdict(self).items() if name != "group"}

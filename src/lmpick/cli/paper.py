@@ -6,7 +6,7 @@ from typing import Annotated
 import lmpick as lp
 from lmpick.cli.options import split_terms
 from lmpick.cli.output import standard_output
-from lmpick.cli.parameters import flag, text
+from lmpick.cli.parameters import Section, flag, text
 from lmpick.errors import OptionError, suggestion
 from lmpick.show import as_text
 from lmpick.show.paper.formats import FORMATS
@@ -32,10 +32,10 @@ def print_tables(tables: list[lp.PaperTable], style: str) -> None:
 
 @dataclass(frozen=True)
 class TableFlags:
-    table: Style = None
-    keep: Annotated[list[str] | None, text("TERMS", "The table's rows; repeatable.")] = None
-    names: Annotated[str | None, text("A,B", "The table's headings.")] = None
-    intervals: Annotated[bool, flag("intervals", "In the table, in place of errors.")] = False
+    table: Annotated[Style, Section("A table for a paper")] = None
+    keep: Annotated[list[str] | None, text("TERMS", "The terms to show; repeatable.")] = None
+    names: Annotated[str | None, text("A,B", "A heading for each model.")] = None
+    intervals: Annotated[bool, flag("intervals", "Show intervals, not standard errors.")] = False
 
     def check(self, others_asked: bool) -> None:
         check_style(self.table, others_asked)

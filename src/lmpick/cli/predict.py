@@ -25,6 +25,7 @@ Examples:
   lmpick predict model.json new_cars.csv --scale response --unseen average
   lmpick predict model.json "new/*.parquet" --label id -o predictions.parquet
 """
+EVERYDAY = ["output", "label", "scale", "unseen"]
 
 
 def command(

@@ -21,7 +21,7 @@ from lmpick.cli.options import (
     uses_folds,
 )
 from lmpick.cli.output import Output, emit
-from lmpick.cli.parameters import Option, flag, text
+from lmpick.cli.parameters import Option, Section, flag, text
 from lmpick.errors import OptionError, listing
 from lmpick.files import HTML, PICTURES, check_replaceable, replacing
 from lmpick.model.record import Model
@@ -35,6 +35,7 @@ Examples:
   lmpick report cars.csv "mpg ~ wt + hp" --no-search -o cars.html
   lmpick report cars.csv "mpg ~ ." --plot path -o path.svg
 """
+EVERYDAY = ["output", "no_search", "plot", "title", "include", "missing"]
 
 
 @dataclass(frozen=True)
@@ -42,18 +43,20 @@ class BriefSearchFlags(SearchFlags):
     """A report repeats its search hundreds of times, and should still take under a minute."""
 
     time_limit: Annotated[
-        str, Option(metavar="SECONDS", help="For the first search; none runs to the proof.")
+        str, Option(metavar="SECONDS", help="The first search's limit, or none.")
     ] = "10"
 
 
 @dataclass(frozen=True)
 class PictureFlags:
-    terms: Annotated[list[str] | None, text("NAME", "With --plot: a predictor to draw.")] = None
-    by: Annotated[str | None, text("COLUMN", "With --plot: a line for each level.")] = None
-    no_by: Annotated[bool, flag("no-by", "With --plot: one line, not split.")] = False
-    no_points: Annotated[bool, flag("no-points", "With --plot: without the data.")] = False
-    average: Annotated[str | None, text("HOW", "With --plot: over levels, equal or rows.")] = None
-    panel: Annotated[int | None, text("N", "With --plot: this panel alone.")] = None
+    terms: Annotated[
+        list[str] | None, text("NAME", "A predictor to draw; repeatable."), Section("With --plot")
+    ] = None
+    by: Annotated[str | None, text("COLUMN", "Draw a line for each of its levels.")] = None
+    no_by: Annotated[bool, flag("no-by", "Draw one line.")] = False
+    no_points: Annotated[bool, flag("no-points", "Leave out the data points.")] = False
+    average: Annotated[str | None, text("HOW", "How to weight levels: equal or rows.")] = None
+    panel: Annotated[int | None, text("N", "Draw this panel alone.")] = None
 
     def keywords(self) -> dict[str, Any]:
         given = asdict(self) | {"by": False if self.no_by else self.by}
@@ -75,11 +78,11 @@ def command(
         bool | None,
         Option("--plane/--no-plane", help="The 3-D plane; by default, for two predictors."),
     ] = None,
-    resamples: Annotated[int, Option(metavar="N", help="Resamples for the stability.")] = 250,
-    folds: Annotated[int | None, text("N", "For the validation and --criterion cv; 10.")] = None,
-    seed: Annotated[int, Option(metavar="N", help="Of the folds and the resamples.")] = 0,
+    resamples: Annotated[int, Option(metavar="N", help="How many to draw for stability.")] = 250,
+    folds: Annotated[int | None, text("N", "The number of folds; by default 10.")] = None,
+    seed: Annotated[int, Option(metavar="N", help="The random seed.")] = 0,
     check_limit: Annotated[
-        float, Option(metavar="SECONDS", help="For the searches of validation and stability.")
+        float, Option(metavar="SECONDS", help="The time limit of validation and stability.")
     ] = 20.0,
     search: BriefSearchFlags,
     drawing: PictureFlags,

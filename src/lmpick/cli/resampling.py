@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import lmpick as lp
 from lmpick.cli.options import Reading, uses_folds
 from lmpick.cli.output import Output
-from lmpick.cli.parameters import flag, text
+from lmpick.cli.parameters import OTHER, Section, flag, text
 from lmpick.errors import OptionError
 from lmpick.show.views.validation import by_size_view
 
@@ -18,35 +18,49 @@ from lmpick.show.views.validation import by_size_view
 class Resampling:
     """An option of one of the four verbs asks for that verb too."""
 
-    validate: Annotated[bool, flag("validate", "The whole search's error on held-out rows.")] = (
-        False
-    )
-    folds: Annotated[int | None, text("N", "For --validate and --criterion cv; 10.")] = None
+    validate: Annotated[
+        bool, flag("validate", "Cross-validate the whole search."), Section("Validation")
+    ] = False
+    folds: Annotated[
+        int | None, text("N", "The number of folds, also for --criterion cv; by default 10.")
+    ] = None
     repeats: Annotated[int | None, text("N", "How many times to draw the folds.")] = None
     test: Annotated[str | None, text("SHARE|FILE", "Validate on a test set instead.")] = None
-    by: Annotated[str | None, text("COLUMN", "Clusters, whose rows are held out together.")] = None
-    by_row: Annotated[bool, flag("by-row", "Hold out and draw single rows, despite --cluster.")] = (
-        False
-    )
+    by: Annotated[str | None, text("COLUMN", "Hold out its groups whole.")] = None
+    by_row: Annotated[
+        bool, flag("by-row", "Hold out and resample single rows, despite --cluster.")
+    ] = False
     random_folds: Annotated[bool, flag("random-folds", "Do not hold out the future.")] = False
-    scale: Annotated[str | None, text("NAME", "Of errors and SQL: model or response.")] = None
+    scale: Annotated[
+        str | None, text("NAME", "The scale of the errors and of the SQL: model or response.")
+    ] = None
     unseen: Annotated[
         str | None, text("RULE", "For new levels in a fold: average, null, error.")
     ] = None
     by_size: Annotated[bool, flag("by-size", "The held-out error of each model size.")] = False
-    stability: Annotated[bool, flag("stability", "How the choice varies over resamples.")] = False
-    resamples: Annotated[int | None, text("N", "For --stability; by default 1000.")] = None
-    share: Annotated[float | None, text("SHARE", "Of the rows in a subsample; 0.5.")] = None
-    draw_by: Annotated[str | None, text("COLUMN", "Clusters that --stability draws whole.")] = None
-    infer: Annotated[bool, flag("infer", "Intervals and tests that allow for the search.")] = False
+    stability: Annotated[
+        bool,
+        flag("stability", "How the choice varies over resamples."),
+        Section("Stability and averaging"),
+    ] = False
+    resamples: Annotated[int | None, text("N", "How many to draw; by default 1000.")] = None
+    share: Annotated[float | None, text("SHARE", "The rows in a subsample; by default 0.5.")] = None
+    draw_by: Annotated[str | None, text("COLUMN", "Resample its groups whole.")] = None
+    infer: Annotated[
+        bool,
+        flag("infer", "Intervals and tests that allow for the search."),
+        Section("Intervals after the search"),
+    ] = False
     infer_method: Annotated[str | None, text("NAME", "simultaneous, full or randomise.")] = None
-    level: Annotated[float | None, text("SHARE", "Of the intervals of --infer; 0.95.")] = None
+    level: Annotated[float | None, text("SHARE", "The confidence level; by default 0.95.")] = None
     gamma: Annotated[float | None, text("N", "The noise of randomise; by default 1.")] = None
-    max_models: Annotated[int | None, text("N", "For simultaneous: Scheffé's bound past this.")] = (
-        None
-    )
-    average: Annotated[bool, flag("average", "Average the models by Akaike weights.")] = False
-    seed: Annotated[int | None, text("N", "Of folds, resamples and noise; by default 0.")] = None
+    max_models: Annotated[int | None, text("N", "Past N models, use Scheffé's bound.")] = None
+    average: Annotated[
+        bool,
+        flag("average", "Average the models by Akaike weights."),
+        Section("Stability and averaging"),
+    ] = False
+    seed: Annotated[int | None, text("N", "The random seed; by default 0."), Section(OTHER)] = None
 
     @property
     def files(self) -> list[Path]:

@@ -45,6 +45,17 @@ Examples:
   lmpick select cars.csv "mpg ~ ." --method all
   lmpick select cars.csv "mpg ~ ." --validate --stability --infer
 """
+EVERYDAY = [
+    "method",
+    "criterion",
+    "include",
+    "missing",
+    "validate",
+    "infer",
+    "check",
+    "save",
+    "as_json",
+]
 
 
 def command(
