@@ -30,6 +30,7 @@ class Snapshot:
     pandas_index: Any
     row_names: str | None = None
     in_memory: bool = True
+    index_names: tuple[str, ...] = ()
 
     @property
     def names(self) -> tuple[str, ...]:

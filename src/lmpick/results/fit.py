@@ -181,7 +181,12 @@ class Fit(FitPredictions, FitTests, FitGroups, FitDiagnostics):
         return self._by_row(*tables.model_matrix(self.record))
 
     def equation(
-        self, style: str = "text", digits: int | None = None, *, scale: str = "model"
+        self,
+        style: str = "text",
+        digits: int | None = None,
+        *,
+        scale: str = "model",
+        dialect: str | None = None,
     ) -> str:
         """The fitted equation. `[drv = f]` is 1 for that level, and otherwise 0.
 
@@ -190,15 +195,17 @@ class Fit(FitPredictions, FitTests, FitGroups, FitDiagnostics):
                 of `predict` from the data's own columns, with every digit.
             digits: significant digits; by default enough to be within 1% of sigma in every row.
             scale: for "sql" and "excel", as for `predict`.
+            dialect: "sqlite", "duckdb", "postgres", "mysql", "tsql", "bigquery" or "snowflake".
+                It needs the extra `lmpick[sql]`. Without it, the SQL is for the first three.
 
         Examples:
             >>> fit = lp.fit("hwy ~ displ", "examples/mpg.csv")
             >>> fit.equation(digits=3)
             'hwy = 35.7 - 3.53 * displ'
             >>> fit.equation("sql")
-            '35.69...e0 - 3.53...e0 * CAST("displ" AS DOUBLE PRECISION)'
+            'CASE WHEN ... THEN 35.69...e0 - 3.53...e0 * CAST("displ" AS DOUBLE PRECISION) END'
         """
-        return equation(self.record, style, digits, scale)
+        return equation(self.record, style, digits, scale, dialect)
 
     def update(self, formula: str) -> "Fit":
         """Fit a changed formula to the same data. A selected model keeps the rows of its search.

@@ -10,7 +10,6 @@ from lmpick.design.functions import arguments, function_of
 from lmpick.design.response import BackTransform, back_transform, on_response_scale
 from lmpick.errors import OptionError, printable
 from lmpick.formula.syntax import Call, Name, Node, spell
-from lmpick.linalg.triangle import lengths
 from lmpick.model.record import Model
 from lmpick.show.document import DIGITS, number
 from lmpick.show.export import LANGUAGES, exported
@@ -30,15 +29,21 @@ LIGHTEST = 1e-4  # a row's weight, over the geometric mean of the weights
 
 
 def equation(
-    model: Model, style: str = "text", digits: int | None = None, scale: str = "model"
+    model: Model,
+    style: str = "text",
+    digits: int | None = None,
+    scale: str = "model",
+    dialect: str | None = None,
 ) -> str:
     """A level is an indicator, `[drv = f]`; a contrast has its name. Aliased columns are absent."""
     if style not in ("text", "latex", *LANGUAGES):
         raise OptionError(f"style is 'text', 'latex', 'sql' or 'excel', not {style!r}.")
+    if dialect is not None and style != "sql":
+        raise OptionError("dialect is for the style 'sql'.")
     if style in LANGUAGES:
         if digits is not None:
             raise OptionError(f"digits is for 'text' and 'latex'; {style!r} has every digit.")
-        return exported(model, style, scale)
+        return exported(model, style, scale, dialect)
     if on_response_scale(scale) and back_transform(model.design) != BackTransform():
         raise OptionError("scale is for the styles 'sql' and 'excel'.")
     digits = (
@@ -69,17 +74,14 @@ def _enough_digits(model: Model) -> int:
     Rounding the estimates by d moves the weighted fitted values by a vector as long as R d, and
     no row moves further than that. So the triangle decides, and no rows are needed.
     """
-    solution, triangle = model.solution, model.triangle
-    allowed = SHARE_OF_SIGMA * model.stats.sigma
+    allowed = SHARE_OF_SIGMA * model.classical_estimates.scale
     if model.design.weights is not None:  # a light row can move far and add little to the length
-        allowed *= math.sqrt(min(1, LIGHTEST * math.exp(triangle.log_weight / triangle.n)))
+        allowed *= math.sqrt(min(1, LIGHTEST * model.typical_weight))
     if model.exact:  # sigma is itself rounding error
-        allowed = math.sqrt(solution.exact_rss)
+        allowed = model.rounding
+    estimates = np.nan_to_num(model.estimates.values)
     for digits in range(DIGITS, MOST_DIGITS):
-        change = np.array([float(number(b, digits)) - b for b in solution.estimates])
-        if solution.intercept:  # the triangle is of the columns less their origin
-            change[0] += solution.origin[:-1] @ change[1:]
-        if lengths(solution.triangle @ change) <= allowed:
+        if model.movement(np.array([float(number(b, digits)) - b for b in estimates])) <= allowed:
             return digits
     return MOST_DIGITS
 

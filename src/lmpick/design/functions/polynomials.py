@@ -7,15 +7,24 @@ import numpy as np
 from lmpick.design.basis import Basis, Quadrature
 from lmpick.design.functions.base import Function, Learned, Use, switch, whole_number
 from lmpick.design.values import Numbers
-from lmpick.formula.syntax import Node
+from lmpick.formula.syntax import Name, Node, spell
 from lmpick.limits import MAX_DEGREE
 
 
 def _degree(given: Mapping[str, Node]) -> int:
+    if (
+        "degree" in given
+        and isinstance(other := given.get("raw"), Name)
+        and spell(other) not in ("T", "F")
+    ):
+        raise other.place.error(
+            "poly takes one column. For a surface, write poly(a, 2) + poly(b, 2) + a:b."
+        )
     return whole_number(given.get("degree"), 1, "The degree", 1, MAX_DEGREE)
 
 
 def _orthogonal(given: Mapping[str, Node]) -> bool:
+    _degree(given)  # which knows the likeliest mistake
     return not switch(given.get("raw"), False)
 
 

@@ -6,8 +6,14 @@ from dataclasses import replace
 from functools import cached_property
 
 from lmpick.errors import OptionError
-from lmpick.formula.syntax import Call, Chain, Node, names_in, walk
-from lmpick.show.export.expressions import Binding, Expression, Language, Operand, Outcomes
+from lmpick.show.export.expressions import (
+    MISSING_TEXTS,
+    Binding,
+    Expression,
+    Language,
+    Operand,
+    Outcomes,
+)
 
 LONGEST_FORMULA = 8192  # characters; this and the next three are Excel's limits
 LONGEST_TEXT = 255
@@ -15,7 +21,6 @@ MOST_ARGUMENTS = 255
 LARGEST = 9.99999999999999e307
 SERIAL_OF_1970 = 25_569
 ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
-SURVIVE_GAPS = {"ifelse", "is.na", "addNA", "&", "|", "%in%", "^"}
 
 
 def _cell(name: str) -> str:
@@ -28,24 +33,16 @@ def _quoted(text: str) -> str:
     return '"' + text.replace('"', '""') + '"'
 
 
-def _spreads_gaps(node: Node) -> bool:
-    parts = list(walk(node))
-    calls = [part for part in parts if isinstance(part, Call)]
-    symbols = [symbol for part in parts if isinstance(part, Chain) for symbol, _ in part.rest]
-    return not calls and SURVIVE_GAPS.isdisjoint(symbols)
-
-
 class Excel(Language):
     title, space, gap_text = "Excel", "", "NA()"
     spellings: Mapping[str, str] = {"floor": "INT", "coalesce": "IFERROR"}
 
     @cached_property
-    def _essential(self) -> list[str]:
+    def _counted(self) -> list[str]:
         """Numbers without which there is no prediction. One count checks them all."""
-        schema, nodes = self.design.schema, self.design.formula.variables.values()
-        names = dict.fromkeys(n for node in nodes if _spreads_gaps(node) for n in names_in(node))
-        numbers = {name for name, column in schema.columns.items() if column.kind == "number"}
-        return [n for n in names if n in numbers and n not in schema.fills][:MOST_ARGUMENTS]
+        columns = self.design.schema.columns
+        numbers = [name for name, column in columns.items() if column.kind == "number"]
+        return [name for name in numbers if name in self.essential][:MOST_ARGUMENTS]
 
     def literal(self, value: float) -> str:
         """Excel keeps 15 digits of a number in a formula."""
@@ -53,10 +50,14 @@ class Excel(Language):
 
     def column(self, name: str) -> Expression:
         cell, kind = _cell(name), self.design.schema.columns[name].kind
+        if name not in self.essential:  # or a number stored as text would pass for a missing one
+            typed = f"ISLOGICAL({cell})," * (kind == "logical") + f"ISNUMBER({cell})"
+            words = ",".join(map(_quoted, MISSING_TEXTS))
+            self.require(f'OR({typed},IFERROR(TRIM({cell}),"")={{{words}}})')
         if kind == "logical":
             return self.atom(f'IF({cell}="",NA(),IF({cell},1,0))')
         # Left to itself, a blank cell would count as zero.
-        value = self.atom(cell if name in self._essential else f"IF(ISNUMBER({cell}),{cell},NA())")
+        value = self.atom(cell if name in self._counted else f"IF(ISNUMBER({cell}),{cell},NA())")
         if kind == "number":
             return value
         days = self._date(value)
@@ -104,9 +105,11 @@ class Excel(Language):
         return self._lookup(lambda listed: f"({subject}={listed})", keys, [*cases.values()], other)
 
     def finished(self, value: Expression) -> str:
-        if self._essential:
-            count = self.call("count", *(self.atom(_cell(name)) for name in self._essential))
-            value = self.choose(count.compared("<", len(self._essential)), self.gap, value)
+        if self.conditions:
+            value = self.choose(self.call("and", *map(self.atom, self.conditions)), value, self.gap)
+        if self._counted:
+            count = self.call("count", *(self.atom(_cell(name)) for name in self._counted))
+            value = self.choose(count.compared("<", len(self._counted)), self.gap, value)
         if len(text := f"={value}") > LONGEST_FORMULA:
             raise OptionError(
                 f"This model's formula has {len(text):,} characters, and Excel allows "

@@ -7,10 +7,23 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from functools import cached_property
 
 from lmpick.design.design import Design
+from lmpick.formula.syntax import Call, Chain, Name, Node, names_in, walk
 
 LONGEST_SUM = 40  # a database parses a sum to a tree as deep as it is long, and limits the depth
+MISSING_TEXTS = ("", "na", "nan")  # among numbers, dates and logicals; in lower case
+# These can have a value in a row where their argument is missing.
+SURVIVE_GAPS = {"ifelse", "is.na", "addNA", "&", "|", "%in%", "^"}
+SURVIVE_GAPS |= {"mean", "sd", "median", "quantile", "min", "max", "range"}
+
+
+def _spreads_gaps(node: Node) -> bool:
+    parts = list(walk(node))
+    calls = [part.function for part in parts if isinstance(part, Call)]
+    symbols = [symbol for part in parts if isinstance(part, Chain) for symbol, _ in part.rest]
+    return SURVIVE_GAPS.isdisjoint([*calls, *symbols])
 
 
 class Binding(IntEnum):
@@ -107,6 +120,29 @@ class Language(ABC):
 
     def __init__(self, design: Design) -> None:
         self.design = design
+        self.conditions: dict[str, None] = {}  # in order, and each once
+
+    def require(self, *tests: str) -> None:
+        """A row that fails one of these gets no prediction: `finished` tests them first."""
+        self.conditions |= dict.fromkeys(tests)
+
+    @cached_property
+    def essential(self) -> frozenset[str]:
+        """The columns without which a row has no prediction."""
+        formula = self.design.formula
+        nodes = [*formula.variables.values(), *formula.offsets]
+        names = {name for node in nodes if _spreads_gaps(node) for name in names_in(node)}
+        return frozenset(names - self.design.schema.fills.keys())
+
+    @cached_property
+    def only_known(self) -> frozenset[str]:
+        """The columns in which any value but a level of the fit leaves no prediction."""
+        design = self.design
+        return frozenset(
+            node.name
+            for label, node in design.formula.variables.items()
+            if isinstance(node, Name) and not design.codings[label].pooled
+        )
 
     @property
     def gap(self) -> Expression:

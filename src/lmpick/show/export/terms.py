@@ -8,7 +8,6 @@ from lmpick.arrays import Floats
 from lmpick.design.coding import Coding
 from lmpick.design.design import Design
 from lmpick.design.response import BackTransform, Line
-from lmpick.linalg.triangle import lengths
 from lmpick.model.record import Model
 from lmpick.show.export.arithmetic import at_least
 from lmpick.show.export.expressions import Expression, Language, Outcomes
@@ -20,12 +19,8 @@ DISTANT = 1e3  # standard deviations from zero; a column further off is written 
 
 def fitted(model: Model, design: Design, language: Language) -> Expression:
     """An aliased column counts for nothing, but a gap in it is still a gap."""
-    solution, translate = model.solution, Translation(design.schema, language)
-    first, slopes = int(solution.intercept), np.zeros(design.width)
-    slopes[solution.kept] = solution.shifted[first:]
-    origin = model.triangle.origin[:-1] * first
-    origin[solution.kept] = solution.origin[:-1]
-    spreads = lengths(model.triangle.system(True))[:-1] / abs(model.triangle.r[0, 0])
+    fit, translate = model.fitted, Translation(design.schema, language)
+    slopes, origin, spreads = fit.slopes, fit.origin.copy(), model.spreads
     values = {
         label: translate.levels(node) if label in design.factors else translate(node)
         for label, node in design.formula.variables.items()
@@ -41,8 +36,8 @@ def fitted(model: Model, design: Design, language: Language) -> Expression:
         table = _by_level(design, term, span, slopes[at : span.stop])
         variables = [(values[label], design.codings[label]) for label in term]
         parts.append(_term(language, variables, table))
-    if solution.intercept:
-        parts.insert(0, language.of(solution.origin[-1] + solution.shifted[0] - origin @ slopes))
+    if model.intercept:
+        parts.insert(0, language.of(float(fit.base + fit.level - origin @ slopes)))
     return language.total([*parts, *map(translate.number, design.formula.offsets)])
 
 
