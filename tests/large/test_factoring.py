@@ -5,8 +5,9 @@ import polars as pl
 import pytest
 
 import lmpick as lp
+from lmpick.linalg.root import Root
 from lmpick.linalg.triangle import Triangle
-from lmpick.passes.cells import Cells
+from lmpick.passes.dataset import Dataset
 
 
 @pytest.mark.parametrize("heights", [(3, 2), (3, 90), (90, 3), (5_000, 41, 1, 4_200)])
@@ -36,7 +37,7 @@ def test_a_wide_fit():
 
 @pytest.mark.parametrize("intercept", [True, False])
 @pytest.mark.parametrize("weights", [None, "w"])
-def test_many_levels_are_reduced_cell_by_cell(tmp_path, monkeypatch, intercept, weights):
+def test_many_levels_are_reduced_level_by_level(tmp_path, intercept, weights):
     rng, n = np.random.default_rng(2), 8_200
     shop, day, x = rng.integers(60, size=n), rng.integers(3, size=n), rng.normal(size=n)
     shop[:4_000].sort()
@@ -45,12 +46,9 @@ def test_many_levels_are_reduced_cell_by_cell(tmp_path, monkeypatch, intercept, 
     x[::50] = np.nan
     columns = {"y": y, "x": x, "clock": clock, "shop": shop, "day": day, "w": w}
     pl.DataFrame(columns | {"area": shop / 7 + 0.1}).write_parquet(tmp_path / "d.parquet")
-    taken, original = [], Cells.extended
-    monkeypatch.setattr(Cells, "extended", lambda *a: taken.append(original(*a)) or taken[-1])
 
     formula = f"y ~ {int(intercept)} + x + factor(shop) + clock + area + factor(day)"
     fit = lp.fit(formula, lp.scan(tmp_path / "d.parquet", batch_rows=4_000), weights=weights)
-    assert [factor is not None for factor in taken] == [True, True, False]
     assert fit.aliased == ["area"]
 
     used, root = ~np.isnan(x), np.sqrt(w) if weights else np.ones(n)
@@ -68,3 +66,32 @@ def test_many_levels_are_reduced_cell_by_cell(tmp_path, monkeypatch, intercept, 
         2 * np.pi * np.e * rss / used.sum()
     )
     assert fit.stats.log_lik == pytest.approx(likelihood, rel=1e-10)
+
+
+@pytest.mark.parametrize(
+    "terms", ["x + f + g", "0 + f:g + x", "x:f + z", "f * poly(x, 2) + g", "C(g, sum):f + f:x:g"]
+)
+def test_codes_act_as_their_dummies_do(terms):
+    rng, n = np.random.default_rng(3), 900
+    columns = dict(zip("xyz", rng.normal(3, size=(3, n)), strict=True))
+    levels = {"f": rng.integers(20, size=n).astype(str), "g": rng.integers(3, size=n).astype(str)}
+    dataset = Dataset.of(
+        columns | levels | {"w": rng.exponential(size=n)}, weights="w", factors=levels.keys()
+    )
+    reduced = dataset.reduce(dataset.expand(f"y ~ {terms}")[1])
+    whole = reduced.rows.whole(reduced.design, "a test")
+    chosen, rows = rng.permutation(whole.x.width)[3:], rng.integers(n, size=500)
+    block = whole.select(chosen).subset(rows)
+    np.testing.assert_array_equal(block.matrix, whole.matrix[rows][:, [*chosen, -1]])
+
+    origin, right = rng.normal(size=len(chosen)), rng.normal(size=(len(chosen), 2))
+    shifted = block.matrix[:, :-1] - origin
+    np.testing.assert_allclose(block.x.times(right, origin), shifted @ right, atol=1e-11)
+    np.testing.assert_allclose(block.x.cross(block.y, origin), block.y @ shifted, atol=1e-10)
+    merged = (block.subset(slice(40)).root() + block.subset(slice(40, None)).root()).triangle
+    system, weighted = merged.system(False), block.matrix * np.sqrt(block.weights)[:, None]
+    np.testing.assert_allclose(system.T @ system, weighted.T @ weighted, atol=1e-10)
+    few = whole.subset(np.arange(300) % 7)
+    assert (
+        few.root() + Root(Triangle.empty(whole.x.width + 1).extended(few.matrix))
+    ).triangle.distinct == 7

@@ -44,6 +44,10 @@ class Coding:
             return range(0 if with_baseline else 1, count)
         return range(0 if with_baseline else count, 2 * count - 1 if without_baseline else count)
 
+    def dummies(self, columns: range) -> bool:
+        """Whether these columns are indicators of levels."""
+        return self.levels is not None and columns.stop <= len(self.levels)
+
     @cached_property
     def places(self) -> dict[str, int]:
         return {level: place for place, level in enumerate(self.levels or ())}

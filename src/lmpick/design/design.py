@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import accumulate, pairwise, product
 
 import numpy as np
@@ -11,16 +11,19 @@ import polars as pl
 
 from lmpick.arrays import Bools, Floats, Ints
 from lmpick.design.account import Account, examine
+from lmpick.design.block import Block as Block
 from lmpick.design.coding import Coding, always_contrasted, contrasted
 from lmpick.design.evaluate import Evaluator, Schema
 from lmpick.design.fills import fillable
 from lmpick.design.functions import made_factors
 from lmpick.design.pooling import stood_in
+from lmpick.design.products import term_pieces
 from lmpick.design.values import Labels, Numbers, Value, as_labels
 from lmpick.errors import DataError, listing, rows_named
 from lmpick.formula.parser import parse
 from lmpick.formula.syntax import Name, Node, names_in, spell, walk
 from lmpick.formula.terms import Terms
+from lmpick.linalg.columns import Coded, Columns
 
 INTERCEPT = "(Intercept)"
 FEW_ROWS = 200  # up to here, Python looks levels up faster than a call to polars
@@ -28,32 +31,6 @@ WEIGHT_ARRAY, MASK = "(weights)", "(subset)"  # the columns for values that came
 
 # A design column: for each variable of its term, which of that variable's columns.
 Key = tuple[tuple[str, int], ...]
-
-
-@dataclass(frozen=True)
-class Block:
-    """The usable rows of a batch. Nothing is weighted yet, and there is no column of ones."""
-
-    matrix: Floats  # the design columns, then the response less the offset
-    weights: Floats | None
-    offset: Floats | float
-    rows: Ints  # positions in the source, from 0
-    used_before: int = 0  # how many usable rows precede these
-    batch: pl.DataFrame | None = None  # all rows as read, with any columns carried along
-    read_before: int = 0
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    def column(self, name: str) -> pl.Series:
-        """A column of the data, such as a cluster, on the usable rows."""
-        assert self.batch is not None
-        return self.batch[name].gather(self.rows - self.read_before)
-
-    def take(self, rows: Ints) -> tuple[Floats, Floats | None]:
-        """The matrix and the weights of some rows."""
-        weights = None if self.weights is None else self.weights[rows]
-        return self.matrix.T.take(rows, axis=1).T, weights
 
 
 @dataclass(frozen=True)
@@ -132,6 +109,16 @@ class Design:
     @property
     def width(self) -> int:
         return self.spans[-1].stop if self.spans else 0
+
+    @cached_property
+    def stored_width(self) -> int:
+        """How many vectors a block holds, with one for the codes of a factor."""
+        return sum(
+            math.prod(
+                len(own) for label, own in term.items() if not self.codings[label].dummies(own)
+            )
+            for term in self._ranges
+        )
 
     @cached_property
     def ordinary(self) -> "Design":
@@ -228,10 +215,10 @@ class Design:
         keep = slice(None) if account.used == len(batch) else used
         block, unseen = self._block(values, used, keep)
         _refuse_unseen(self, unseen, block.rows)
-        block.matrix[:, -1] = _numbers(values[spell(self.formula.response)])[keep] - block.offset
-        if self.weights is not None:
-            block = replace(block, weights=_numbers(values[self.weights])[keep])
-        return block, account
+        y = _numbers(values[spell(self.formula.response)])[keep]
+        response = y - block.offset if self.formula.offsets else y
+        weights = None if self.weights is None else _numbers(values[self.weights])[keep]
+        return replace(block, y=y, response=response, weights=weights), account
 
     def encode_new(self, batch: pl.DataFrame, rows_before: int = 0) -> Block:
         """The rows that can be predicted. A level that the design lacks is refused."""
@@ -266,9 +253,8 @@ class Design:
                 )
                 coded[label] = codes.to_physical().cast(pl.Int64).fill_null(0).to_numpy()
                 known = known & codes.is_not_null().to_numpy()
-        columns = np.zeros((len(next(iter(coded.values()))), len(self.spans[position])))
-        with np.errstate(all="ignore"):
-            _fill(columns, term, coded, self.codings)
+        height, own = len(next(iter(coded.values()))), range(len(self.spans[position]))
+        columns = self._columns(height, [(term, own)], coded).dense()
         return np.where(np.reshape(known, (-1, 1)), columns, np.nan)
 
     def _block(
@@ -276,25 +262,36 @@ class Design:
     ) -> tuple[Block, dict[str, pl.Series]]:
         unseen = {}
         (rows,) = used.nonzero()
-        matrix = np.zeros((len(rows), self.width + 1), order="F")
         coded: dict[str, Floats | Ints] = {}
-        for term, span in zip(self._ranges, self.spans, strict=True):
-            for label in (label for label in term if label not in coded):
-                if (coding := self.codings[label]).levels is None:
-                    coded[label] = _numbers(values[label])[keep]
-                    continue
-                present = as_labels(values[label], label).values
-                present = present if len(rows) == len(used) else present.gather(rows)
-                coded[label], unknown = _codes(present, coding)
-                if unknown is not None:
-                    unseen[label] = present.set(pl.Series(~unknown), None)
-            if len(span) == len(term) == 1 and (lone := coded[next(iter(term))]).dtype != np.int64:
-                matrix[:, span.start] = lone.reshape(-1)  # a plain number, the commonest term
+        for label in dict.fromkeys(label for term in self._ranges for label in term):
+            if (coding := self.codings[label]).levels is None:
+                coded[label] = _numbers(values[label])[keep]
                 continue
-            with np.errstate(all="ignore"):  # faults are reported from the account
-                _fill(matrix[:, span.start : span.stop], term, coded, self.codings)
+            present = as_labels(values[label], label).values
+            present = present if len(rows) == len(used) else present.gather(rows)
+            coded[label], unknown = _codes(present, coding)
+            if unknown is not None:
+                unseen[label] = present.set(pl.Series(~unknown), None)
+        x = self._columns(len(rows), list(zip(self._ranges, self.spans, strict=True)), coded)
         offset = sum((_numbers(values[spell(node)])[keep] for node in self.formula.offsets), 0.0)
-        return Block(matrix, None, offset, rows), unseen
+        blank = np.zeros(len(rows))
+        return Block(x, blank, blank, None, offset, rows), unseen
+
+    def _columns(
+        self,
+        height: int,
+        terms: list[tuple[dict[str, range], range]],
+        values: dict[str, Floats | Ints],
+    ) -> Columns:
+        vectors: dict[int, Floats] = {}
+        coded: list[Coded] = []
+        with np.errstate(all="ignore"):  # faults are reported from the account
+            for term, span in terms:
+                own, others = term_pieces(term, span, values, self.codings)
+                vectors |= own
+                coded += others
+        places, width = np.array(list(vectors), dtype=np.int64), terms[-1][1].stop if terms else 0
+        return Columns(height, width, places, list(vectors.values()), tuple(coded))
 
 
 def _numbers(value: Value) -> Floats:
@@ -337,42 +334,3 @@ def _refuse_unseen(design: Design, unseen: dict[str, pl.Series], rows: Ints) -> 
             "did not occur in the rows used for fitting. "
             f"They had {listing(design.codings[label].levels or (), 8)}."
         )
-
-
-@lru_cache(maxsize=1024)
-def _steps(columns: range, stride: int, width: int) -> Ints:
-    """How far along its term's columns each level moves a row."""
-    return np.concatenate([np.full(columns.start, -width), np.arange(len(columns)) * stride])
-
-
-def _fill(
-    out: Floats, term: dict[str, range], coded: dict[str, Floats | Ints], codings: dict[str, Coding]
-) -> None:
-    """Write a term's columns: products of its numbers, placed by the levels of its factors."""
-    if not out.shape[1]:  # in a fold, a factor may be left with one level
-        return
-    products: list[tuple[int, Floats | None]] = [(0, None)]
-    cell: Ints | None = None
-    stride = 1
-    for label, columns in term.items():
-        values, coding = coded[label], codings[label]
-        if coding.levels is not None and columns.stop > len(coding.levels):
-            values = coding.matrix[:, columns.start :][values.astype(np.int64)]
-        if values.dtype == np.int64:
-            # A dropped baseline makes the cell negative, whatever the other factors add.
-            step = _steps(columns, stride, out.shape[1]).take(values.view(np.int64))
-            cell = step if cell is None else cell + step
-        else:
-            numbers = values.astype(np.float64, copy=False)
-            products = [
-                (start + index * stride, column if so_far is None else so_far * column)
-                for index, column in enumerate(np.atleast_2d(numbers.T))
-                for start, so_far in products
-            ]
-        stride *= len(columns)
-    for start, height in products:
-        if cell is None:
-            out[:, start] = height
-        else:
-            (live,) = (cell >= 0).nonzero()
-            out[live, start + cell[live]] = 1.0 if height is None else height[live]

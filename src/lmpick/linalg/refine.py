@@ -7,10 +7,12 @@ residuals, it is the second that limits the plain solution.
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 
 from lmpick.arrays import Floats, Ints
+from lmpick.linalg.columns import Columns, sums_by
 from lmpick.linalg.solve import Solution, back_substitute
 from lmpick.linalg.triangle import lengths
 
@@ -43,26 +45,46 @@ class Guess:
     slopes: Floats
     constant: tuple[float, float]
 
-    def gradient(self, matrix: Floats, weights: Floats | None) -> Gradient:
-        total = Gradient((Fraction(0),) * (len(self.kept) + 1), 0.0)
-        step = max(256, CHUNK_CELLS // matrix.shape[1])
-        for start in range(0, len(matrix), step):
+    def gradient(self, x: Columns, response: Floats, weights: Floats | None) -> Gradient:
+        x = x.select(self.kept)
+        high, low, rss = np.zeros(x.width + 1), np.zeros(x.width + 1), 0.0
+        step = max(256, CHUNK_CELLS // (len(x.places) + len(x.coded) + 1))
+        for start in range(0, x.height, step):
             rows = slice(start, start + step)
-            total += self._chunk(matrix[rows], None if weights is None else weights[rows])
-        return total
+            sums, lost, squares = self._chunk(
+                x.take(rows), response[rows], None if weights is None else weights[rows]
+            )
+            high, carried = _two_sum(high, sums)
+            low, rss = low + (carried + lost), rss + squares
+        return Gradient(
+            tuple(Fraction(a) + Fraction(b) for a, b in zip(high, low, strict=True)), rss
+        )
 
-    def _chunk(self, matrix: Floats, weights: Floats | None) -> Gradient:
-        columns = np.column_stack([np.ones(len(matrix)), matrix[:, self.kept], matrix[:, -1]])
-        high, low = _dot(columns, np.r_[-self.constant[0], -self.slopes, 1.0], axis=1)
+    def _chunk(
+        self, x: Columns, response: Floats, weights: Floats | None
+    ) -> tuple[Floats, Floats, float]:
+        ones, slopes = np.ones(x.height), np.append(self.slopes, 0.0)  # 0 for a code with no column
+        columns = np.vstack([ones, x.numbers, *(term.scaled(ones) for term in x.coded), response]).T
+        plain = 1 + len(x.places)
+        factors = np.r_[-self.constant[0], -slopes[x.places], np.ones(len(x.coded) + 1)]
+        if x.coded:
+            factors = np.tile(factors, (x.height, 1))
+            for place, term in enumerate(x.coded, plain):
+                factors[:, place] = -slopes[term.columns][term.codes]
+        high, low = _dot(columns, factors, 1, partial(np.sum, axis=1))
         residual, error = _two_sum(high, low - self.constant[1])
         weighted = residual
         if weights is not None:
             weighted, lost = _two_product(residual, weights)
             error = error * weights + lost
-        high, low = _dot(columns[:, :-1], weighted[:, None], axis=0)
-        low += error @ columns[:, :-1]
-        sums = tuple(Fraction(a) + Fraction(b) for a, b in zip(high, low, strict=True))
-        return Gradient(sums, float(weighted @ residual))
+        sums = np.zeros((2, x.width + 2))  # the ones come last but one, and then NOWHERE
+        own = np.r_[x.width, x.places]
+        sums[:, own] = _dot(columns[:, :plain], weighted[:, None], 0, partial(np.sum, axis=0))
+        for place, term in enumerate(x.coded, plain):
+            by_code = partial(sums_by, term.codes, len(term.columns))
+            sums[:, term.columns] = _dot(columns[:, place], weighted, 0, by_code)
+        high, low = np.roll(sums[:, :-1], 1, axis=1)
+        return high, low + np.r_[error.sum(), x.cross(error)], float(weighted @ residual)
 
 
 def refine(solution: Solution, n: int, measure: Callable[[Guess], Gradient]) -> Solution:
@@ -135,8 +157,10 @@ def _two_product(a: Floats, b: Floats) -> tuple[Floats, Floats]:
     return product, ((a_high * b_high - product) + a_high * b_low + a_low * b_high) + a_low * b_low
 
 
-def _dot(a: Floats, b: Floats, axis: int) -> tuple[Floats, Floats]:
-    """Sums of products as pairs of floats."""
+def _dot(
+    a: Floats, b: Floats, axis: int, total: Callable[[Floats], Floats]
+) -> tuple[Floats, Floats]:
+    """Sums of products as pairs of floats. `total` adds up some or all along the axis."""
     terms, lost = _two_product(a, b)
     sums = []
     for _ in range(2):
@@ -145,6 +169,6 @@ def _dot(a: Floats, b: Floats, axis: int) -> tuple[Floats, Floats]:
         grid = np.ldexp(1.0, np.frexp(reach)[1])
         leading = (terms + grid) - grid
         terms = terms - leading
-        sums.append(leading.sum(axis=axis))
+        sums.append(total(leading))
     high, low = _two_sum(*sums)
-    return high, low + (terms + lost).sum(axis=axis)
+    return high, low + total(terms + lost)

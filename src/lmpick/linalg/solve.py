@@ -7,6 +7,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from lmpick.arrays import Floats, Ints
+from lmpick.linalg.columns import Columns
 from lmpick.linalg.echelon import echelon
 from lmpick.linalg.lapack import divide
 from lmpick.linalg.rank import scaled
@@ -54,25 +55,39 @@ class Solution:
         """Where the estimates stand among all coefficients, the intercept and aliased included."""
         return np.concatenate([np.arange(self.intercept), self.kept + self.intercept])
 
-    def regressors(self, matrix: Floats) -> Floats:
+    def regressors(self, matrix: Floats | Columns) -> Floats:
         """Rows of the design, in the shifted coordinates."""
         columns, count = np.empty((len(matrix), self.rank), order="F"), len(self.kept)
         columns[:, : self.intercept] = 1.0
-        leading = count and self.kept[-1] == count - 1  # a slice saves a copy
-        kept = matrix[:, :count] if leading else matrix[:, self.kept]
-        np.subtract(kept, self.origin[:-1], out=columns[:, self.intercept :])
+        if isinstance(matrix, Columns):
+            kept = matrix.select(self.kept)
+        else:
+            leading = count and self.kept[-1] == count - 1  # a slice saves a copy
+            kept = Columns.of(matrix[:, :count] if leading else matrix[:, self.kept])
+        kept.write(columns[:, self.intercept :], self.origin[:-1])
         return columns
 
-    def fitted(self, matrix: Floats) -> Floats:
-        fitted: Floats = self.regressors(matrix) @ self.shifted + self.origin[-1]
+    def times(self, matrix: Floats | Columns, right: Floats) -> Floats:
+        """`regressors(matrix) @ right`, for a vector or a matrix."""
+        if not isinstance(matrix, Columns):
+            return self.regressors(matrix) @ right
+        product = matrix.select(self.kept).times(right[self.intercept :], self.origin[:-1])
+        if self.intercept:
+            product += right[0]
+        return product
+
+    def fitted(self, matrix: Floats | Columns) -> Floats:
+        fitted: Floats = self.times(matrix, self.shifted) + self.origin[-1]
         return fitted
 
     def residuals(self, matrix: Floats) -> Floats:
-        residuals: Floats = matrix[:, -1] - self.origin[-1] - self.regressors(matrix) @ self.shifted
+        residuals: Floats = matrix[:, -1] - self.origin[-1] - self.times(matrix, self.shifted)
         return residuals
 
-    def whitened(self, matrix: Floats) -> Floats:
+    def whitened(self, matrix: Floats | Columns) -> Floats:
         """Rows times the inverse triangle: a row's squared length is its unweighted leverage."""
+        if isinstance(matrix, Columns) and matrix.mostly_coded:
+            return self.times(matrix, self.inverse)
         return divide(self.regressors(matrix), self.triangle)
 
     def padded(self, values: Floats, width: int) -> Floats:

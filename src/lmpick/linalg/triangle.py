@@ -1,19 +1,57 @@
 """The triangular factor of a set of rows: all that a fit or a search needs to know of them."""
 
-import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 from scipy.linalg import lapack
 
-from lmpick.arrays import Floats
+from lmpick.arrays import Floats, Ints
+from lmpick.linalg.cholesky import cholesky_root
+from lmpick.linalg.columns import Columns
 from lmpick.linalg.lapack import absorb, triangulate
 
-__all__ = ["RowRoot", "Triangle", "invert", "lengths", "stacked", "triangulate"]
+__all__ = ["RowRoot", "Tally", "Triangle", "invert", "lengths", "stacked", "triangulate"]
 
 CHUNK = 2048  # rows per QR call: narrow chunks then stay in cache
 CHUNK_CELLS = 50_000  # with very few columns, more rows spread the cost of the call
+PRODUCT_CELLS = 2**20  # per call for cross-products
+FEWEST_PRODUCT_CELLS = 20_000  # on fewer, their guard costs more than they save
+SAMPLED_ROWS = 31  # for a first origin
+
+
+@dataclass(frozen=True)
+class Tally:
+    """What a triangle knows of its rows, apart from their sums of squares."""
+
+    columns: int
+    n: int
+    log_weight: float
+    seen: frozenset[int]
+
+    @staticmethod
+    def of(x: Columns, response: Floats, weights: Floats | None) -> "Tally":
+        """The hashes are usually those of the first few rows alone."""
+        seen, plenty, start = set[int](), 2 * (x.width + 1) + 1, 0
+        while len(seen) < plenty and start < x.height:
+            rows = slice(start, 2 * start + plenty)
+            seen.update(np.unique(x.take(rows).fingerprints(response[rows])).tolist())
+            start = rows.stop
+        log_weight = 0.0 if weights is None else float(np.log(weights).sum())
+        return Tally(x.width + 1, x.height, log_weight, frozenset(seen))
+
+    @property
+    def has_plenty(self) -> bool:
+        """Whether there are known to be more than twice as many distinct rows as columns."""
+        return len(self.seen) > 2 * self.columns
+
+    def __add__(self, other: "Tally") -> "Tally":
+        seen = self.seen if self.has_plenty else self.seen | other.seen
+        return Tally(self.columns, self.n + other.n, self.log_weight + other.log_weight, seen)
+
+    def triangle(self, r: Floats, origin: Floats) -> "Triangle":
+        return Triangle(r, origin, self.n, self.log_weight, self.seen)
 
 
 @dataclass(frozen=True)
@@ -37,65 +75,41 @@ class Triangle:
 
     def extended(self, matrix: Floats, weights: Floats | None = None) -> "Triangle":
         """The triangle with these rows added. Weights are positive."""
-        if not len(matrix):
+        return self.with_rows(Columns.of(matrix[:, :-1]), matrix[:, -1], weights)
+
+    def with_rows(self, x: Columns, response: Floats, weights: Floats | None) -> "Triangle":
+        """By cross-products where their guard allows, and else by Householder QR."""
+        if not x.height:
             return self
-        origin = self.origin if self.n else np.average(matrix, axis=0, weights=weights)
-        triangle, width = np.array(self.r, order="F"), len(origin) + 1
-        step = max(CHUNK, CHUNK_CELLS // width, width)
-        for start in range(0, len(matrix), step):
-            chunk = matrix[start : start + step]
-            fresh = np.empty((len(chunk), width), order="F")
-            fresh[:, 0] = 1.0
-            np.subtract(chunk, origin, out=fresh[:, 1:])
-            if weights is not None:
-                fresh *= np.sqrt(weights[start : start + step, None])
-            triangle = stacked(triangle, fresh)
-        log_weight = 0.0 if weights is None else float(np.log(weights).sum())
-        return Triangle(
-            triangle,
-            origin,
-            self.n + len(matrix),
-            self.log_weight + log_weight,
-            self.seen_with(matrix),
-        )
+        rows, upper = _Rows(x, response, weights), np.array(self.r, order="F")
+        quick = rows.by_products()
+        origin = self.origin if self.n else rows.means() if quick is None else quick.means
+        if quick is None:
+            for piece in rows.pieces(origin, max(CHUNK, CHUNK_CELLS // (x.width + 2), x.width + 2)):
+                upper = stacked(upper, piece)
+        else:
+            moved = quick.about(origin)
+            upper = stacked(upper, moved, triangular=True) if self.n else moved
+        return (self.tally + Tally.of(x, response, weights)).triangle(upper, origin)
 
     def __add__(self, other: "Triangle") -> "Triangle":
         """The triangle of the rows of both."""
         if not (self.n and other.n):
             return self if self.n else other
         triangle = stacked(self.r.copy("F"), other.about(self.origin), triangular=True)
-        return Triangle(
-            triangle,
-            self.origin,
-            self.n + other.n,
-            self.log_weight + other.log_weight,
-            self.seen if self.has_plenty else self.seen | other.seen,
-        )
+        return (self.tally + other.tally).triangle(triangle, self.origin)
 
     @property
-    def has_plenty(self) -> bool:
-        """Whether there are known to be more than twice as many distinct rows as columns."""
-        return len(self.seen) > 2 * len(self.origin)
+    def tally(self) -> Tally:
+        return Tally(len(self.origin), self.n, self.log_weight, self.seen)
 
     @property
     def distinct(self) -> int:
         """How many rows differ; once they are plenty, all count."""
-        return self.n if self.has_plenty or not self.seen else len(self.seen)
+        return self.n if self.tally.has_plenty or not self.seen else len(self.seen)
 
     def df_residual(self, rank: int) -> int:
         return self.n - self.absorbed - rank
-
-    def seen_with(self, matrix: Floats) -> frozenset[int]:
-        """The hashes with those of these rows, which usually need only their first few."""
-        seen, plenty, start = self.seen, 2 * len(self.origin) + 1, 0
-        while len(seen) < plenty and start < len(matrix):
-            stop = 2 * start + plenty
-            rows = np.add(matrix[start:stop], 0.0, order="C")  # no negative zero
-            # Not `hash`, which differs between processes.
-            texts = set(rows.view(f"V{rows[0].nbytes}").ravel().tolist())
-            seen |= set(map(zlib.crc32, texts))
-            start = stop
-        return seen
 
     def about(self, origin: Floats) -> Floats:
         """The triangle as it would be for another origin."""
@@ -117,6 +131,67 @@ class Triangle:
     def means(self) -> Floats:
         means: Floats = self.origin + self.r[0, 1:] / self.r[0, 0]
         return means
+
+
+@dataclass(frozen=True)
+class _Rows:
+    """Rows on their way into a triangle."""
+
+    x: Columns
+    response: Floats
+    weights: Floats | None
+
+    def means(self) -> Floats:
+        weights = np.ones(self.x.height) if self.weights is None else self.weights
+        means: Floats = np.append(self.x.cross(weights), weights @ self.response) / weights.sum()
+        return means
+
+    def pieces(self, origin: Floats, step: int) -> Iterator[Floats]:
+        """`sqrt(w) [1, columns - origin]`, some rows at a time. Each overwrites the last."""
+        height, width = self.x.height, self.x.width + 2
+        step = -(-height // max(1, round(height / step)))
+        space = np.empty(step * width)
+        for start in range(0, height, step):
+            rows = slice(start, start + step)
+            x = self.x if step == height else self.x.take(rows)
+            piece = space[: x.height * width].reshape(width, -1).T
+            piece[:, 0] = 1.0
+            x.write(piece[:, 1:-1], origin[:-1])
+            np.subtract(self.response[rows], origin[-1], out=piece[:, -1])
+            if self.weights is not None:
+                piece *= np.sqrt(self.weights[rows, None])
+            yield piece
+
+    def by_products(self) -> Triangle | None:
+        height, width = self.x.height, self.x.width + 2
+        if height < 2 * width or height * width < FEWEST_PRODUCT_CELLS:
+            return None
+        # A median is near enough to the mean, and turns a constant column into exact zeros.
+        sample = slice(0, None, max(1, height // SAMPLED_ROWS))
+        values = np.vstack([self.x.take(sample).dense().T, self.response[sample]])
+        origin = np.sort(values)[:, values.shape[1] // 2]
+        step = max(PRODUCT_CELLS // width, CHUNK)
+
+        def are_zero(places: Ints) -> bool:
+            if not places[0]:  # the weights underflowed
+                return False
+            constant, shift = self.x.select(places - 1), origin[places - 1]
+            return not any(
+                (constant.take(slice(start, start + step)).dense() != shift).any()
+                for start in range(0, height, step)
+            )
+
+        def remeasure(combination: Floats) -> tuple[Floats, float]:
+            cross, square = np.zeros(width), 0.0
+            for piece in self.pieces(origin, step):
+                combined = piece @ combination
+                cross, square = cross + combined @ piece, square + float(combined @ combined)
+            return cross, square
+
+        with np.errstate(all="ignore"):  # the guard sees what overflowed
+            products = reduce(np.add, (piece.T @ piece for piece in self.pieces(origin, step)))
+            root = cholesky_root(products, products.diagonal(), are_zero, remeasure)
+        return None if root is None else Triangle(root, origin)
 
 
 @dataclass(frozen=True)

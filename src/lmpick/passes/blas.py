@@ -9,9 +9,6 @@ from typing import Any
 
 from threadpoolctl import OpenBLASController, ThreadpoolController
 
-# Before threadpoolctl 3.8, no thread is in control.
-_release = getattr(OpenBLASController, "clear_controlling_thread", lambda force=False: None)
-
 
 @dataclass
 class _Limits:
@@ -23,10 +20,10 @@ class _Limits:
 
     def apply(self) -> None:
         # OpenBLAS obeys only the first thread to set it, and the last to leave may be another.
-        _release(force=True)
+        OpenBLASController.clear_controlling_thread(force=True)
         for library, most in zip(_libraries(), self.owners, strict=True):
             library.set_num_threads(min([most, *self.in_force]))
-        _release()
+        OpenBLASController.clear_controlling_thread()
 
 
 _LIMITS = _Limits()

@@ -219,7 +219,4 @@ def _within(
     inside = np.flatnonzero(_before(keys, high) & ~_before(keys, low))
     if not len(inside):
         return []
-    matrix, weights = block.take(inside)
-    offset = np.broadcast_to(block.offset, len(block))[inside]
-    some = replace(block, matrix=matrix, weights=weights, offset=offset, rows=block.rows[inside])
-    return [np.column_stack([keys[inside], values(some)])]
+    return [np.column_stack([keys[inside], values(block.subset(inside))])]

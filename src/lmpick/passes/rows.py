@@ -14,9 +14,9 @@ from lmpick.design.account import Account
 from lmpick.design.codec import from_json, to_json
 from lmpick.design.design import Block, Design
 from lmpick.errors import DataError, listing
+from lmpick.linalg.root import Root
 from lmpick.linalg.triangle import Triangle
 from lmpick.merging import merged
-from lmpick.passes.cells import Cells
 from lmpick.passes.snapshot import FramePart, Snapshot
 from lmpick.passes.workers import Workers
 from lmpick.sources.base import Column, Part, Source, Table
@@ -131,14 +131,7 @@ class Rows:
     def whole(self, design: Design, purpose: str) -> Block:
         """All usable rows at once."""
         self.require_memory(purpose)
-        blocks = list(self.blocks(design))
-        weights = [block.weights for block in blocks if block.weights is not None]
-        return Block(
-            np.vstack([block.matrix for block in blocks]),
-            np.concatenate(weights) if weights else None,
-            np.concatenate([np.broadcast_to(block.offset, len(block.rows)) for block in blocks]),
-            np.concatenate([block.rows for block in blocks]),
-        )
+        return Block.stacked(list(self.blocks(design)))
 
     def require_memory(self, purpose: str) -> None:
         require_memory(self.source, purpose)
@@ -213,21 +206,25 @@ def reduce_rows(
 ) -> tuple[Triangle, Rows]:
     job = partial(_reduce_part, _Portable(design))
     found = merged(workers.map(job, table.parts, "Reading parts", design.width))
-    found = found or _Reduction(Triangle.empty(design.width + 1), ())
+    found = found or _Reduction(None, ())
     parts, account = _placed(table.parts, found.accounts)
     account.check(source.pandas_index)
-    if not np.abs(found.triangle.r).max() < 1e150:
+    assert found.root is not None  # there are rows, and no faults
+    with workers.blas(design.width), np.errstate(all="ignore"):
+        triangle = found.root.triangle
+    if not np.abs(triangle.r).max() < 1e150:
         raise DataError("A term's values are too large to square. Rescale its columns.")
-    return found.triangle, Rows(source, table.columns, parts, account, workers, label, table.notes)
+    return triangle, Rows(source, table.columns, parts, account, workers, label, table.notes)
 
 
 @dataclass(frozen=True)
 class _Reduction:
-    triangle: Triangle
+    root: Root | None
     accounts: tuple[Account, ...]  # of each part
 
     def __add__(self, later: "_Reduction") -> "_Reduction":
-        return _Reduction(self.triangle + later.triangle, self.accounts + later.accounts)
+        with np.errstate(all="ignore"):
+            return _Reduction(merged([self.root, later.root]), self.accounts + later.accounts)
 
 
 def _placed(
@@ -240,16 +237,12 @@ def _placed(
     return tuple(placed), total
 
 
-def slices(part: Part, design: Design) -> Iterator[pl.DataFrame]:
-    """Batches cut so that their matrices stay small, however many columns a factor makes."""
+def slices(part: Part, design: Design, *, dense: bool = True) -> Iterator[pl.DataFrame]:
+    """Batches cut so that their matrices stay small: with dummies if `dense`, and else codes."""
+    width = (design.width if dense else design.stored_width) + 2
+    step = max(BLOCK_CELLS * (1 if dense else 4) // width, min(4 * width, 8192))
     for batch in part.batches():
-        yield from _cut(batch, design)
-
-
-def _cut(batch: pl.DataFrame, design: Design) -> Iterator[pl.DataFrame]:
-    width = design.width + 2
-    step = max(BLOCK_CELLS // width, min(4 * width, 8192))
-    return batch.iter_slices(step) if len(batch) > step * 5 // 4 else iter([batch])
+        yield from batch.iter_slices(step) if len(batch) > step * 5 // 4 else [batch]
 
 
 @dataclass(frozen=True)
@@ -267,28 +260,14 @@ def _arrive(data: dict[str, object]) -> _Portable:
 
 
 def _reduce_part(portable: _Portable, part: Part) -> _Reduction:
-    design, cells = portable.design, Cells.of(portable.design)
-    first = design if cells is None else cells.narrow
-    triangle, total = Triangle.empty(design.width + 1), Account()
-    for batch in slices(part, first):
-        block, account = first.encode(batch)
+    design, root, total = portable.design, None, Account()
+    for batch in slices(part, design, dense=False):
+        block, account = design.encode(batch)
         total += account
-        if total.faults or not account.used:
-            continue
-        with np.errstate(all="ignore"):  # overflow is reported from the merged triangle
-            if cells is None:
-                triangle = triangle.extended(block.matrix, block.weights)
-            else:
-                triangle = cells.extended(triangle, batch, block) or _row_by_row(
-                    triangle, design, batch
-                )
-    return _Reduction(triangle, (total,))
-
-
-def _row_by_row(triangle: Triangle, design: Design, batch: pl.DataFrame) -> Triangle:
-    for block, _ in map(design.encode, _cut(batch, design)):
-        triangle = triangle.extended(block.matrix, block.weights)
-    return triangle
+        if account.used and not total.faults:
+            with np.errstate(all="ignore"):  # overflow is reported from the merged triangle
+                root = merged([root, block.root()])
+    return _Reduction(root, (total,))
 
 
 def _account_of(portable: _Portable, part: Part) -> Account:

@@ -124,11 +124,8 @@ def _closed(executor: Executor | Cluster) -> bool:
 
 def _on_given(executor: Executor | Cluster, tasks: Iterable[_Job[Any, Result]]) -> Iterator[Result]:
     try:
-        if isinstance(executor, Cluster):
-            yield from _in_order(executor, tasks, executor.in_flight)
-        else:
-            size = getattr(executor, "_max_workers", None)
-            yield from _in_order(executor, tasks, 2 * size if size else FEWEST_IN_FLIGHT)
+        in_flight = executor.in_flight if isinstance(executor, Cluster) else FEWEST_IN_FLIGHT
+        yield from _in_order(executor, tasks, in_flight)
     except LmpickError:
         raise
     except Exception as error:

@@ -16,6 +16,7 @@ from lmpick.sources.kinds import Provenance
 
 PART_CELLS = 8_000_000
 _BATCH_CELLS = 1_000_000
+_VIEWED_CELLS = 4_000_000  # a batch of doubles in memory is only a view, but each column has a cost
 _FEWEST_BATCH_ROWS = 2_048
 _BATCHES_IN_FORCED_PART = 4
 _SEALED_ROWS = 32_768
@@ -48,12 +49,14 @@ class Store(Protocol):
         """In a format without types, the numbers in `written` columns stay text."""
 
 
-def cut(height: int, width: int, batch_rows: int | None) -> tuple[list[range], int]:
+def cut(
+    height: int, width: int, batch_rows: int | None, cells: int = _BATCH_CELLS
+) -> tuple[list[range], int]:
     """The rows of each part, and the rows in a batch. No rows still make one part."""
-    batch = batch_rows or max(_BATCH_CELLS // max(width, 1), _FEWEST_BATCH_ROWS)
+    batch = batch_rows or max(cells // max(width, 1), _FEWEST_BATCH_ROWS)
     if not batch_rows and batch < height <= batch * 5 // 4:
         batch = height  # a short last batch would cost as much to set up as a full one
-    part = batch * (_BATCHES_IN_FORCED_PART if batch_rows else PART_CELLS // _BATCH_CELLS)
+    part = batch * (_BATCHES_IN_FORCED_PART if batch_rows else PART_CELLS // cells)
     return [range(start, min(start + part, height)) for start in range(0, height or 1, part)], batch
 
 
@@ -144,7 +147,9 @@ class MemoryStore:
 def memory_pieces(
     columns: Mapping[str, Cells], batch_rows: int | None, seal: Seal | None = None
 ) -> list[Piece]:
-    parts, batch = cut(len(next(iter(columns.values()))), len(columns), batch_rows)
+    copied = sum(isinstance(c, pl.Series) and c.dtype != FLOAT for c in columns.values())
+    cells = _VIEWED_CELLS if 4 * copied <= len(columns) else _BATCH_CELLS
+    parts, batch = cut(len(next(iter(columns.values()))), len(columns), batch_rows, cells)
     return [
         MemoryPiece(
             {name: cells[rows.start : rows.stop] for name, cells in columns.items()},

@@ -1,0 +1,94 @@
+"""The usable rows of a batch, as numbers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from lmpick.arrays import Floats, Ints
+from lmpick.linalg.columns import Columns, Selector, joined
+from lmpick.linalg.root import Root
+from lmpick.linalg.solve import Solution
+from lmpick.linalg.triangle import Triangle
+
+
+@dataclass(frozen=True)
+class Block:
+    """Nothing is weighted yet, and there is no column of ones."""
+
+    x: Columns
+    y: Floats  # as the data have it
+    response: Floats  # what least squares fits: y less the offset, or a working response
+    weights: Floats | None
+    offset: Floats | float
+    rows: Ints  # positions in the source, from 0
+    used_before: int = 0  # how many usable rows precede these
+    batch: pl.DataFrame | None = None  # all rows as read, with any columns carried along
+    read_before: int = 0
+
+    @staticmethod
+    def stacked(blocks: "Sequence[Block]") -> "Block":
+        """The rows of all, without their batches."""
+        return Block(
+            Columns.stacked([block.x for block in blocks]),
+            np.concatenate([block.y for block in blocks]),
+            np.concatenate([block.response for block in blocks]),
+            joined([block.weights for block in blocks]),
+            np.concatenate([np.broadcast_to(block.offset, len(block)) for block in blocks]),
+            np.concatenate([block.rows for block in blocks]),
+        )
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @cached_property
+    def matrix(self) -> Floats:
+        """The design columns with every dummy written out, and then the response."""
+        matrix = np.empty((len(self), self.x.width + 1), order="F")
+        self.x.write(matrix[:, :-1])
+        matrix[:, -1] = self.response
+        return matrix
+
+    def column(self, name: str) -> pl.Series:
+        """A column of the data, such as a cluster, on the usable rows."""
+        assert self.batch is not None
+        return self.batch[name].gather(self.rows - self.read_before)
+
+    def subset(self, rows: Selector) -> "Block":
+        """Some rows, by their places in this block."""
+        return replace(
+            self,
+            x=self.x.take(rows),
+            y=self.y[rows],
+            response=self.response[rows],
+            weights=None if self.weights is None else self.weights[rows],
+            offset=self.offset[rows] if isinstance(self.offset, np.ndarray) else self.offset,
+            rows=self.rows[rows],
+        )
+
+    def select(self, columns: Sequence[int] | Ints) -> "Block":
+        """With only these design columns."""
+        return replace(self, x=self.x.select(columns))
+
+    def working(self, response: Floats, weights: Floats | None) -> "Block":
+        """The same rows, set another least-squares problem."""
+        return replace(self, response=response, weights=weights)
+
+    def take(self, rows: Ints) -> tuple[Floats, Floats | None]:
+        """The matrix and the weights of some rows."""
+        some = self.subset(rows)
+        return some.matrix, some.weights
+
+    def root(self, weights: Floats | None = None, response: Floats | None = None) -> Root:
+        """What a pass merges on its way to the triangle. By default, of the block's own problem."""
+        response = self.response if response is None else response
+        return Root.of(self.x, response, self.weights if weights is None else weights)
+
+    def triangle(self, weights: Floats | None = None, response: Floats | None = None) -> Triangle:
+        return self.root(weights, response).triangle
+
+    def residuals(self, solution: Solution) -> Floats:
+        fitted = solution.times(self.x, solution.shifted)
+        return np.subtract(self.response - solution.origin[-1], fitted, out=fitted)
