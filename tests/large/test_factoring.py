@@ -78,8 +78,8 @@ def test_codes_act_as_their_dummies_do(terms):
     dataset = Dataset.of(
         columns | levels | {"w": rng.exponential(size=n)}, weights="w", factors=levels.keys()
     )
-    reduced = dataset.reduce(dataset.expand(f"y ~ {terms}")[1])
-    whole = reduced.rows.whole(reduced.design, "a test")
+    design, _, source = dataset.reduce(dataset.expand(f"y ~ {terms}")[1])
+    whole = source.whole(design, "a test")
     chosen, rows = rng.permutation(whole.x.width)[3:], rng.integers(n, size=500)
     block = whole.select(chosen).subset(rows)
     np.testing.assert_array_equal(block.matrix, whole.matrix[rows][:, [*chosen, -1]])

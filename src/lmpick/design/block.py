@@ -91,4 +91,5 @@ class Block:
 
     def residuals(self, solution: Solution) -> Floats:
         fitted = solution.times(self.x, solution.shifted)
-        return np.subtract(self.response - solution.origin[-1], fitted, out=fitted)
+        residuals: Floats = self.response - solution.origin[-1] - fitted
+        return residuals

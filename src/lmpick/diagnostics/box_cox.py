@@ -53,7 +53,7 @@ class _Logs:
 
     @staticmethod
     def of(block: Block) -> "_Logs":
-        response = block.matrix[:, -1]
+        response = block.response
         logs = np.log(response[response > 0])
         low, high = logs.min(initial=np.inf), logs.max(initial=-np.inf)
         return _Logs(logs.sum(), low, high, len(response) - len(logs))

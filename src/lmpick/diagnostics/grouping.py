@@ -134,7 +134,7 @@ def _candidates(model: Model) -> tuple[Rows, list[str]]:
 def _summaries(
     solution: Solution, sigma: float, names: list[str], block: Block
 ) -> ByKey[str, _LevelSums]:
-    residuals = solution.residuals(block.matrix) / sigma
+    residuals = block.residuals(solution) / sigma
     weights = np.ones(len(block)) if block.weights is None else block.weights
     return ByKey({name: _LevelSums.of(block.column(name), residuals, weights) for name in names})
 

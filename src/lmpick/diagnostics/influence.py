@@ -32,7 +32,7 @@ def _influence(solution: Solution, df: int, block: Block) -> pl.DataFrame:
     return table(
         {
             "row": block.rows,
-            "fitted": solution.fitted(block.matrix) + block.offset,
+            "fitted": solution.fitted(block.x) + block.offset,
             "residual": rows.raw,
             "leverage": rows.leverage,
             "std_residual": standard,

@@ -26,7 +26,7 @@ def residual_quantiles(model: Model) -> Floats:
 
 
 def _sample(solution: Solution, n: int, block: Block) -> list[tuple[float, Floats, float]]:
-    residuals = solution.residuals(block.matrix)
+    residuals = block.residuals(solution)
     if block.weights is not None:
         residuals *= np.sqrt(block.weights)
     return [(residuals.min(), residuals[sampled(block.rows, EXACT_UP_TO, n)], residuals.max())]

@@ -138,7 +138,7 @@ def _sorted_by_response(model: Model, rows: OrderedRows) -> bool:
 
 
 def _residuals(solution: Solution, unit: float, block: Block) -> Floats:
-    residuals = solution.residuals(block.matrix) / unit
+    residuals = block.residuals(solution) / unit
     return (residuals if block.weights is None else residuals * np.sqrt(block.weights))[:, None]
 
 
@@ -147,7 +147,7 @@ def _squared_steps(values: Floats) -> float:
 
 
 def _levels(solution: Solution, block: Block) -> Floats:
-    both = [block.matrix[:, -1], solution.fitted(block.matrix)]
+    both = [block.response, solution.fitted(block.x)]
     return np.column_stack([values + block.offset for values in both])
 
 

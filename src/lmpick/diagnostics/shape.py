@@ -67,10 +67,10 @@ def residual_shape(model: Model) -> ResidualShape:
 def _shape(
     solution: Solution, sigma: float, numeric: list[int], centres: Floats, block: Block
 ) -> ResidualShape:
-    own, fit = block.matrix[:, solution.kept], solution.fitted(block.matrix) - centres[-1]
+    own, fit = block.x.select(solution.kept).dense(), solution.fitted(block.x) - centres[-1]
     # A fit with no slopes is constant but for rounding, which must not pass for a predictor.
     fit *= bool(len(solution.kept))
-    residuals = solution.residuals(block.matrix) / sigma
+    residuals = block.residuals(solution) / sigma
     scaled = residuals if block.weights is None else residuals * np.sqrt(block.weights)
     squares = (block.matrix[:, numeric] - centres[numeric]) ** 2
     curvature = np.column_stack([own, fit**2, squares, residuals])
@@ -82,7 +82,7 @@ def _shape(
         Triangle.empty(variance.shape[1]).extended(variance),
         np.vander(scaled, 5, increasing=True).sum(axis=0),
         sorted(((float(sizes[i]), int(block.rows[i])) for i in wildest), reverse=True),
-        tuple(np.unique(block.matrix[:, -1] + block.offset)[:3].tolist()),
+        tuple(np.unique(block.y)[:3].tolist()),
     )
 
 

@@ -49,8 +49,8 @@ def breusch_pagan(model: Model) -> VarianceTests:
 
 
 def _squares(solution: Solution, unit: float, block: Block) -> Triangle:
-    squares = (solution.residuals(block.matrix) / unit) ** 2
+    squares = (block.residuals(solution) / unit) ** 2
     if block.weights is not None:
         squares *= block.weights
-    columns = np.column_stack([block.matrix[:, solution.kept], squares])
+    columns = np.column_stack([block.x.select(solution.kept).dense(), squares])
     return Triangle.empty(columns.shape[1]).extended(columns)

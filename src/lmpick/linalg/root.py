@@ -71,6 +71,8 @@ class Root:
 
     def __add__(self, later: "Root") -> "Root":
         one, other = self.form, later.form
+        if not (one.tally.n and other.tally.n):
+            return self if one.tally.n else later
         if isinstance(one, Levels) and isinstance(other, Levels):
             return Root(one + other)
         return Root(self.triangle + later.triangle)

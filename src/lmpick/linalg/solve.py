@@ -80,10 +80,6 @@ class Solution:
         fitted: Floats = self.times(matrix, self.shifted) + self.origin[-1]
         return fitted
 
-    def residuals(self, matrix: Floats) -> Floats:
-        residuals: Floats = matrix[:, -1] - self.origin[-1] - self.times(matrix, self.shifted)
-        return residuals
-
     def whitened(self, matrix: Floats | Columns) -> Floats:
         """Rows times the inverse triangle: a row's squared length is its unweighted leverage."""
         if isinstance(matrix, Columns) and matrix.mostly_coded:

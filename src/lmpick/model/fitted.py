@@ -52,7 +52,7 @@ def linear_predictors(fits: Sequence[Fitted], block: Block, less: float = 0.0) -
         np.array([fit.slopes for fit in fits]),
         np.array([(fit.base - less) + fit.level for fit in fits]),
     )
-    eta: Floats = slopes @ (block.matrix[:, :-1] - fits[0].origin).T + levels[:, None]
+    eta: Floats = block.x.times(slopes.T, fits[0].origin).T + levels[:, None]
     lost: dict[Unseen, dict[Term, Bools]] = {}
     for line, fit in zip(eta, fits, strict=True):
         if (unseen := fit.unseen) is None:

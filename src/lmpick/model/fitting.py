@@ -60,4 +60,4 @@ def _estimate(dataset: Dataset, sample: Sample) -> Model:
 
 
 def _gradient(guess: Guess, block: Block) -> Gradient:
-    return guess.gradient(block.matrix, block.weights)
+    return guess.gradient(block.x, block.response, block.weights)

@@ -84,7 +84,7 @@ def _columns(model: Model) -> Iterator[Floats]:
                 *[ones] * model.intercept,
                 block.matrix[:, :-1],
                 block.offset * ones,
-                block.matrix[:, -1] + block.offset,
+                block.y,
                 ones if block.weights is None else block.weights,
             ]
         )

@@ -203,8 +203,8 @@ class Predictor:
     ) -> tuple[Floats, Floats]:
         """The lines of COLUMNS, and each row's leverage."""
         model, solution = self.model, self.model.solution
-        whitened = solution.whitened(block.matrix)
-        mean = model.qty.linear(whitened, solution.fitted(block.matrix) + block.offset)
+        whitened = solution.whitened(block.x)
+        mean = model.qty.linear(whitened, solution.fitted(block.x) + block.offset)
         weight = 1.0 if weights is None else np.where(weights > 0, weights, np.nan)
         spread = np.hypot(mean.std_errors, model.stats.sigma / np.sqrt(weight))
         critical, fit = t_critical(level, mean.df), mean.values

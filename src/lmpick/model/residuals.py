@@ -22,8 +22,8 @@ class Residuals:
     @staticmethod
     def of(solution: Solution, block: Block) -> "Residuals":
         root = 1.0 if block.weights is None else np.sqrt(block.weights)
-        raw = solution.residuals(block.matrix)
-        basis = (solution.whitened(block.matrix).T * root).T
+        raw = block.residuals(solution)
+        basis = (solution.whitened(block.x).T * root).T
         leverage = np.einsum("ij,ij->i", basis, basis)
         full = leverage > FULL_LEVERAGE
         return Residuals(

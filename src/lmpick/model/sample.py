@@ -75,8 +75,7 @@ class Sample:
 
     def of_block(self, block: Block) -> Self:
         """Other rows, which are at hand."""
-        triangle = Triangle.empty(self.design.width + 1).extended(block.matrix, block.weights)
-        return replace(self, triangle=triangle, rows=None, block=block)
+        return replace(self, triangle=block.triangle(), rows=None, block=block)
 
     def over(self, parts: Sequence[Part], design: Design | None = None) -> Self:
         """Other rows, or the same ones under another design. It takes a pass."""

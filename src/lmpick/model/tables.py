@@ -40,8 +40,8 @@ def fitted_values(model: Model) -> pl.DataFrame:
         table(
             {
                 "row": block.rows,
-                "fitted": solution.fitted(block.matrix) + block.offset,
-                "residual": solution.residuals(block.matrix),
+                "fitted": solution.fitted(block.x) + block.offset,
+                "residual": block.residuals(solution),
             }
         )
         for block in model.blocks(purpose)

@@ -30,7 +30,6 @@ from lmpick.tables import table
 from lmpick.validation.grouping import ColumnOption
 from lmpick.validation.procedure import Procedure
 from lmpick.validation.schedule import Deadline, TimeLimit, for_searches, seconds_for, until_done
-from lmpick.validation.scoring import subset
 from lmpick.validation.splits import clustered, generator, grouped
 
 CHUNK = 20  # resamples to a task
@@ -93,7 +92,7 @@ class _Resampler:
         rows = drawn if clusters is None else np.sort(np.concatenate([clusters[c] for c in drawn]))
         if self.frame is None:
             assert sample.block is not None
-            return sample.of_block(subset(sample.block, rows))
+            return sample.of_block(sample.block.subset(rows))
         here = Rows(open_source(self.frame), self.columns, (), sample.account, Workers(), None)
         return replace(sample, rows=here).over([FramePart(self.frame[rows])])
 
@@ -233,7 +232,7 @@ def _r_squared(fit: Fitted, sample: Sample) -> float:
 
     def deviances(block: Block) -> Floats:
         eta = np.vstack([linear_predictors([own], block) for own in (fit, null)])
-        each = sample.family.deviances(block.matrix[:, -1] + block.offset, eta)
+        each = sample.family.deviances(block.y, eta)
         return np.asarray(each.sum(axis=1) if block.weights is None else each @ block.weights)
 
     null = replace(sample.null, origin=fit.origin, slopes=0 * fit.slopes)

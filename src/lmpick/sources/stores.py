@@ -12,7 +12,7 @@ import polars as pl
 from lmpick.arrays import Floats
 from lmpick.errors import DataError
 from lmpick.limits import usable_cores
-from lmpick.sources.kinds import Provenance
+from lmpick.sources.conversions import Provenance
 
 PART_CELLS = 8_000_000
 _BATCH_CELLS = 1_000_000

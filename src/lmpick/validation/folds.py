@@ -8,6 +8,7 @@ from itertools import accumulate
 from lmpick.design.design import Block
 from lmpick.design.relearning import must_relearn, relearned
 from lmpick.errors import DataError, OptionError, counted
+from lmpick.linalg.root import Root
 from lmpick.linalg.triangle import Triangle
 from lmpick.merging import ByKey
 from lmpick.model.sample import Sample
@@ -39,7 +40,7 @@ def folds_of(sample: Sample, split: Split, procedure: Procedure) -> list[Fold]:
     if procedure.needs_rows or sample.regains or must_relearn(sample.design):
         places = [(r, fold) for r in range(split.repeats) for fold in range(split.folds)]
         return [Fold(*place, _read_anew(sample, split, *place)) for place in places]
-    found = sample.source.total(sample.design, partial(_triangles, split), "Making folds, parts")
+    found = sample.source.total(sample.design, partial(_roots, split), "Making folds, parts")
     return [fold for r in range(split.repeats) for fold in _merged(sample, split, found.items, r)]
 
 
@@ -69,11 +70,10 @@ def _explained(
         ) from None
 
 
-def _triangles(split: Split, block: Block) -> ByKey[tuple[int, int], Triangle]:
-    empty = Triangle.empty(block.matrix.shape[1])
+def _roots(split: Split, block: Block) -> ByKey[tuple[int, int], Root]:
     return ByKey(
         {
-            (repeat, fold): empty.extended(*block.take(rows))
+            (repeat, fold): block.subset(rows).root()
             for repeat in range(split.repeats)
             for fold, rows in grouped(split.assign(block, repeat)[0])
         }
@@ -81,19 +81,19 @@ def _triangles(split: Split, block: Block) -> ByKey[tuple[int, int], Triangle]:
 
 
 def _merged(
-    sample: Sample, split: Split, triangles: dict[tuple[int, int], Triangle], repeat: int
+    sample: Sample, split: Split, roots: dict[tuple[int, int], Root], repeat: int
 ) -> Iterator[Fold]:
     """Each training triangle joins the folds before with those after: three merges a fold.
 
     In time, it is those before alone.
     """
-    empty = Triangle.empty(sample.design.width + 1)
-    own = [triangles.get((repeat, fold), empty) for fold in range(split.folds)]
-    before = accumulate(own[:-1], initial=triangles.get((repeat, TRAINING), empty))
+    empty = Root(Triangle.empty(sample.design.width + 1))
+    own = [roots.get((repeat, fold), empty) for fold in range(split.folds)]
+    before = accumulate(own[:-1], initial=roots.get((repeat, TRAINING), empty))
     after = list(accumulate(own[:0:-1], initial=empty))[::-1]
     for number, (earlier, later) in enumerate(zip(before, after, strict=True)):
         training = earlier + later if split.times is None else earlier
-        yield Fold(repeat, number, sample.on(training))
+        yield Fold(repeat, number, sample.on(training.triangle))
 
 
 def _read_anew(sample: Sample, split: Split, repeat: int, number: int) -> Sample:

@@ -38,10 +38,8 @@ class Trial:
     def predicted(self, block: Block, less: float = 0.0) -> tuple[Floats, Floats]:
         """The response, and a line of linear predictors for each model."""
         if not self.back:
-            return (block.matrix[:, -1] - less) + block.offset, linear_predictors(
-                self.fits, block, less
-            )
-        y, eta = block.matrix[:, -1] + block.offset, linear_predictors(self.fits, block)
+            return block.y - less, linear_predictors(self.fits, block, less)
+        y, eta = block.y, linear_predictors(self.fits, block)
         means = [mean(own) for mean, own in zip(self.back[1:], eta, strict=True)]
         return self.back[0](y) - less, np.array(means) - less
 
@@ -129,13 +127,8 @@ def _in_block(
         if trial.fold is None:
             found.append(work(split, trial, block, groups))
         elif (rows := members[trial.repeat].get(trial.fold)) is not None:
-            found.append(work(split, trial, subset(block, rows), groups[rows]))
+            found.append(work(split, trial, block.subset(rows), groups[rows]))
     return merged(found)
-
-
-def subset(block: Block, rows: Ints) -> Block:
-    offset = np.broadcast_to(block.offset, len(block))[rows]
-    return Block(*block.take(rows), offset, block.rows[rows])
 
 
 def by_design(trials: Sequence[Trial]) -> Iterator[tuple[Design, list[int]]]:

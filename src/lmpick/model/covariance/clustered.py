@@ -78,8 +78,7 @@ def _sandwich(model: Model) -> Estimates:
 
 
 def _scores(solution: Solution, name: str, block: Block) -> GroupSums:
-    scores = solution.regressors(block.matrix)
-    residuals = block.matrix[:, -1] - solution.origin[-1] - scores @ solution.shifted
+    scores, residuals = solution.regressors(block.x), block.residuals(solution)
     scores *= (residuals if block.weights is None else residuals * block.weights)[:, None]
     return GroupSums.of(block.column(name), scores)
 

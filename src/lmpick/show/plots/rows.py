@@ -113,7 +113,7 @@ def _kept(
 ) -> _Kept:
     measures = measure(block).with_columns(
         weight=pl.lit(1.0) if block.weights is None else pl.Series(block.weights),
-        response=pl.Series(block.matrix[:, -1] + block.offset),
+        response=pl.Series(block.y),
         random=pl.Series(sampled(block.rows, size, n)),
     )
     return _Kept(measures, block.matrix, pl.DataFrame(map(block.column, names))).thinned()
