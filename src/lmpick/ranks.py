@@ -45,7 +45,7 @@ class Sketch:
 
     @staticmethod
     def of(values: Floats, window: Window, points: int) -> "Sketch":
-        """NaN is a gap."""
+        """NaN is missing."""
         early = values <= window.low
         inside = np.sort(values[(values < window.high) & ~early])
         return _thinned(int(np.count_nonzero(early)), inside, np.arange(len(inside)) + 1, 0, points)
@@ -122,7 +122,7 @@ class Inquiry:
     by_rank: dict[int, float] = field(default_factory=dict)
 
     def look(self, values: Floats) -> "Sightings":
-        """One batch's part in the next pass. NaN is a gap."""
+        """One batch's part in the next pass. NaN is missing."""
         count = len(self.windows) * self.sharing
         sketches = tuple(Sketch.of(values, w, w.points(count)) for w in self.windows)
         return Sightings(self, int(np.count_nonzero(~np.isnan(values))), sketches)

@@ -165,8 +165,10 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         terms += map(quote_name, names)
         data = columns | {response: y.astype(np.float64)}
         selection = lp.select(f"{response} ~ {' + '.join(terms)}", data, **options)
-        if gappy := list(selection.record.sample.account.missing):
-            raise lp.DataError(f'X has gaps in {listing(gappy)}. Pass missing="fill" to fill them.')
+        if incomplete := list(selection.record.sample.account.missing):
+            raise lp.DataError(
+                f'X has missing values in {listing(incomplete)}. Pass missing="fill" to fill them.'
+            )
         return selection
 
 

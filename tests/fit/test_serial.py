@@ -139,7 +139,7 @@ def test_a_pickle_keeps_the_order():
 
 def test_gaps_in_the_order_and_too_many_lags_are_refused():
     data = series(30).with_columns(t=pl.when(pl.int_range(30) != 4).then("t"))
-    with pytest.raises(lp.DataError, match="t has gaps in 1 row"):
+    with pytest.raises(lp.DataError, match="t is missing in 1 row"):
         lp.fit("y ~ x", data, robust="HAC", order="t")
     with pytest.raises(lp.OptionError, match="less than the 30 rows"):
         lp.fit("y ~ x", data, robust="HAC", lags=30)

@@ -45,7 +45,7 @@ def test_a_filled_fit_is_that_of_data_filled_by_hand(data, tmp_path):
     assert fit.stats.n == data["y"].count()
     assert_allclose(fit.stats.rss, plain.stats.rss)
     assert [t for t in fit.coefficients()["term"] if t[0] == "g"][-2:] == ["g(missing)", "g(other)"]
-    assert "treat the fills as known" in " ".join(str(fit).split())
+    assert "treat the filled values as known" in " ".join(str(fit).split())
     new = (
         data.drop_nulls()
         .head(3)

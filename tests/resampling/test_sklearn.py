@@ -91,7 +91,7 @@ def test_a_raw_frame_gives_the_model_of_select(kind):
     assert_allclose(pickle.loads(saved).predict(features(new)), expected)
     with pytest.raises(ValueError, match="unseen"):
         model.set_params(unseen="error").predict(features(new))
-    with pytest.raises(ValueError, match="X has gaps in"):
+    with pytest.raises(ValueError, match="X has missing values in"):
         SubsetRegressor().fit(features(data), data["y"])
     selector = SubsetSelector(**options).fit(features(data), data["y"])
     assert selector.transform(features(new)).shape == (4, model.support_.sum())

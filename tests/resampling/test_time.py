@@ -171,7 +171,7 @@ def test_random_folds_that_may_flatter_say_so():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"order": "c"}, "c has gaps in"),
+        ({"order": "c"}, "c is missing in"),
         ({"order": "f"}, "no order in time"),
         ({"order": "one"}, "the same in every row"),
         ({"order": "dya"}, "not a column"),

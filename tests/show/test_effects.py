@@ -81,7 +81,7 @@ def test_partial_residuals_and_both_planes_average_alike(rows):
 def test_filled_gaps_are_drawn_at_their_fill(rows):
     figure = lp.fit("y ~ gappy + a", rows, missing="fill").plot("effects", terms="gappy")
     assert_allclose(points(figure.axes[0])[:, 0], rows["gappy"].fill_null(rows["gappy"].median()))
-    assert "Gaps in gappy are drawn at their fill" in note(figure)
+    assert "Missing values in gappy are drawn as they were filled" in note(figure)
 
 
 def test_nested_levels_keep_to_their_own_outer_level(rows):

@@ -40,7 +40,7 @@ class Account:
     faults: dict[str, Fault] = field(default_factory=dict)
     essential: frozenset[str] = frozenset()  # the columns of the response and the weights
     outside: int = 0  # of the subset; no other count but `read` includes these
-    filled: Counter[str] = field(default_factory=Counter)  # gaps in the rows used, by column
+    filled: Counter[str] = field(default_factory=Counter)  # missing values in the rows used
 
     @property
     def incomplete(self) -> int:
@@ -95,7 +95,7 @@ class Account:
         return names if 2 * self.used < self.offered else []
 
     def shortage(self, trouble: str, remedy: str) -> DataError:
-        """An error about too few rows. Where gaps are to blame, its remedy is about them."""
+        """An error about too few rows. If missing values are to blame, it gives their remedy."""
         sentences = [trouble]
         if self.outside:
             sentences.append(f"The subset has {self.offered:,} of {counted(self.read, 'row')}.")
@@ -189,7 +189,7 @@ def _flawless(value: Value) -> bool:
 
 
 def _blame(label: str, node: Node, value: Value, evaluate: Evaluator) -> dict[str, Bools]:
-    """The gaps of an expression, by the column that causes them."""
+    """The missing values of an expression, by the column that causes them."""
     gaps = value.gaps()
     blamed = {name: gaps & evaluate(Name(node.place, name)).gaps() for name in names_in(node)}
     if any(isinstance(part, Constant) and part.word == "NA" for part in walk(node)):

@@ -1,8 +1,8 @@
 """What takes the place of a missing value.
 
 `Schema.fills` maps a predictor's column to its fill. A number, in the column's own unit, replaces
-its gaps before any transform, and `MISSING` makes them a level. The functions in `SEE_GAPS` read
-their arguments unfilled, as do the response, the weights and the subset.
+its missing values before any transform, and `MISSING` makes them a level. The functions in
+`SEE_GAPS` read their arguments unfilled, as do the response, the weights and the subset.
 """
 
 from collections.abc import Iterator
@@ -39,7 +39,7 @@ def levelled_column(call: Call) -> Name | None:
 
 
 def fillable(node: Node) -> Iterator[tuple[str, bool]]:
-    """The columns whose gaps an expression cannot take, and whether it reads each as levels."""
+    """The columns that an expression needs complete, and whether it reads each as levels."""
     if isinstance(node, Name):
         yield node.name, False
     elif isinstance(node, Call) and node.function != "c" and (column := levelled_column(node)):

@@ -13,7 +13,7 @@ from lmpick.ranks import Inquiry
 
 
 def with_fills(draft: Design, run: Run) -> Design:
-    """A fill for every predictor's column, gaps or none, since new rows may have them.
+    """A fill for every predictor's column, even a complete one, since new rows may lack it.
 
     A column with no value at all keeps the fill that the draft has for it, if any.
     """

@@ -37,7 +37,7 @@ class Supplied(Evaluator):
 
 
 def value_like(shape: Value, values: Sequence[Any]) -> Value:
-    """Plain text or numbers, as a value of this kind. None is a gap."""
+    """Plain text or numbers, as a value of this kind. None is missing."""
     if isinstance(shape, Labels):
         return replace(shape, values=pl.Series(values, dtype=pl.String))
     return replace(shape, values=np.array(values, dtype=np.float64))

@@ -30,7 +30,7 @@ MADE_LEVELS = {GAP_LEVEL: 1, MISSING: 2, OTHER: 3}  # they come last, in this or
 
 @dataclass(frozen=True)
 class Numbers:
-    """One value a row, or for poly() and splines several. NaN is a gap; a logical is 0 or 1."""
+    """One value a row, or for poly() and splines several. NaN is missing; a logical is 0 or 1."""
 
     values: Floats
     kind: Kind = "number"

@@ -1,1 +1,1 @@
-"""A first look at data: summaries of columns, gaps and correlations."""
+"""A first look at data: summaries of columns, missing values and correlations."""

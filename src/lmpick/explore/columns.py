@@ -72,7 +72,7 @@ def _troubles(names: list[str], select: Callable[[list[str]], Table]) -> dict[st
 
 
 def numbers(column: pl.Series) -> Floats:
-    """As a model sees them: NaN for a gap, and days or seconds for a date."""
+    """As a model sees them: NaN if missing, and days or seconds for a date."""
     value = from_series(column, None)
     assert isinstance(value, Numbers)
     return value.values

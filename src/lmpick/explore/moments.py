@@ -18,12 +18,12 @@ class Moments:
 
     @staticmethod
     def of(values: Floats, weights: Floats) -> tuple["Moments", Floats]:
-        """Of each column, and the deviations from its mean. A gap has weight 0."""
+        """Of each column, and the deviations from its mean. A missing value has weight 0."""
         total, present = weights.sum(axis=0), weights > 0
         if not len(values):
             return Moments(total, *np.zeros((3, *values.shape[1:]))), values
         if not present.all():
-            # Any value that is present can stand in for a gap, and leaves the range as it is.
+            # Any value that is present can stand in for a missing one, and keeps the range.
             values = np.broadcast_to(values, np.broadcast_shapes(values.shape, weights.shape))
             first = np.take_along_axis(values, present.argmax(axis=0, keepdims=True), axis=0)
             values = np.where(present, values, np.where(total > 0, first, 0.0))

@@ -80,7 +80,7 @@ class Spread:
 
 @dataclass(frozen=True)
 class Summariser:
-    """The first pass's question to every batch. The account of gaps goes by the key None."""
+    """The first pass's question to every batch. The counts of rows go by the key None."""
 
     numeric: tuple[str, ...]
     categorical: tuple[str, ...]

@@ -118,7 +118,7 @@ def _counted_times(times: Floats, counts: Floats) -> tuple[Floats, Floats]:
 
 @dataclass(frozen=True)
 class OrderedRows:
-    """A design's rows by their times, or with no timeline as they come. Gaps come last."""
+    """A design's rows by their times, or with no timeline as they come. Undated rows come last."""
 
     rows: Rows
     design: Design
@@ -140,7 +140,7 @@ class OrderedRows:
     def without_gaps(self) -> "OrderedRows":
         if self.timeline is not None and self.survey.gaps:
             raise DataError(
-                f"{self.timeline.name} has gaps in {counted(self.survey.gaps, 'row')} that the "
+                f"{self.timeline.name} is missing in {counted(self.survey.gaps, 'row')} that the "
                 "model uses, so they have no place in time. Fill them, or leave those rows out."
             )
         return self

@@ -74,7 +74,7 @@ class Inference(Drawn[ValidIntervals]):
 
     @property
     def constant(self) -> float:
-        """How many standard errors an interval reaches to each side."""
+        """K: an interval is the estimate plus or minus K standard errors."""
         return self.record.constant
 
     @property

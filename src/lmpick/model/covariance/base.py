@@ -8,7 +8,7 @@ from lmpick.model.record import Model
 
 
 def _named(model: Model) -> str:
-    return f"Errors and tests are robust, of the kind {model.covariance}."
+    return f"Standard errors and tests are robust ({model.covariance})."
 
 
 @dataclass(frozen=True)

@@ -222,7 +222,7 @@ def _notes(
         notes.append("NA: the data cannot identify this coefficient.")
     if any(column.model.searched for column in columns):
         notes.append(
-            f"{DAGGER} A search chose this model's terms, so its errors and intervals are too "
-            "small, its R² is too high, and it has no stars."
+            f"{DAGGER} A search chose this model's terms, so its standard errors and intervals "
+            "are too small, its R² is too high, and it has no stars."
         )
     return notes

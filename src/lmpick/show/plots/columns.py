@@ -1,4 +1,4 @@
-"""Pictures of single columns: their distributions and their gaps."""
+"""Pictures of single columns: their distributions and their missing values."""
 
 from functools import partial
 from typing import Any
@@ -112,23 +112,23 @@ def gaps(description: ColumnSummaries) -> Chart:
     lines = every.head(marks.MOST_LINES)
 
     def draw(axes: Axes) -> None:
-        axes.set_title("Gaps by column")
+        axes.set_title("Missing values by column")
         if lines.is_empty():
-            marks.say(axes, "No column has a gap.")
+            marks.say(axes, "No value is missing.")
             return
         heights = marks.name_lines(axes, lines["column"].to_list())
         missing = axes.barh(heights, lines["missing"], color=BLUE)
         regained = axes.barh(heights, lines["regained"], color=RED)
         marks.write_beside(axes, [f"{n:,} ({_share(n / total)})" for n in lines["missing"]])
-        axes.set_xlabel("Rows with a gap")
+        axes.set_xlabel("Rows that lack the column")
         axes.grid(False, axis="y")
         scales.whole_ticks(axes.xaxis, 5)
-        marks.legend(axes, [(regained, "the row's only gap"), (missing, "one of several")])
+        marks.legend(axes, [(regained, "this column alone"), (missing, "others too")])
 
     notes = [
         f"{description.n_complete:,} of {counted(total, 'row')} are complete.",
         "Leaving a column out wins back its orange rows." if lines["regained"].sum() else "",
-        marks.cut_note(len(lines), len(every), "columns with gaps", "worst"),
+        marks.cut_note(len(lines), len(every), "incomplete columns", "worst"),
     ]
     return Chart([draw], "", notes, list_size(len(lines) + 1))
 

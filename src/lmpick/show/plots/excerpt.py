@@ -34,7 +34,7 @@ class Excerpt:
         return name in self.schema.factors or self.schema.columns[name].kind in ("text", "logical")
 
     def numbers(self, name: str) -> Floats:
-        """NaN for a gap, and for an infinite value, which no axis can show."""
+        """NaN for a missing value, and for an infinite value, which no axis can show."""
         values = numbers(self.frame[name])
         return np.where(np.isfinite(values), values, np.nan)
 

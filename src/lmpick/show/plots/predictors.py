@@ -148,7 +148,7 @@ class Predictors:
         return np.array([places.get(own, len(places) - 1) for own in seen], dtype=np.float64)
 
     def at_rows(self, name: str) -> Floats:
-        """As the model sees them, with gaps filled; NaN where an axis has no place for a row."""
+        """As the model sees them, after filling; NaN where an axis has no place for a row."""
         value = self._value(Name(Place("", 0, 0), name))
         if not self.is_measured(name) and (
             isinstance(value, Labels) or self.dimension(name).levelled
@@ -252,7 +252,8 @@ class Predictors:
     def filled_note(self, names: Collection[str]) -> str:
         fills, columns = self.grid.design.schema.fills, self.sample.columns
         filled = [n for n in names if isinstance(fills.get(n), float) and columns[n].has_nulls()]
-        return f"Gaps in {listing(map(whole, filled))} are drawn at their fill." if filled else ""
+        names = listing(map(whole, filled))
+        return f"Missing values in {names} are drawn as they were filled." if filled else ""
 
     def aliased_note(self) -> str:
         aliased = listing(map(whole, self.sample.model.aliased), 3)

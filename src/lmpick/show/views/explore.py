@@ -28,7 +28,7 @@ def description_view(description: ColumnSummaries) -> list[Element]:
         TableView(_numbers(numeric), "Numbers:", figures=(*CENTRES, "sd")),
         TableView(_dates(dates), "Dates:"),
         TableView(_levels(levelled), "Levels:"),
-        TableView(description.gaps, "Gaps, and the complete rows regained without each column:"),
+        TableView(description.gaps, "Missing values, and the rows regained without each column:"),
     ]
     named = {
         "The same in every row that has a value": (

@@ -1,4 +1,4 @@
-"""Sentences on the rows that a model used, and on what was made of gaps and rare levels."""
+"""Sentences on the rows that a model used, its missing values and its rare levels."""
 
 from lmpick.design.account import FILL_THEM, Account
 from lmpick.design.design import MASK, WEIGHT_ARRAY, Design
@@ -25,7 +25,8 @@ def _rows(account: Account, design: Design) -> list[str]:
         which = _SUPPLIED.get(subset, subset)
         lines.append(f"The subset {which} leaves out {counted(account.outside, 'row')}.")
     if account.incomplete:
-        lines.append(f"Gaps cost {counted(account.incomplete, 'row')}: {account.costs(10)}.")
+        lost = counted(account.incomplete, "row")
+        lines.append(f"Missing values cost {lost}: {account.costs(10)}.")
     if account.costliest and not design.schema.fills:
         lines.append(f"{FILL_THEM} to keep the rows that lack only predictors.")
     optional = [pair for pair in account.only.most_common() if pair[0] not in account.essential]
@@ -45,10 +46,11 @@ def _fills(account: Account, design: Design) -> list[str]:
     levels = [text for name, text in own if isinstance(fills[name], str)]
     lines = []
     if medians:
-        lines.append(f"Gaps are filled with the median in {listing(medians, 8)}.")
+        lines.append(f"Missing values are filled with the median in {listing(medians, 8)}.")
     if levels:
-        lines.append(f"Gaps are filled with the level (missing) in {listing(levels, 8)}.")
-    return [" ".join([*lines, "The errors treat the fills as known."])] if lines else []
+        lines.append(f"Missing values become the level (missing) in {listing(levels, 8)}.")
+    caveat = "Standard errors treat the filled values as known."
+    return [" ".join([*lines, caveat])] if lines else []
 
 
 def _pools(design: Design) -> list[str]:
