@@ -3,6 +3,7 @@ import json
 import os
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -152,3 +153,13 @@ def test_the_input_is_never_overwritten(tmp_path):
     with pytest.raises(lp.LmpickError, match="holds data"):
         lp.fit("hwy ~ displ", lp.read(data)).save(data)
     assert data.read_bytes() == MPG.read_bytes()
+
+
+def test_saving_names_the_levels_whose_one_row_it_gives_away(tmp_path, recwarn):
+    data = {"g": [*"aabb" * 3, "c", "d"], "h": [*"uv" * 7], "y": np.cos(np.arange(14))}
+    with pytest.warns(lp.LmpickWarning, match=r"each of g = c and g = d\. .* rare=2"):
+        lp.fit("y ~ g * h", data).save(tmp_path / "model.json")
+    with pytest.warns(lp.LmpickWarning, match=r"g = \(other\) with h = u .* interaction"):
+        lp.fit("y ~ g * h", data, rare=2).save(tmp_path / "model.json")
+    lp.fit("y ~ g + h", data, rare=2).save(tmp_path / "model.json")
+    assert not recwarn

@@ -1,6 +1,8 @@
 """The SQL runs in four databases here; benchmarks/excel.py runs the same cases in a spreadsheet."""
 
+import json
 import re
+import subprocess
 import sys
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
@@ -239,3 +241,11 @@ def test_excel_fills_no_number_that_is_stored_as_text():
 def test_an_option_of_another_style_is_refused(options):
     with pytest.raises(lp.OptionError, match="is for"):
         fitted("log(y) ~ x", {}).equation(**options)
+
+
+@pytest.mark.parametrize("verb", ["fit", "select"])
+def test_the_dialect_is_a_flag(verb, tmp_path):
+    TRAINING.write_parquet(path := tmp_path / "rows.parquet")
+    arguments = [verb, path, "y ~ x + offset(p)", "--dialect", "mysql", "--json"]
+    done = subprocess.run([sys.executable, "-m", "lmpick", *arguments], capture_output=True)
+    assert "CAST(`p` AS DOUBLE)" in json.loads(done.stdout)["equation"]

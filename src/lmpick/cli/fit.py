@@ -28,6 +28,7 @@ from lmpick.files import SAVED_MODEL, check_replaceable
 from lmpick.inference.partial import anova_type
 from lmpick.show.document import Code, Heading, TableView, number, paragraph
 from lmpick.show.export import LANGUAGES
+from lmpick.show.export.dialects import DIALECTS
 from lmpick.show.views import view
 from lmpick.show.views.model import errors_phrase
 
@@ -44,6 +45,7 @@ ANOVA_NAMES = {1: "Sequential", 2: "Type II", 3: "Type III"}
 
 
 Equation = Annotated[str | None, text("STYLE", "The fitted equation: text, latex, sql or excel.")]
+Dialect = Annotated[str | None, text("NAME", f"Of SQL: {', '.join(DIALECTS)}.")]
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,7 @@ class Extras:
     """Further tables about a fit."""
 
     equation: Annotated[Equation, Section("The equation")] = None
+    dialect: Dialect = None
     scale: Annotated[str | None, text("NAME", "Its scale: model or response.")] = None
     digits: Annotated[int | None, text("N", "Its digits, or those of --table.")] = None
     anova: Annotated[
@@ -95,8 +98,9 @@ class Extras:
 
     def sections(self, fit: lp.Fit, level: float) -> Iterator[Output]:
         errors = errors_phrase(fit.record)
-        if self.equation or self.scale or self.digits is not None:
-            yield equation_section(fit, self.equation or "text", self.digits, self.scale)
+        if self.equation or self.dialect or self.scale or self.digits is not None:
+            style = self.equation or ("sql" if self.dialect else "text")
+            yield equation_section(fit, style, self.digits, self.scale, self.dialect)
         if self.standardised:
             scaled = fit.coefficients(level, standardised=True)
             yield Output.of_table("standardised", scaled, f"Standardised coefficients{errors}:")
@@ -170,8 +174,10 @@ def _tests(key: str, frame: pl.DataFrame, caption: str) -> Output:
     return Output({key: frame}, [TableView(frame, caption, "NA"), paragraph(note)])
 
 
-def equation_section(fit: lp.Fit, style: str, digits: int | None, scale: str | None) -> Output:
-    equation = fit.equation(style, digits, scale=scale or "model")
+def equation_section(
+    fit: lp.Fit, style: str, digits: int | None, scale: str | None, dialect: str | None
+) -> Output:
+    equation = fit.equation(style, digits, scale=scale or "model", dialect=dialect)
     return Output({"equation": equation}, [Code(equation, wraps=style not in LANGUAGES)])
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import polars as pl
 
 import lmpick as lp
-from lmpick.cli.fit import Equation, check_section, equation_section
+from lmpick.cli.fit import Dialect, Equation, check_section, equation_section
 from lmpick.cli.options import (
     Columns,
     ErrorFlags,
@@ -68,6 +68,7 @@ def command(
     refit: Annotated[bool, flag("refit", "Fit the choice to all rows complete for it.")] = False,
     check: Annotated[bool, flag("check", "What to worry about in the chosen model.")] = False,
     equation: Equation = None,
+    dialect: Dialect = None,
     paper: TableFlags,
     save: Save = None,
     as_json: Json = False,
@@ -82,6 +83,7 @@ def command(
         check_replaceable(save, [*source.files, *resampling.files], SAVED_MODEL)
     keywords = search.keywords() | columns.keywords(source) | errors.keywords() | rows.keywords()
     keywords |= resampling.for_search(keywords["criterion"])
+    equation = equation or ("sql" if dialect else None)
     scale = resampling.scale if equation in LANGUAGES else None
     unscaled = replace(resampling, scale=None)
     if scale and "validate" not in unscaled.verbs(keywords["criterion"]):
@@ -106,7 +108,7 @@ def command(
     if check:
         sections.append(check_section(final))
     if equation:
-        sections.append(equation_section(final, equation, None, scale))
+        sections.append(equation_section(final, equation, None, scale, dialect))
     if save is not None:
         final.save(save)
     if paper.table:

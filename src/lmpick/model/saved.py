@@ -21,6 +21,7 @@ from lmpick.linalg.solve import Solution
 from lmpick.linalg.triangle import Triangle
 from lmpick.model.estimates import Estimates
 from lmpick.model.families import FAMILIES, Family
+from lmpick.model.lone import warn_of_lone_rows
 from lmpick.model.migrations import migrated
 from lmpick.model.record import Model, classical
 from lmpick.model.row_summary import RowSummary
@@ -40,6 +41,7 @@ def save(model: Model, quantiles: Floats, path: PathLike) -> None:
     }
     with replacing(path, model.inputs) as stream:
         stream.write(json.dumps(document | {"sha256": _digest(document)}).encode() + b"\n")
+    warn_of_lone_rows(model)
 
 
 def without_rows(model: Model, quantiles: Floats) -> Model:

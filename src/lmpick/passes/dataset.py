@@ -36,6 +36,7 @@ class Dataset:
     workers: Workers
     notes: tuple[str, ...] = ()  # what was decided on the user's behalf
     learned: Mapping[str, Any] = field(default_factory=dict)  # by the subset's calls, once for all
+    label_given: bool = False  # by the user; only then may its values be passed on to others
 
     @staticmethod
     def of(
@@ -52,9 +53,11 @@ class Dataset:
         for option, name in named:
             if name is not None:
                 check_column(source, name, option)
-        label = source.row_names if label is None else label
+        given, label = label is not None, source.row_names if label is None else label
         source, workers = _spread(source, Workers.of(executor, threads))
-        return Dataset(source, ModelOptions(weights=weights), declared, label, workers)
+        return Dataset(
+            source, ModelOptions(weights=weights), declared, label, workers, label_given=given
+        )
 
     def with_options(self, **changes: Any) -> "Dataset":
         return replace(self, options=replace(self.options, **changes))
