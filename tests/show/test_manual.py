@@ -19,6 +19,7 @@ beside them again. An empty output block is filled, and a cut one is cut at the 
 
 from functools import cache
 from inspect import signature
+from math import exp
 
 import pytest
 from manual import PAGES, ROOT, Shown, excerpt, run
@@ -26,6 +27,22 @@ from manual import PAGES, ROOT, Shown, excerpt, run
 from lmpick.registry import collected
 
 ran = cache(run)
+
+
+def tutorial(workers, first, sel, **_):
+    estimates = first.coefficients().set_index("term").estimate
+    missed = sel.validate(scale="response").set_index("model").mae
+    men = sel.infer().coefficients().set_index("term").loc["gendermale"]
+    assert sel.models.bic[1] - sel.models.bic[0] < 1
+    assert set(sel.models.terms[1]) - set(sel.terms) == {"region"}
+    assert missed["full"] < missed["selected"]
+    yield f"has {len(workers)} American workers"
+    yield f"with {100 * estimates['education']:.0f} cents more"
+    yield f"men earn ${estimates['gendermale']:.2f} more"
+    yield f"misses by about ${missed['selected']:.2f}"
+    yield f"misses by ${missed['null']:.2f}"
+    yield f"exp({men.estimate:.2f}) = {exp(men.estimate):.2f} times"
+    yield f"from {exp(men.conf_low):.2f} to {exp(men.conf_high):.2f} times"
 
 
 def hitters(hitters, r, rounds, blocks, best, **_):
@@ -154,6 +171,7 @@ def foster_mothers(rats, partial, means, pairs, unadjusted, **_):
 @pytest.mark.parametrize(
     "quotes",
     [
+        tutorial,
         hitters,
         houses,
         factors_and_missing_values,
@@ -165,7 +183,7 @@ def foster_mothers(rats, partial, means, pairs, unadjusted, **_):
     ],
 )
 def test_an_analysis_quotes_what_its_code_gives(quotes):
-    page = ROOT / "docs" / "analyses" / f"{quotes.__name__.replace('_', '-')}.md"
+    (page,) = (ROOT / "docs").rglob(f"{quotes.__name__.replace('_', '-')}.md")
     prose = " ".join(page.read_text(encoding="utf-8").split())
     assert [quote for quote in quotes(**ran(page)[1]) if quote not in prose] == []
 
