@@ -109,3 +109,14 @@ def test_a_few_duplicates_leave_an_identifier_what_it_is(form):
     numbers = [*range(10_000, 10_057), 10_003, 10_003, 10_020]
     fit = lp.fit("y ~ .", table(customer_id=list(map(form, numbers))))
     assert fit.terms == ["x"] and "leaves out customer_id" in str(fit)
+
+
+def test_the_cluster_and_a_named_index_get_their_line(tmp_path):
+    frame = table(firm=np.arange(60) // 3, week=np.arange(60) ** 2).to_pandas().set_index("week")
+    frame.to_parquet(path := tmp_path / "data.parquet")
+    for data in (frame, path):
+        fit = lp.fit("y ~ .", data, cluster="firm")
+        assert fit.terms == ["x"]
+        assert "leaves out firm (the cluster); week (the index)" in " ".join(str(fit).split())
+        assert "leaves out" not in str(lp.fit("y ~ . + firm + week", data, cluster="firm"))
+        assert "leaves out" not in str(lp.fit("y ~ x", data, cluster="firm"))

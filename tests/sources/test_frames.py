@@ -230,3 +230,21 @@ def test_a_name_that_polars_takes_for_a_pattern_is_read_and_refused_in_a_model(t
     assert lp.fit("y ~ x", path).stats.n == 4
     with pytest.raises(lp.DataError, match="for a pattern"):
         lp.fit("y ~ .", path)
+
+
+def test_a_pandas_index_can_be_named_like_a_column(houses):
+    frame = pandas_of(houses).astype({"sold": "datetime64[s]"}).sample(frac=1, random_state=0)
+    panel, series = frame.set_index(["town", "sold"]), frame.set_index("sold").rename_axis(None)
+    in_order = {"robust": "HAC", "lags": 2, "order": "sold"}
+    for data, options, as_column in [
+        (panel, {"cluster": "town"}, {}),
+        (panel, in_order, {}),
+        (series, in_order | {"order": "index"}, {"order": "sold"}),
+        (series.to_period("D"), in_order | {"order": "index"}, {"order": "sold"}),
+    ]:
+        expected = lp.fit("price ~ area", frame, **options | as_column).coefficients()
+        pd.testing.assert_frame_equal(
+            lp.fit("price ~ area", data, **options).coefficients(), expected
+        )
+    assert lp.fit("price ~ .", panel).terms == ["area", "rooms", "garden"]
+    assert "town" not in str(lp.describe(panel))

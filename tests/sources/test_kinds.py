@@ -518,10 +518,12 @@ def test_times_with_and_without_an_offset_do_not_mix(column, refusal, tmp_path):
 
 
 def test_na_as_a_level_of_a_text_file(column, typed, notes):
-    path = column(cells := ["EU", "NA", "APAC", ""])
+    path = column(cells := ["EU", "NA", "APAC", "EU", ""])
     assert "pass keep_na='x' (--keep-na 'x')" in notes(path)
     for data in (lp.read(path, keep_na="x"), lp.scan(path, keep_na="x")):
-        assert (list(typed(data)["x"]), notes(data)) == ([*cells[:3], None], "")
+        assert (list(typed(data)["x"]), notes(data)) == ([*cells[:4], None], "")
+    fit = lp.fit("k ~ 0 + x", path, factors={"x": ["NA"]})
+    assert list(fit.coefficients()["term"]) == ["xNA", "xAPAC", "xEU"]
     assert notes(column(["F", "NA", "M"])) == ""
     with pytest.raises(lp.OptionError, match="keep_na names 'z'"):
         lp.read(path, keep_na="z")

@@ -16,12 +16,13 @@ from lmpick.arrays import Bools
 from lmpick.design.account import Account
 from lmpick.design.design import Design
 from lmpick.errors import listing
-from lmpick.formula.syntax import names_in, quote_name
+from lmpick.formula.syntax import Dot, Formula, names_in, quote_name, walk
 from lmpick.limits import MAX_COLUMNS
 from lmpick.merging import by_key, merged
 from lmpick.passes.workers import Workers
 from lmpick.sources.base import Part, Source, Table
 from lmpick.sources.census import FEW_LEVELS, MOSTLY_DISTINCT
+from lmpick.sources.names import row_name_column
 
 HEAD = 2_048  # rows
 MANY_LEVELS, FEW_ROWS = 200, 5  # text with so many levels, and at most so many rows for each
@@ -43,6 +44,8 @@ _WHOLE_NAME = re.compile(
 
 
 class Reason(Enum):
+    CLUSTER = auto()
+    INDEX = auto()
     EMPTY = auto()
     CONSTANT = auto()
     ALL_RARE = auto()
@@ -53,6 +56,8 @@ class Reason(Enum):
 
 
 _WORDING = {
+    Reason.CLUSTER: "the cluster",
+    Reason.INDEX: "the index",
     Reason.EMPTY: "empty",
     Reason.CONSTANT: "constant in the rows used",
     Reason.ALL_RARE: "every level is rare",
@@ -68,6 +73,17 @@ def in_words(reasons: dict[str, Reason]) -> list[str]:
     named = {why: [name for name in reasons if reasons[name] is why] for why in Reason}
     parts = [f"{listing(names, 20)} ({_WORDING[why]})" for why, names in named.items() if names]
     return [f"'.' leaves out {'; '.join(parts)}. Naming a column keeps it."] if parts else []
+
+
+def set_aside(formula: Formula, source: Source, clusters: Iterable[str]) -> dict[str, Reason]:
+    """The columns that the formula's dot passes over for their role, whatever they hold."""
+    if not any(isinstance(part, Dot) for part in walk(formula.predictors)):
+        return {}
+    index = [n for n in (*source.index_names, source.row_names) if n and not row_name_column([n])]
+    reasons = dict.fromkeys(index, Reason.INDEX) | dict.fromkeys(clusters, Reason.CLUSTER)
+    sides = filter(None, [formula.response, formula.predictors])
+    named = {name for side in sides for name in names_in(side)}
+    return {name: why for name, why in reasons.items() if name not in named}
 
 
 def names_an_identifier(name: str) -> bool:

@@ -51,6 +51,10 @@ class Supplemented:
         return self.inner.row_names
 
     @property
+    def index_names(self) -> tuple[str, ...]:
+        return self.inner.index_names
+
+    @property
     def files(self) -> tuple[Path, ...]:
         return self.inner.files
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import polars as pl
 
 from lmpick.arrays import Floats
@@ -16,7 +15,6 @@ from lmpick.sources.dates import date_fields
 from lmpick.sources.periods import are_periods, fractional_years
 
 CELLS_JUDGED = 50  # of each column, to tell whether it may hold dates
-INDEX = "the index"
 
 
 @dataclass(frozen=True)
@@ -48,8 +46,6 @@ class Timeline:
 def timed(rows: Rows, design: Design, name: str) -> tuple[Rows, Timeline]:
     """The same rows with their times read too."""
     source = rows.source
-    if name not in source.names and (index := _dated_index(source)) and index.name == name:
-        return rows, index
     check_column(source, name, "order")
     if name in rows.columns:
         return rows, Timeline(name)
@@ -61,7 +57,7 @@ def timed(rows: Rows, design: Design, name: str) -> tuple[Rows, Timeline]:
 
 
 def date_columns(rows: Rows) -> Iterator[str]:
-    """Those of the data, whether or not the model uses them, and then a pandas index of dates."""
+    """Those of the data, whether or not the model uses them."""
     source = rows.source
     kinds = {name: column.kind for name, column in rows.columns.items()}
     unknown = [name for name in source.names if kinds.get(name, "text") == "text"]
@@ -70,8 +66,6 @@ def date_columns(rows: Rows) -> Iterator[str]:
         dated = cells.str.contains(r"[0-9]{4}").any() and date_fields(cells)["first"].count()
         if dated or are_periods(cells):
             yield cells.name
-    if (index := _dated_index(source)) and index.name not in source.names:
-        yield index.name
 
 
 def _first_cells(source: Source, names: Sequence[str]) -> list[pl.Series]:
@@ -84,16 +78,6 @@ def _first_cells(source: Source, names: Sequence[str]) -> list[pl.Series]:
         halves = [names[:half], names[half:]] if half else []
         return [cells for some in halves for cells in _first_cells(source, some)]
     return [column.drop_nulls().head(CELLS_JUDGED) for column in first]
-
-
-def _dated_index(source: Source) -> Timeline | None:
-    index = source.pandas_index
-    if hasattr(index, "to_timestamp") and hasattr(index, "freqstr"):  # of periods
-        index = index.to_timestamp()
-    if index is None or index.dtype.kind != "M":
-        return None
-    times = pl.Series(np.asarray(index, dtype="datetime64[us]"))
-    return Timeline(INDEX if index.name is None else str(index.name), times)
 
 
 def _from_text(cells: pl.Series) -> pl.Series:

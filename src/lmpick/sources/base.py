@@ -59,6 +59,10 @@ class Source(Protocol):
         """The column in `names` that stands for R's unnamed row-name column."""
 
     @property
+    def index_names(self) -> tuple[str, ...]:
+        """The columns in `names` that are levels of a pandas index, and so no part of a dot."""
+
+    @property
     def files(self) -> tuple[Path, ...]:
         """The files behind the rows, so that no output overwrites one."""
 

@@ -17,6 +17,7 @@ class Provenance:
     marks: str = ""  # the decimal marks that the table's first rows show
     sep: str = ""
     index: str | None = None  # the column that pandas wrote its index to
+    index_names: tuple[str, ...] = ()  # the columns that stand for a frame's own index
     guessed_encoding: bool = False
     notes: tuple[str, ...] = ()
     column_notes: Mapping[str, str] = field(default_factory=dict)

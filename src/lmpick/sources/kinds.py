@@ -316,7 +316,8 @@ def _stray(seen: CellCensus, words: list[str], na: tuple[str, ...]) -> Trouble |
     if not (mostly or nearly):
         return None
     remedy = _as_missing(words, na)
-    if near:  # a bound or an estimate is not missing, and to drop it would bias the fit
+    if any(re.search(r"\d", word) for word in others):
+        # A bound or an estimate is not missing, and to drop it would bias the fit
         remedy = "Write it as a plain number."
     if any(map(has_unit, words)):
         remedy = "Write it as a plain number, in the unit of the others."

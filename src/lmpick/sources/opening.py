@@ -51,8 +51,9 @@ def open_source(data: Any, **options: Unpack[ReadKeywords]) -> Source:
 
 def _open_frame(data: Any, options: ReadOptions) -> TypedSource:
     _check_no_layout(options, "a frame")
-    store = replace(store_of(data), provenance=_READ_FRAMES.get(id(data), _TYPED))
-    if not store.names:
+    store = store_of(data)
+    store = replace(store, provenance=_READ_FRAMES.get(id(data), store.provenance))
+    if store.names == store.provenance.index_names:
         raise DataError("The data frame has no columns.")
     index = data.index if is_pandas(data, "DataFrame") else None
     return TypedSource("the data frame", store, options, pandas_index=index)
@@ -128,6 +129,7 @@ def read(path: Any, **options: Unpack[ReadKeywords]) -> pl.DataFrame:
     frame = pl.DataFrame(columns)
     _READ_FRAMES[id(frame)] = Provenance(
         typed=True,
+        index_names=provenance.index_names,
         notes=provenance.notes,
         column_notes=notes,
         passed_over=provenance.passed_over,

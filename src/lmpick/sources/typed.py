@@ -76,6 +76,10 @@ class TypedSource:
     def row_names(self) -> str | None:
         return self.store.provenance.index or row_name_column(self.store.names)
 
+    @property
+    def index_names(self) -> tuple[str, ...]:
+        return self.store.provenance.index_names
+
     def __repr__(self) -> str:
         return f"<lmpick source: {self.name}; columns {listing(self.names, 8)}>"
 

@@ -5,6 +5,7 @@ import numbers
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
+from dataclasses import replace
 from decimal import Decimal
 from functools import partial
 from itertools import pairwise
@@ -14,8 +15,9 @@ import numpy as np
 import polars as pl
 
 from lmpick.errors import DataError, counted
+from lmpick.sources.conversions import Provenance
 from lmpick.sources.failures import failing_as
-from lmpick.sources.names import distinct_names
+from lmpick.sources.names import distinct_names, row_name_column
 from lmpick.sources.stores import Cells, MemoryStore, Seal
 from lmpick.sources.values import as_text
 
@@ -36,10 +38,12 @@ def store_of(data: Any) -> MemoryStore:
         with failing_as("The lazy frame cannot be computed"):
             return store_of(data.collect())
     if is_pandas(data, "DataFrame"):
-        if data.size <= COPIED_CELLS and (data.dtypes == np.float64).all():
-            # A Series for each column would take longer than a small fit.
-            return _store(data.columns.tolist(), list(data.to_numpy().T), COPIED_CELLS)
-        return _store(data.columns.tolist(), [cells for _, cells in data.items()], COPIED_CELLS)
+        # A Series for each column would take longer than a small fit.
+        plain = data.size <= COPIED_CELLS and (data.dtypes == np.float64).all()
+        arrays = list(data.to_numpy().T) if plain else [cells for _, cells in data.items()]
+        levels = _index_levels(data.index, names := data.columns.tolist())
+        store = _store([*names, *levels], [*arrays, *levels.values()], COPIED_CELLS)
+        return replace(store, provenance=Provenance(typed=True, index_names=tuple(levels)))
     if isinstance(data, Mapping):
         names, arrays = list(data), list(data.values())
         _check_indexes({name: v.index for name, v in data.items() if is_pandas(v, "Series")})
@@ -62,6 +66,18 @@ def store_of(data: Any) -> MemoryStore:
         "The data must be a path, a pandas, polars or Arrow frame, or a dict of columns, "
         f"not {type(data).__name__}."
     )
+
+
+def _index_levels(index: Any, columns: Sequence[object]) -> dict[str, Any]:
+    """Those that can be named. One of times that has no name is `index`, as in pandas' queries."""
+    levels = {}
+    for at, given in enumerate(index.names):
+        if given is None and not is_pandas(index, "DatetimeIndex", "PeriodIndex"):
+            continue
+        name, level = "index" if given is None else str(given), index.get_level_values(at)
+        if name and name not in map(str, columns) and not row_name_column([name]):
+            levels[name] = level.to_timestamp() if is_pandas(level, "PeriodIndex") else level
+    return levels
 
 
 def _check_indexes(indexes: Mapping[str, Any]) -> None:
