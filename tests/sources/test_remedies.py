@@ -109,6 +109,11 @@ def test_rows_of_units_and_labels(followed, labels):
     assert followed([NAMES, *labels, *marked]) == [*ROWS[:20], ["s0", None, 3], ["s1", 4, None]]
 
 
+def test_a_loggers_own_line_above_its_names_and_units(followed):
+    head = [["TOA5", "Station", "CR1000", 1234, "Table1"], NAMES, ["ID", "degC", "ppm"]]
+    assert followed([*head, ["", "Avg", "Max"], *ROWS]) == ROWS
+
+
 def test_advice_keeps_what_the_options_already_say(followed):
     rows = [NAMES, ["", "degC", "ppm"], ["", "Avg", "Max"], *ROWS]
     assert followed(rows, drop_rows=[1, 5]) == ROWS[:2] + ROWS[3:]

@@ -9,6 +9,7 @@ from lmpick.sources.options import ReadOptions
 
 Row = Sequence[str | None]
 _MOST_CAPTIONS = 20
+_LABEL_ROWS = 3  # of units and notes, between the names and the numbers
 _QUESTION = re.compile(r"\w\w\?|(?:\w+\W+){4}\w|^(?:Open-Ended )?Response$")
 
 
@@ -66,7 +67,13 @@ def _likeliest(rows: Sequence[Row], after_empty: Collection[int]) -> tuple[int, 
         wide += 1
     for at in range(wide + 1, min(_MOST_CAPTIONS, len(rows) - 1) + 1):
         full = widths[at] >= min(widths[wide], ranked[len(rows) // 2])
-        if full and _starts_table(rows[at : at + 2]) and rows[at] not in rows[:at]:
+        # Without such a sign, a row of words above another is likelier a title than the names.
+        set_off = widths[wide] > widths[at] or (at in after_empty and widths[at] > 2)
+        if (
+            full
+            and _starts_table(rows[at : at + 2 + _LABEL_ROWS * set_off])
+            and rows[at] not in rows[:at]
+        ):
             # Titles and their values are as wide as a narrow table, and an empty row parts them.
             if at in after_empty and widths[at] == widths[wide] <= 2:
                 return at, True
@@ -84,7 +91,7 @@ def _likeliest(rows: Sequence[Row], after_empty: Collection[int]) -> tuple[int, 
 
 def _starts_table(rows: Sequence[Row]) -> bool:
     words = all(cell[0].isalpha() and cell.lower() not in MISSING_WORDS for cell in rows[0] if cell)
-    return words and len(rows) > 1 and bool(_numbers_in(rows[1]))
+    return words and any(map(_numbers_in, rows[1:]))
 
 
 def _is_unlike_names(row: Row, names: Row) -> bool:
@@ -94,8 +101,9 @@ def _is_unlike_names(row: Row, names: Row) -> bool:
 
 
 def _numbers_begin_below(rows: Sequence[Row], at: int) -> bool:
-    """Whether some column has its first number just below this row, so that no data lie above."""
-    columns = zip(*rows[: at + 2], strict=True)
+    """Whether some column has its first number below this row, so that no data lie above."""
+    first = next(below for below in range(at + 1, len(rows)) if _numbers_in(rows[below]))
+    columns = zip(*rows[: first + 1], strict=True)
     return any(_numbers_in(cells[-1:]) and not _numbers_in(cells[:-1]) for cells in columns)
 
 

@@ -29,6 +29,7 @@ from lmpick.sources.values import as_text
 
 FOOTER_ROWS = 100
 _MOST_NAMED = 500
+_RAGGED_NAMED = 20
 _SUMMARY_ROWS = 12
 _UNLABELLED_TOTALS = 2  # rows with other labels or none, which may follow a mean
 _CHANCE = 1e-4
@@ -70,7 +71,11 @@ class RowReport:
         )
         for unnamed in range(layout.named_fields, layout.fields):
             odd |= table[str(unnamed)].str.strip_chars() != ""
-        ragged = table.select("row", "fields").filter(odd).head(6).rows() if odd.any() else []
+        ragged = (
+            table.select("row", "fields").filter(odd).head(_RAGGED_NAMED).rows()
+            if odd.any()
+            else []
+        )
         subtotals = [
             (table["row"][at], marked.get(at, "")) for at in subtotal_rows(numbers, sorted(marked))
         ]
@@ -92,7 +97,9 @@ class RowReport:
             [*self.subtotals, *((row + rows_before, x) for row, x in later.subtotals)][
                 :_MOST_NAMED
             ],
-            [*self.ragged, *((row + rows_before, fields) for row, fields in later.ragged)][:6],
+            [*self.ragged, *((row + rows_before, fields) for row, fields in later.ragged)][
+                :_RAGGED_NAMED
+            ],
             [*self.headers, *(row + rows_before for row in later.headers)][:_MOST_NAMED],
         )
 
@@ -127,10 +134,17 @@ def check_report(
             footer = option("skip_footer", rows - row + 1)
             more += f" If it is the title of a second table, cut that off with {footer}."
         ragged = dropping([at for at, _ in report.ragged], options, layout.passed_over)
+        # Where many rows differ from the header, it is not they that are wrong.
+        few = len(report.ragged) < _RAGGED_NAMED
+        remedy = (
+            f"leave it out with {ragged}"
+            if few
+            else "count the lines above the header with skip= (--skip)"
+        )
         raise _refusal(
             f"{source} is ragged: row {row} has {counted(length, 'field')} where {expected} "
-            f"{'is' if expected == 1 else 'are'} expected.{more} Correct it, leave it out with "
-            f"{ragged}, or give the separator with sep= (--sep)."
+            f"{'is' if expected == 1 else 'are'} expected.{more} Correct it, {remedy}, or give the "
+            "separator with sep= (--sep)."
         )
 
 
