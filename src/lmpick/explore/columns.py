@@ -27,7 +27,8 @@ def chosen_names(dataset: Dataset, columns: Names) -> list[str]:
     """Those asked for, or else all that do not name the rows."""
     source = dataset.source
     if columns is None:
-        return [name for name in source.names if name not in (dataset.label, source.row_names)]
+        aside = {dataset.label, source.row_names, *source.index_names}
+        return [name for name in source.names if name not in aside]
     names = [columns] if isinstance(columns, str) else list(dict.fromkeys(columns))
     for name in names:
         check_column(dataset.source, name, "columns")

@@ -16,7 +16,7 @@ from lmpick.formula.parser import parse
 from lmpick.formula.syntax import Formula, Name, Node, names_in, quote_name, walk
 from lmpick.formula.terms import Terms, expand
 from lmpick.linalg.triangle import Triangle
-from lmpick.passes.dot import Reason, Screening, in_words
+from lmpick.passes.dot import Reason, Screening, in_words, set_aside
 from lmpick.passes.options import ModelOptions
 from lmpick.passes.rows import Rows, reduce_rows
 from lmpick.passes.workers import Workers
@@ -54,6 +54,9 @@ class Dataset:
             if name is not None:
                 check_column(source, name, option)
         given, label = label is not None, source.row_names if label is None else label
+        with_na = [name for name, levels in declared.items() if "NA" in levels]
+        if with_na and isinstance(source, TypedSource):
+            source = source.keeping_na(with_na)
         source, workers = _spread(source, Workers.of(executor, threads))
         return Dataset(
             source, ModelOptions(weights=weights), declared, label, workers, label_given=given
@@ -75,6 +78,7 @@ class Dataset:
     def free_columns(self) -> list[str]:
         """The columns that a dot may stand for."""
         aside = {self.options.weights, self.label, self.source.row_names, self.options.cluster}
+        aside.update(self.source.index_names)
         return [name for name in self.source.names if name not in aside]
 
     @property
@@ -107,7 +111,8 @@ class Dataset:
         model = expand(formula, self.free_columns)
         for call in calls_in(model.removed):  # they are never evaluated
             arguments(call)
-        reasons = self._unusable(formula, model, wanted)
+        reasons = set_aside(formula, self.source, filter(None, [self.options.cluster]))
+        reasons |= self._unusable(formula, model, wanted)
         if not reasons:
             return self, model
         usable = [name for name in self.free_columns if name not in reasons]
