@@ -50,7 +50,7 @@ def test_a_pandas_row_goes_by_its_index():
     assert summer.Ozone.idxmax() == 116
     assert "the row with index 116" in str(fit.check())
     assert list(fit.influence()["label"]) == [str(index) for index in fit.influence().index]
-    assert "116" in [text.get_text() for text in fit.plot().axes[0].texts]
+    assert "86" in [text.get_text() for text in fit.plot().axes[0].texts]
     with pytest.raises(lp.DataError, match="row with index 116"):
         lp.fit("log(168 - Ozone) ~ Wind", summer)
 

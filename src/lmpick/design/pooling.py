@@ -44,6 +44,18 @@ def pooled_coding(levels: Sequence[str], counts: Counter[str], rare: int) -> Cod
     return Coding((*kept, OTHER), pooled=pooled)
 
 
+def with_empty_pools(
+    codings: Mapping[str, Coding], whole: Mapping[str, Coding]
+) -> dict[str, Coding]:
+    """For a fold that lacks every rare level: they share one empty column, and stay unnamed."""
+    return {
+        label: replace(own, levels=(*own.levels, OTHER), pooled=whole[label].pooled)
+        if own.levels and whole[label].pooled and not own.pooled and OTHER not in own.levels
+        else own
+        for label, own in codings.items()
+    }
+
+
 def without_unused_levels(
     schema: Schema, codings: Mapping[str, Coding], nodes: Mapping[str, Node]
 ) -> Schema:
@@ -90,7 +102,7 @@ def pooled_rows(
     kind, column = evaluate.schema.columns[name].kind, Name(Place("", 0, 0), name)
     novel: Value = Labels(pl.repeat(NEVER_SEEN, len(evaluate.batch), eager=True))
     if kind != "text":
-        novel = Numbers(evaluate.constant(unused_number(factors.values(), kind)).values, kind)
+        novel = Numbers(evaluate.constant(unused_number(codings.values(), kind)).values, kind)
     changed, same = replace(evaluate, ready={name: novel}), np.ones(len(evaluate.batch), np.bool_)
     try:
         for label, node in users.items():
@@ -108,6 +120,15 @@ def pooled_rows(
     return same
 
 
+def pool_of(codings: Mapping[str, Coding], nodes: Mapping[str, Node], name: str) -> str | None:
+    """What to call a column's pooled values, if it has any."""
+    users = [(codings[label], {*names_in(node)}) for label, node in nodes.items()]
+    pools = [
+        c.pool if names == {name} else OTHER for c, names in users if c.pooled and name in names
+    ]
+    return pools[0] if pools else None
+
+
 def stood_in(
     evaluate: Evaluator, codings: Mapping[str, Coding], nodes: Mapping[str, Node], column: Name
 ) -> Value:
@@ -115,14 +136,12 @@ def stood_in(
     value, rows = evaluate(column), pooled_rows(evaluate, codings, nodes, column.name)
     if not rows.any():
         return value
-    users = {label: node for label, node in nodes.items() if column.name in names_in(node)}
-    alone = (codings[label] for label, node in users.items() if len(names_in(node)) == 1)
-    pool = next((coding.pool for coding in alone if coding.pooled), OTHER)
+    pool = pool_of(codings, nodes, column.name) or OTHER
     if isinstance(value, Labels):
         return replace(value, values=value.values.set(pl.Series(rows), pool))
     number = np.nan if pool == MISSING else number_of(pool, value.kind)
     if number is None:
-        number = unused_number((codings[label] for label in users), value.kind)
+        number = unused_number(codings.values(), value.kind)
     return replace(value, values=np.where(rows, number, value.values))
 
 

@@ -1,7 +1,8 @@
 """`correlations`: Pearson's r for pairs of columns, with R's tests and intervals."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -13,9 +14,11 @@ from lmpick.errors import DataError, listing
 from lmpick.explore.columns import Names, chosen_names, readable
 from lmpick.explore.pairs import Pairs, pairs_of
 from lmpick.passes.dataset import Dataset, check_column
+from lmpick.passes.discreet import without_rows
 from lmpick.tables import table
 
 COLLINEAR = 0.8
+FEW_COLUMNS = 100
 MOST_PAIRED = 3_000  # columns; their 4.5 million pairs take about 1 GB
 
 
@@ -36,6 +39,13 @@ class PairCorrelations:
         r = np.where(np.tri(len(r), dtype=np.bool_), r.T, r)
         np.fill_diagonal(r, np.round(r.diagonal()))
         return table(dict(zip(names, r, strict=True)))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle may go to others, so it takes no rows. It takes the matrix, if that is small."""
+        state = vars(replace(self, dataset=without_rows(self.dataset)))
+        if self.target is not None and (len(self.names) <= FEW_COLUMNS or "matrix" in vars(self)):
+            state["matrix"] = self.matrix
+        return state
 
     @property
     def collinear(self) -> pl.DataFrame:

@@ -16,6 +16,7 @@ from lmpick.explore.levels import Levels
 from lmpick.explore.summaries import Group, Spread, Summariser, quartiles
 from lmpick.merging import merged
 from lmpick.passes.dataset import Dataset, check_column
+from lmpick.passes.discreet import without_rows
 from lmpick.sources.base import Table
 from lmpick.tables import beside
 
@@ -59,6 +60,10 @@ class ColumnSummaries:
     @property
     def sizes(self) -> pl.DataFrame:
         return pl.DataFrame({"n_rows": [self.n_rows], "n_complete": [self.n_complete]})
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle may go to others, so it takes no rows."""
+        return vars(replace(self, dataset=without_rows(self.dataset)))
 
 
 def summarise(dataset: Dataset, columns: Names, by: str | None = None) -> ColumnSummaries:

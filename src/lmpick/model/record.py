@@ -22,6 +22,7 @@ from lmpick.model.row_summary import RowSummary, leverages, row_summariser
 from lmpick.model.sample import Sample
 from lmpick.model.typical import TypicalValues, typical_values
 from lmpick.passes.dataset import Dataset
+from lmpick.passes.discreet import dataset_on, for_pickle
 from lmpick.passes.ordering import OrderedRows
 from lmpick.passes.rows import Rows
 from lmpick.tables import defined
@@ -215,17 +216,23 @@ class Model:
         solution = self.solution
         return self.qty.linear(solution.whitened(matrix), solution.fitted(matrix) + offset)
 
+    @property
+    def anonymous(self) -> "Model":
+        """With its rows named by number, unless the user gave a label."""
+        if self.training is None:
+            return self
+        return replace(self, training=replace(self.training, rows=self.training.rows.anonymous))
+
     def __getstate__(self) -> dict[str, Any]:
-        """A pickle may go to others, so of data in memory it takes only the model's own."""
-        if self.training is None or not self.training.rows.source.in_memory:
+        """A pickle may go to others, so it takes only the model's own columns and rows."""
+        if self.training is None:
             return vars(replace(self))
-        own = self.design.trimmed()
-        rows = self.training.rows.detached(
-            dict.fromkeys([*own.schema.columns, *self.training.dataset.carried]), self.design
-        )
-        factors = dict(own.schema.factors)
-        dataset = replace(self.training.dataset, source=rows.source, factors=factors)
-        return vars(replace(self, design=own, training=TrainingData(dataset, rows)))
+        dataset, rows = self.training.dataset, self.training.rows
+        own = self.design.trimmed() if rows.source.in_memory else self.design
+        names = [*own.schema.columns, *dataset.carried]
+        rows = for_pickle(rows, self.design, names, {dataset.options.order})
+        training = TrainingData(dataset_on(dataset, rows, own), rows)
+        return vars(replace(self, design=own, training=training))
 
 
 def _after(

@@ -18,6 +18,7 @@ from lmpick.model.families import USUAL, Family
 from lmpick.model.fitted import Fitted
 from lmpick.model.unseen import Unseen
 from lmpick.passes.dataset import Dataset, survey_of
+from lmpick.passes.discreet import for_pickle
 from lmpick.passes.options import ModelOptions
 from lmpick.passes.rows import Rows, reduce_rows
 from lmpick.sources.base import Part, Table
@@ -41,6 +42,7 @@ class Sample:
     @staticmethod
     def of(dataset: Dataset, terms: Terms, *, for_search: bool = False) -> "Sample":
         design, triangle, rows = dataset.reduce(terms, for_search=for_search)
+        rows = replace(rows, label_given=dataset.label_given)
         options, threads = dataset.options, dataset.workers.threads
         regains = for_search and options.regains and rows.account.incomplete
         kind = RegainingSample if regains else Sample
@@ -82,10 +84,15 @@ class Sample:
         design, own = design or self.design, self.source
         table = Table(dict(design.schema.columns), tuple(parts))
         triangle, rows = reduce_rows(design, own.source, table, own.workers, None)
-        rows = replace(rows, columns=own.columns, label=own.label)
+        rows = replace(rows, columns=own.columns, label=own.label, label_given=own.label_given)
         return replace(
             self, design=design, triangle=triangle, account=rows.account, rows=rows, block=None
         )
+
+    def for_pickle(self, *, regainable: bool, by: str | None = None) -> Self:
+        """`by` is a column whose levels must keep their names."""
+        named = {by, self.options.order}
+        return replace(self, rows=for_pickle(self.source, self.design, None, named, regainable))
 
     def restricted(self, design: Design) -> "Sample":
         """For a submodel on the same rows, from the triangle alone."""

@@ -17,7 +17,7 @@ from lmpick.errors import DataError, listing
 from lmpick.linalg.root import Root
 from lmpick.linalg.triangle import Triangle
 from lmpick.merging import merged
-from lmpick.passes.snapshot import FramePart, Snapshot
+from lmpick.passes.snapshot import Snapshot
 from lmpick.passes.workers import Workers
 from lmpick.sources.base import Column, Part, Source, Table
 from lmpick.tables import rows_indexed
@@ -75,6 +75,8 @@ class Rows:
     workers: Workers
     label: str | None
     notes: tuple[str, ...] = ()  # what reading left out or decided
+    label_given: bool = False  # by the user
+    numbered: bool = False  # a pandas index does not name the rows
 
     def total(self, design: Design, work: Callable[[Block], Result], doing: str) -> Result:
         """The results of all blocks, merged in order by `+`. `work` must pickle."""
@@ -99,31 +101,16 @@ class Rows:
             raise DataError(CHANGED)
         return replace(self, columns=table.columns, parts=placed)
 
-    def detached(
-        self, names: Iterable[str] | None = None, only_for: Design | None = None
-    ) -> "Rows":
-        """In memory, a copy with no other columns. Rows that `only_for` does not use are blank."""
-        source = self.source
-        if not source.in_memory or not self.parts:
-            return self
-        held = {name: self.columns[name] for name in (self.columns if names is None else names)}
-        frame = pl.concat(batch[list(held)] for part in self.parts for batch in part.batches())
-        columns, places = dict(held), np.arange(len(frame))
-        if self.label is not None and self.label not in held:
-            columns[self.label] = Column("text")
-            frame = frame.with_columns(self.labels(places).alias(self.label))
-        if only_for is not None:
-            used = np.concatenate([block.rows for block in self.blocks(only_for.with_terms([]))])
-            places = np.where(np.isin(places, used), places, -1)
-        # Gathered anew, so that no buffer of the original is shared.
-        frame = frame.select(pl.all().gather(pl.Series(places).replace(-1, None)))
-        kept = Snapshot("the pickled columns", columns, frame, source.files, source.pandas_index)
-        parts = (PlacedPart(FramePart(frame), 0, 0, self.account.used),)
-        return replace(self, source=kept, columns=held, parts=parts)
+    @property
+    def anonymous(self) -> "Rows":
+        """For what goes to other people: named by number, unless the user gave a label."""
+        return self if self.label_given else replace(self, label=None, numbered=True)
 
     def __getstate__(self) -> dict[str, Any]:
-        """A pickle may go to others, so it takes no column that the parts do not hold."""
-        return vars(replace(self if isinstance(self.source, Snapshot) else self.detached()))
+        """The user's whole table never enters a pickle. To keep some rows, see `discreet`."""
+        if not self.source.in_memory or isinstance(self.source, Snapshot):
+            return vars(replace(self))
+        return vars(replace(self, source=Snapshot(self.source.name, {}, ()), columns={}, parts=()))
 
     def _encoded(self, design: Design) -> list[_Encoded]:
         return [_Encoded(part, _Portable(design)) for part in self.parts if part.used]
@@ -139,7 +126,7 @@ class Rows:
     @property
     def by_index(self) -> bool:
         """Whether a pandas index names the rows."""
-        return self.label is None and self.source.pandas_index is not None
+        return self.label is None and not self.numbered and self.source.pandas_index is not None
 
     def in_words(self, labels: Sequence[str]) -> str:
         """`rows 3 and 7`, or `the rows with index 3 and 7`."""
@@ -149,7 +136,7 @@ class Rows:
 
     def labels(self, rows: Ints) -> pl.Series:
         """What to call these rows: by the label column, a pandas index, or their number from 1."""
-        index = self.source.pandas_index
+        index = None if self.numbered else self.source.pandas_index
         numbers = pl.Series(map(str, rows + 1 if index is None else index[rows]), dtype=pl.String)
         if self.label is None:
             return numbers

@@ -13,6 +13,7 @@ from lmpick.model.fitting import estimate
 from lmpick.model.record import Model
 from lmpick.model.sample import Sample
 from lmpick.passes.dataset import Dataset, survey_of
+from lmpick.passes.discreet import dataset_on
 from lmpick.search.options import SearchOptions
 from lmpick.validation.held_out import HeldOut, ValidationOptions, validate
 from lmpick.validation.procedure import Chosen, Procedure
@@ -80,6 +81,6 @@ class SearchResult(ABC):
         return validate(sample, self.procedure, self.chosen, lambda: self.model, options, seconds)
 
     def __getstate__(self) -> dict[str, Any]:
-        rows = self.sample.source.detached()
-        dataset = replace(self.dataset, source=rows.source)
-        return vars(replace(self, dataset=dataset, sample=replace(self.sample, rows=rows)))
+        sample = self.sample.for_pickle(regainable=True)
+        dataset = dataset_on(self.dataset, sample.source, sample.design)
+        return vars(replace(self, dataset=dataset, sample=sample))

@@ -6,6 +6,7 @@ from functools import partial
 from itertools import accumulate
 
 from lmpick.design.design import Block
+from lmpick.design.pooling import with_empty_pools
 from lmpick.design.relearning import must_relearn, relearned
 from lmpick.errors import DataError, OptionError, counted
 from lmpick.linalg.root import Root
@@ -13,6 +14,7 @@ from lmpick.linalg.triangle import Triangle
 from lmpick.merging import ByKey
 from lmpick.model.sample import Sample
 from lmpick.passes.dataset import survey_of
+from lmpick.passes.rows import PlacedPart
 from lmpick.validation.procedure import Procedure
 from lmpick.validation.schedule import Result, spread
 from lmpick.validation.splits import TRAINING, Split, TrainingPart, grouped
@@ -96,11 +98,27 @@ def _merged(
         yield Fold(repeat, number, sample.on(training.triangle))
 
 
+def moved(fold: Fold, sample: Sample, split: Split) -> Fold:
+    """The same fold of another copy of the rows, which is in the same parts or in one."""
+    if (own := fold.training.rows) is None:
+        return fold
+    parts = _training_parts(sample, split, fold.repeat, fold.number)
+    places = own.parts if parts[1:] else [PlacedPart(parts[0], 0, 0, own.account.used)]
+    placed = tuple(replace(place, part=part) for place, part in zip(places, parts, strict=True))
+    rows = replace(sample.source, parts=placed, account=own.account)
+    return replace(fold, training=replace(fold.training, rows=rows))
+
+
+def _training_parts(sample: Sample, split: Split, repeat: int, number: int) -> list[TrainingPart]:
+    usable = sample.design.with_terms([])  # the same rows, at less cost
+    return [TrainingPart(placed, usable, split, repeat, number) for placed in sample.source.parts]
+
+
 def _read_anew(sample: Sample, split: Split, repeat: int, number: int) -> Sample:
     design, rows = sample.design, sample.source
-    usable = design.with_terms([])  # the same rows, at less cost
-    parts = [TrainingPart(placed, usable, split, repeat, number) for placed in rows.parts]
+    parts = _training_parts(sample, split, repeat, number)
     if not must_relearn(design):
         return sample.over(parts)
     design = relearned(design, partial(survey_of, parts, rows.workers))
+    design = replace(design, codings=with_empty_pools(design.codings, sample.design.codings))
     return sample.over(parts, design.with_levels(sample.levels_in(sample.parts, design)))

@@ -16,7 +16,7 @@ from lmpick.model.fitted import Fitted
 from lmpick.model.sample import Sample
 from lmpick.passes.binding import bind, open_new
 from lmpick.passes.ordering import OrderedRows
-from lmpick.validation.folds import Fold, fold_count, folds_of
+from lmpick.validation.folds import Fold, fold_count, folds_of, moved
 from lmpick.validation.future import blocks_for_folds, blocks_for_test
 from lmpick.validation.procedure import Procedure
 from lmpick.validation.scoring import Scorer, Tallies, Trial, over_trials
@@ -71,6 +71,15 @@ class Scheme:
         """For each model, whether it predicts one value in every fold."""
         varies = bool(self.sample.design.formula.offsets)
         return [not varies and not any(f.size for f in fits) for fits in zip(*found, strict=True)]
+
+    def __getstate__(self) -> dict[str, Any]:
+        by = None if self.split.clusters is None else self.split.clusters.column
+        sample = self.sample.for_pickle(regainable=self.sample.regains, by=by)
+        if self.test is not None:
+            test, folds = self.test.for_pickle(regainable=False), [Fold(0, 0, sample)]
+            return vars(replace(self, sample=sample, folds=folds, test=test))
+        folds = [moved(fold, sample, self.split) for fold in self.folds]
+        return vars(replace(self, sample=sample, folds=folds))
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ def diagnostics(sample: DrawnRows, *, labels: int = 3) -> Chart:
     panels = [_against_fitted, _normal_quantiles, _scale_location, _against_leverage]
     notes = [
         "Solid orange: a smooth, level if the model is right. Labelled: the most extreme rows"
-        + (", by their index." if sample.by_index else "."),
+        + (", counted from 1." if sample.numbered else "."),
         f"Every Cook's distance is below {CONTOURS[0]:g}." if calm else "",
         sample.note,
         _leverage_note(sample),
@@ -40,8 +40,6 @@ def cooks(sample: DrawnRows, *, labels: int = 3) -> Chart:
         raise DataError("The model has no coefficients, so no row can influence it.")
     distances, numbers = sample["cooks_distance"], sample.rows + 1
 
-    across = "Position in the frame; labels are its index" if sample.by_index else "Row number"
-
     def draw(axes: Axes) -> None:
         # Stems are for the rows that stand out; thousands would merge into a block.
         tall = marks.largest(distances, len(distances) if len(distances) <= MOST_STEMS else LEADING)
@@ -50,7 +48,7 @@ def cooks(sample: DrawnRows, *, labels: int = 3) -> Chart:
         top = np.nanmax(distances, initial=0)
         for height in (height for height in CONTOURS if height < 1.5 * top):
             marks.rule(axes, y=height)
-        axes.set(title="Cook's distance", xlabel=across, ylabel="Cook's distance")
+        axes.set(title="Cook's distance", xlabel="Row number", ylabel="Cook's distance")
         axes.margins(y=0.08)
         axes.set_ylim(bottom=0)
         scales.whole_ticks(axes.xaxis)

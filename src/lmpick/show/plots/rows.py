@@ -85,15 +85,15 @@ class DrawnRows:
         return self._kept.columns
 
     @property
-    def by_index(self) -> bool:
-        return self._source.by_index
+    def numbered(self) -> bool:
+        return self._source.anonymous.numbered
 
     def labels(self, positions: Ints) -> list[str]:
         return self._labels.gather(positions).to_list()
 
     @cached_property
     def _labels(self) -> pl.Series:
-        return self._source.labels(self.rows)
+        return self._source.anonymous.labels(self.rows)
 
     @property
     def _source(self) -> Rows:

@@ -2,14 +2,14 @@
 
 import warnings
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from lmpick.arguments import check_whole
 from lmpick.design.response import BackTransform, known_back_transform
 from lmpick.diagnostics.checks import Checks, check
 from lmpick.errors import LmpickError, LmpickWarning
-from lmpick.model.record import Model, TrainingData
+from lmpick.model.record import Model
 from lmpick.resampling.inference import ValidIntervals, infer
 from lmpick.resampling.stability import Resamples, stability
 from lmpick.selection.subsets import SubsetResult
@@ -93,7 +93,7 @@ def gather(
     if folds is not None:
         check_whole("folds", folds, 2)
     seconds = seconds_for(None, time_limit)
-    model = _with_row_names(result.model if isinstance(result, SubsetResult) else result)
+    model = (result.model if isinstance(result, SubsetResult) else result).anonymous
     splits: dict[str, Any] = {"seed": seed} | ({} if folds is None else {"folds": folds})
     if known_back_transform(model.design) not in (None, BackTransform()):
         splits["scale"] = "response"
@@ -124,19 +124,3 @@ def gather(
             errors = search.validation
     sample, checks = DrawnRows(model), tried("checks", lambda: check(model))
     return Evidence(model, sample, importances(sample), checks, errors, search, tuple(calls))
-
-
-def _with_row_names(model: Model) -> Model:
-    """A first column of distinct texts or dates names the rows, unless something else does."""
-    if (data := model.training) is None or data.rows.label is not None or data.rows.by_index:
-        return model
-    source = data.rows.source
-    name = source.names[0]
-    table = tried("names", lambda: source.select([name]))
-    if isinstance(table, Omitted) or table.columns[name].kind not in ("text", "date"):
-        return model
-    first = next(batch[name] for part in table.parts for batch in part.batches() if len(batch))
-    if first.n_unique() < len(first):
-        return model
-    named = TrainingData(replace(data.dataset, label=name), replace(data.rows, label=name))
-    return replace(model, training=named)

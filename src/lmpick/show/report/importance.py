@@ -12,7 +12,7 @@ import polars as pl
 
 from lmpick.arrays import Bools, Floats
 from lmpick.design.evaluate import Evaluator
-from lmpick.design.pooling import pooled_rows
+from lmpick.design.pooling import pool_of, pooled_rows
 from lmpick.design.response import BackTransform, known_back_transform
 from lmpick.design.values import OTHER, as_labels
 from lmpick.formula.syntax import Call, Name, Place, names_in
@@ -135,9 +135,7 @@ class _Comparer:
         evaluate, column = Evaluator(design.schema, rows), Name(Place("", 0, 0), name)
         texts = as_labels(evaluate(column), name).values.fill_null("NA")
         pooled = pl.Series(pooled_rows(evaluate, design.codings, design.formula.variables, name))
-        variables = design.formula.variables
-        own = (design.codings[label] for label in variables if name in names_in(variables[label]))
-        pool = next((coding.pool for coding in own if coding.pooled), OTHER)
+        pool = pool_of(design.codings, design.formula.variables, name) or OTHER
         found = zip(texts.set(pooled, pool), rows[name], strict=True)
         return dict(sorted(found, key=lambda pair: pair[0]))
 

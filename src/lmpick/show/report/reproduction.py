@@ -41,7 +41,7 @@ def call(verb: str, model: Terms, dataset: Dataset, options: Mapping[str, Any]) 
         data = f"data = lp.{opener}({', '.join([repr(source.name), *keywords(reading)])})"
     else:
         data = f"data = {source.name!r}"
-    label = None if dataset.label == source.row_names else dataset.label
+    label = dataset.label if dataset.label_given else None
     columns = {"factors": dataset.factors, "label": label}
     given = {**options, **changed(dataset.options), **{k: v for k, v in columns.items() if v}}
     supplied = {"weights": WEIGHT_ARRAY, "subset": quote_name(MASK)}

@@ -16,7 +16,7 @@ from lmpick.formula.syntax import Name
 from lmpick.inference.grid import Grid
 from lmpick.inference.means import MarginalMeans, marginal_means, marginal_slopes
 from lmpick.model.anova import deletions
-from lmpick.passes.dataset import Dataset
+from lmpick.passes.discreet import as_modelled
 from lmpick.show.document import Heading, TableView, number, paragraph
 from lmpick.show.plots import coefficients, resampling, residuals
 from lmpick.show.plots.chart import Chart
@@ -61,23 +61,14 @@ def equation(text: str) -> Section:
 
 
 def data(evidence: Evidence) -> Section:
-    model, sample = evidence.model, evidence.sample
+    model = evidence.model
 
     def columns() -> Iterator[Content]:
-        dataset, design = model.data("A summary of the columns").dataset, model.design.trimmed()
-        factors = dict.fromkeys(made_factors(design.formula.nodes), ()) | dataset.factors
-        if sample.whole:  # so that a mean here is the one at which the pictures hold a column
-            dataset = Dataset.of(sample.columns)
-            factors = {name: own for name, own in factors.items() if name in sample.columns}
-        yield Heading(
-            f"The model's columns, over {'the rows used' if sample.whole else 'all rows'}"
-        )
-        yield from view(
-            summarise(
-                replace(dataset, factors=factors).with_options(weights=None),
-                list(design.schema.columns),
-            )
-        )
+        data, design = model.data("A summary of the columns"), model.design.trimmed()
+        factors = dict.fromkeys(made_factors(design.formula.nodes), ()) | {**design.schema.factors}
+        used = replace(data.dataset, source=as_modelled(data.rows, model.design), factors=factors)
+        yield Heading("The model's columns, over the rows used")
+        yield from view(summarise(used.with_options(weights=None), list(design.schema.columns)))
 
     used = paragraph(*rows_used(model), *model.notes)
     return Section("data", "Data and rows used", [used, *part("summary of columns", columns)])
@@ -198,8 +189,7 @@ def diagnostics(evidence: Evidence) -> Section:
             raise DataError("The fit is exact.")
         rows = influence(model, ROWS_LISTED)
         source = model.data("influence").rows
-        heading = "index" if source.by_index else "row"
-        labels = source.labels(rows["row"].to_numpy()).alias(heading)
+        labels = source.labels(rows["row"].to_numpy()).alias("row")
         shown = ["fitted", "residual", "leverage", "student_residual", "cooks_distance"]
         yield TableView(rows.select(labels, *shown), "The most influential rows:", "NA")
 
