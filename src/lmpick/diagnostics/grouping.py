@@ -9,6 +9,7 @@ import polars as pl
 
 from lmpick.arrays import Floats
 from lmpick.design.design import Block
+from lmpick.diagnostics.units import CYCLES, Layout
 from lmpick.distributions import f_test, t_p
 from lmpick.errors import DataError
 from lmpick.formula.syntax import names_in
@@ -25,6 +26,7 @@ DESIGN_EFFECT = 1.25  # the factor by which the variance of a mean grows
 LEVEL_CORRELATION, NEIGHBOUR_CORRELATION = 0.01, 0.15
 CARRIED_OVER = 0.25  # a correlation between levels, which makes them no clusters
 TREND_ALPHA = 0.01  # the share of numbered clusters that are taken for a trend
+JUMP = 2.0  # how many times a squared step between levels may be of one within, in a series
 ABSORBED = 1e-10  # the share of the RSS between levels that the model fits
 
 
@@ -35,6 +37,7 @@ class AlikeResiduals:
     correlation: float
     p: float
     absorbed: bool  # the model fits each level's mean, so the correlation is of successive rows
+    unit: bool = False  # of a panel
 
 
 @dataclass(frozen=True)
@@ -106,10 +109,11 @@ def grouping(model: Model) -> AlikeResiduals | None:
         return None
     work = partial(_summaries, model.solution, model.stats.sigma, names)
     summaries = rows.total(model.design, model.on_working_rows(work), "Looking for clusters").items
-    tried = [one for name in names for one in _tested(model, name, summaries[name])]
+    layout = Layout(model, rows)
+    tried = [one for name in names for one in _tested(name, summaries[name], layout)]
     found = [replace(one, p=one.p * len(tried)) for one, matters in tried if matters]
-    best = min(found, key=lambda one: (one.p, -one.levels), default=None)
-    return best if best is not None and best.p < ALPHA else None
+    clear = (one for one in found if one.p < ALPHA)
+    return min(clear, key=lambda one: (not one.unit, one.p, -one.levels), default=None)
 
 
 def _candidates(model: Model) -> tuple[Rows, list[str]]:
@@ -145,18 +149,29 @@ def _crossings(keys: pl.Series, residuals: Floats) -> Floats:
     return np.array([len(before), before @ after, (before @ before + after @ after) / 2])
 
 
-def _tested(model: Model, name: str, levels: _LevelSums) -> Iterator[tuple[AlikeResiduals, bool]]:
+def _tested(name: str, levels: _LevelSums, layout: Layout) -> Iterator[tuple[AlikeResiduals, bool]]:
     """A test, if the column could be a cluster, and whether its size matters."""
     if levels.keys is None or len(levels.keys) < FEWEST_LEVELS:
         return
     counts, weights, totals, squares, products = levels.sums
     count, n, (changes, across, spread) = len(counts), counts.sum(), levels.crossings
-    # In a time series the correlation runs on from one year or month into the next.
-    if n < 2 * count or across > _beyond_chance(changes) * spread:
-        return
-    if counts.max() > n / 2:  # such as an area that is nearly always zero
+    if n < 2 * count or counts.max() > n / 2:  # the latter as an area that is nearly always zero
         return
     between = np.sum(totals**2 / weights)
+    within = max(squares.sum() - between, ABSORBED)
+    in_runs = changes < 2 * count
+    # In a time series the correlation runs on from one year or month into the next.
+    if across > _beyond_chance(changes) * spread:
+        # So it does in a panel sorted by time, or one in which like units are neighbours.
+        steps = 2 * (squares.sum() - products.sum()) - np.sum(levels.first**2 + levels.last**2)
+        jumps = 2 * (spread - across) / changes > JUMP * steps / (n - count)
+        flat = steps > 2 * (1 - NEIGHBOUR_CORRELATION) * within
+        distinct = (jumps or flat) if in_runs else count not in CYCLES
+        named = names_an_identifier(name)
+        if not (distinct and (named or layout.is_unit(name))) and not (
+            (in_runs or named) and layout.is_panel(name)
+        ):
+            return
     if between <= ABSORBED * squares.sum():
         long = (counts > 2) & (squares > ABSORBED)
         if long.sum() >= FEWEST_LEVELS:
@@ -164,21 +179,24 @@ def _tested(model: Model, name: str, levels: _LevelSums) -> Iterator[tuple[Alike
             excess = products[long] / squares[long] + 1 / counts[long]
             error = max(excess.std(ddof=1) / len(excess) ** 0.5, ABSORBED)
             p, size = float(t_p(excess.mean() / error, len(excess) - 1)) / 2, float(excess.mean())
-            yield AlikeResiduals(name, count, size, p, True), size > NEIGHBOUR_CORRELATION
+            matters = size > NEIGHBOUR_CORRELATION
+            yield (
+                AlikeResiduals(name, count, size, p, True, matters and layout.is_unit(name)),
+                matters,
+            )
         return
-    if levels.keys.dtype.is_float():
-        numbered = levels.keys[0] >= 0 and levels.keys[-1] <= count
-        in_runs, even = changes < 2 * count, counts.std() < counts.mean() / 4
-        a_code = names_an_identifier(name) or numbered or in_runs or even
-        if not a_code or _smooth(totals / np.sqrt(weights)):
-            return  # a quantity belongs among the predictors
     between -= totals.sum() ** 2 / weights.sum()
-    within = squares.sum() - np.sum(totals**2 / weights)
-    f, p = map(float, f_test(between, count - 1, max(within, ABSORBED), n - count))
+    f, p = map(float, f_test(between, count - 1, within, n - count))
     correlation = (f - 1) / (f - 1 + (n - counts @ counts / n) / (count - 1))
     effect = 1 + (counts @ counts / n - 1) * correlation
     matters = correlation > LEVEL_CORRELATION and effect > DESIGN_EFFECT
-    yield AlikeResiduals(name, count, correlation, p, False), matters
+    unit = matters and p < ALPHA and layout.is_unit(name)
+    if levels.keys.dtype.is_float() and not (unit or names_an_identifier(name)):
+        numbered = levels.keys[0] >= 0 and levels.keys[-1] <= count
+        even = counts.std() < counts.mean() / 4
+        if not (numbered or in_runs or even) or _smooth(totals / np.sqrt(weights)):
+            return  # a quantity belongs among the predictors
+    yield AlikeResiduals(name, count, correlation, p, False, unit), matters
 
 
 def _smooth(means: Floats) -> bool:
