@@ -1,5 +1,6 @@
 """The errors that a user's input can cause, and the wording that they share."""
 
+import json
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
@@ -34,6 +35,11 @@ def listing(items: Iterable[object], most: int = 5, total: int | None = None) ->
     hidden = (len(words) if total is None else total) - len(words[:most])
     words = words[:most] + ([f"{hidden:,} more"] if hidden > 0 else [])
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def quoted(text: str) -> str:
+    """As Python reads it back, for advice that names a column."""
+    return json.dumps(text, ensure_ascii=False)
 
 
 def counted(number: int, noun: str) -> str:

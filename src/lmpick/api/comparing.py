@@ -1,7 +1,7 @@
 """`compare`."""
 
 from lmpick.errors import OptionError
-from lmpick.model.comparison import side_by_side
+from lmpick.model.comparison import UNSAID, side_by_side
 from lmpick.results.fit import Fit
 from lmpick.results.frames import noted
 from lmpick.results.selection import Selection
@@ -9,7 +9,7 @@ from lmpick.show.views.model import SEARCHED
 from lmpick.tables import Frame
 
 
-def compare(*models: Fit | Selection) -> Frame:
+def compare(*models: Fit | Selection, criterion: str | None = None) -> Frame:
     """Models of the same rows and response, side by side.
 
     A fit that nests with the one before gets their F test; as in R, the error variance is that
@@ -17,11 +17,12 @@ def compare(*models: Fit | Selection) -> Frame:
 
     Args:
         *models: two or more fits or selections.
+        criterion: for the weights, as in `average`: "aic" (the default), "aicc" or "bic".
 
     Returns:
         `model, formula, terms, n, rank, df_residual, rss, sigma, r_squared, adj_r_squared, aic,
             bic, df, sum_sq, f, p, aicc, delta, weight`. The last two are the distance from the
-            best AICc, and the Akaike weight.
+            best by the criterion, and the Akaike weight.
 
     Examples:
         >>> fit = lp.fit("hwy ~ displ + drv", "examples/mpg.csv")
@@ -36,6 +37,6 @@ def compare(*models: Fit | Selection) -> Frame:
         for number, model in enumerate(models, 1)
     ]
     testable = [isinstance(model, Fit) for model in models]
-    frame = side_by_side(records, names, testable)
+    frame = side_by_side(records, names, testable, criterion or UNSAID)
     searched = any(own.searched and tested for own, tested in zip(records, testable, strict=True))
     return noted(frame, SEARCHED if searched and frame["p"].count() else "", records[0].pandas)

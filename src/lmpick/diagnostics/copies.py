@@ -1,4 +1,4 @@
-"""Predictors that are the response in disguise: its logarithm, say, or its rank in a sorted table."""
+"""Predictors that are the response in disguise: its logarithm, or its place in a sorted table."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -8,7 +8,8 @@ import polars as pl
 
 from lmpick.arrays import Floats
 from lmpick.design.design import Block, Design
-from lmpick.formula.syntax import names_in, quote_name
+from lmpick.formula.syntax import names_in, quote_name, spell
+from lmpick.inference.products import holds_own_values
 from lmpick.linalg.triangle import lengths
 from lmpick.model.record import Model
 from lmpick.passes.sampling import sampled
@@ -25,6 +26,14 @@ class NearCopy:
     correlation: float
     of_ranks: bool
 
+    def sentence(self, design: Design) -> str:
+        how = "rank correlation" if self.of_ranks else "r ="
+        return (
+            f"{self.name} is nearly a copy of {spell(design.formula.response)} ({how} "
+            f"{self.correlation:.4f}). If it is derived from the response, or unknown when you "
+            "predict, leave it out."
+        )
+
 
 def near_copies(model: Model, *, sparing: bool = False) -> list[NearCopy]:
     """With `sparing`, a streamed source is read only if some column is well correlated."""
@@ -38,7 +47,7 @@ def near_copies(model: Model, *, sparing: bool = False) -> list[NearCopy]:
     plain = unit[:, -1] @ unit[:, :-1]
     found = {
         at: NearCopy(names[at], float(plain[at]), False)
-        for at in np.flatnonzero(plain**2 > R_SQUARED).tolist()
+        for at in np.flatnonzero(holds_own_values(model) & (plain**2 > R_SQUARED)).tolist()
     }
     if not places or (sparing and not rows.source.in_memory and max(abs(plain)) < WORTH_A_PASS):
         return list(found.values())
@@ -48,7 +57,7 @@ def near_copies(model: Model, *, sparing: bool = False) -> list[NearCopy]:
     work = partial(_sample, places, hidden, size, model.stats.n)
     sample = np.vstack(rows.total(design, work, "Ranking the rows"))
     labels = [*(names[at] for at in places), *map(quote_name, hidden)]
-    order = quote_name(model.data("check").dataset.order or " ")  # a trend may well be steady
+    order = quote_name(model.data("check").dataset.options.order or " ")  # a trend may be steady
     keys = [*places, *range(design.width, design.width + len(hidden))]
     for key, label, agreement in zip(keys, labels, _agreements(sample), strict=True):
         if agreement**2 > R_SQUARED and label != order:
@@ -71,7 +80,15 @@ def _hidden_columns(design: Design) -> list[str]:
 def _sample(places: list[int], hidden: list[str], size: int, n: int, block: Block) -> list[Floats]:
     picked = sampled(block.rows, size, n)
     stored = (block.column(name).to_numpy()[picked] for name in hidden)
-    return [np.column_stack([block.matrix[picked][:, places], *stored, block.y[picked]])]
+    return [
+        np.column_stack(
+            [
+                block.subset(np.flatnonzero(picked)).x.select(places).dense(),
+                *stored,
+                block.y[picked],
+            ]
+        )
+    ]
 
 
 def _agreements(sample: Floats) -> Floats:

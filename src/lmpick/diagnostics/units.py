@@ -75,7 +75,7 @@ class Layout:
 
     def _is_time(self, name: str) -> bool:
         column = self._frame[name]
-        if name == self.model.data("check").dataset.order or column.dtype.is_temporal():
+        if name == self.model.data("check").dataset.options.order or column.dtype.is_temporal():
             return True
         years = column.unique().cast(pl.String).cast(pl.Float64, strict=False)
         return bool(years.count() and years.is_between(*YEARS).all())

@@ -5,28 +5,27 @@ over all the rows. Wherever the two are put side by side, the first is averaged 
 """
 
 from collections.abc import Collection
+from dataclasses import replace
 
 import numpy as np
 
-from lmpick.arrays import Bools, Floats
-from lmpick.design.design import Design
+from lmpick.arrays import Floats
 from lmpick.formula.terms import Term
 from lmpick.inference.products import Products, splits
-from lmpick.linalg.triangle import Triangle
+from lmpick.linalg.solve import Solution
 from lmpick.model.aliasing import Dependencies
 from lmpick.model.estimates import Estimates
 from lmpick.model.record import Model
-from lmpick.passes.rows import Rows
+from lmpick.model.sample import Sample
 
 
-def averaging(
-    design: Design, triangle: Triangle, rows: Rows | None, kept: Collection[Term]
-) -> Floats | None:
+def averaging(of: Model | Sample, kept: Collection[Term]) -> Floats | None:
     """The matrix that averages the coefficients over every product but the `kept` terms.
 
     The results are the coefficients of a model without those products that has the same average
-    effects. None stands for the identity. The triangle is that of the design's columns.
+    effects. None stands for the identity.
     """
+    design = of.design
     products, shown = Products(design), {frozenset(term) for term in kept}
     averaged = np.array(
         [
@@ -42,7 +41,7 @@ def averaging(
         for part, rest in splits(key)
         if (lower := products.combination(part, own_term=True))
     ]
-    moments = products.moments([rest for *_, rest in links], triangle, rows, "Averaging an effect")
+    moments = products.moments([rest for *_, rest in links], of, "Averaging an effect")
     # What each product adds to the average effect of each column within it.
     adds = np.zeros((len(averaged), len(averaged)))
     for place, lower, rest in links:
@@ -57,22 +56,20 @@ def averaging(
     return matrix
 
 
-def averaging_of(model: Model, kept: Collection[Term]) -> Floats | None:
-    rows = None if model.training is None else model.training.rows
-    return averaging(model.design, model.triangle, rows, kept)
-
-
-def combined(model: Model, matrix: Floats | None) -> Estimates:
+def combined(solution: Solution, qty: Estimates, matrix: Floats) -> Estimates:
     """The coefficients under such a matrix. An aliased one is NaN, and counts as 0 in the rest."""
-    if matrix is None:
-        return model.estimates
-    solution = model.solution
-    own, width = matrix[np.ix_(solution.places, solution.places)], model.design.width
+    own, width = matrix[np.ix_(solution.places, solution.places)], len(matrix) - solution.intercept
     root, values = own @ solution.root, own @ solution.estimates
-    return model.qty.linear(solution.padded(root, width), solution.padded(values, width))
+    return qty.linear(solution.padded(root, width), solution.padded(values, width))
 
 
-def identified(model: Model, matrix: Floats | None) -> Bools:
-    """Which of those the data determine, whatever the coding."""
-    rows = np.eye(len(model.design.names)) if matrix is None else matrix
-    return Dependencies.of(model).estimable(rows)
+def effects_of(model: Model, matrix: Floats | None) -> Estimates:
+    return model.estimates if matrix is None else combined(model.solution, model.qty, matrix)
+
+
+def identified_effects(model: Model, matrix: Floats | None) -> Estimates:
+    """NaN for any that the data do not determine, and so would change with the coding."""
+    found = effects_of(model, matrix)
+    rows = np.eye(len(found.values)) if matrix is None else matrix
+    known = Dependencies.of(model).estimable(rows)
+    return replace(found, values=np.where(known, found.values, np.nan))

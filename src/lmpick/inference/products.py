@@ -13,7 +13,8 @@ from lmpick.design.design import Block, Design, Key
 from lmpick.errors import DataError
 from lmpick.formula.syntax import Bracket, Call, Chain, Node, Number, spell
 from lmpick.linalg.triangle import Triangle, lengths
-from lmpick.passes.rows import Rows
+from lmpick.model.record import Model
+from lmpick.model.sample import Sample
 
 HIGHEST_POWER = 8  # that is multiplied out
 
@@ -80,21 +81,20 @@ class Products:
         return total
 
     def moments(
-        self, keys: Sequence[Key], triangle: Triangle, rows: Rows | None, purpose: str
+        self, keys: Sequence[Key], of: Model | Sample, purpose: str
     ) -> dict[Key, tuple[float, float]]:
-        """The weighted mean and standard deviation of each. One that is no column takes a pass."""
+        """The weighted mean and standard deviation of each. Some may take a pass."""
         first = int(self.design.formula.intercept)
         found: dict[Key, tuple[float, float]] = {(): (1.0, 0.0)}
-        means, deviations = moments_of(triangle)
-        for key in keys:
-            if key and key in self._places:
-                found[key] = means[self._places[key] - first], deviations[self._places[key] - first]
+        if holds_own_values(of):
+            columns = list(zip(*moments_of(of.triangle), strict=True))
+            found |= {k: columns[self._places[k] - first] for k in keys if k and k in self._places}
         if not (others := sorted(set(keys) - found.keys())):
             return found
+        rows = of.rows if isinstance(of, Sample) else of.training.rows if of.training else None
         if rows is None:
             raise DataError(
-                f"{purpose} needs the rows where a product lacks its main effects, and a saved "
-                "model has none. Fit it again."
+                f"{purpose} needs the rows for this model, and a saved one has none. Fit it again."
             )
         # With no intercept, a design for a search has every column of every variable.
         terms = tuple((label,) for label in sorted({label for key in others for label, _ in key}))
@@ -116,6 +116,11 @@ def splits(key: Key) -> Iterator[tuple[Key, Key]]:
 
 def variables_of(key: Key) -> tuple[str, ...]:
     return tuple(label for label, _ in key)
+
+
+def holds_own_values(of: Model | Sample) -> bool:
+    """Whether the triangle is of the design, with no means taken out and no working weights."""
+    return of.family.is_linear and not of.triangle.absorbed
 
 
 def moments_of(triangle: Triangle) -> tuple[Floats, Floats]:

@@ -60,8 +60,7 @@ def in_deviations(model: Model, level: float) -> pl.DataFrame:
 
 def _scalings(model: Model, products: Products) -> Scalings:
     parts = {part for key in products.keys for part in key if part[0] not in model.design.factors}
-    rows = None if model.training is None else model.training.rows
-    found = products.moments([(part,) for part in parts], model.triangle, rows, "Standardising")
+    found = products.moments([(part,) for part in parts], model, "Standardising")
     return {part: found[part,] for part in parts}
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from lmpick.arrays import Floats, Ints
+from lmpick.design.naming import distinct_names
 from lmpick.model.record import Model
 from lmpick.tables import table
 
@@ -16,13 +17,7 @@ def gaps(model: Model) -> pl.DataFrame:
 
 
 def by_coefficient(model: Model, matrix: Floats) -> pl.DataFrame:
-    columns: dict[str, Floats] = {}
-    for name, column in zip(model.design.names, matrix.T, strict=True):
-        # Level 1 of x and a column x1 share a name in R, which a frame cannot allow.
-        while name in columns:
-            name += "'"
-        columns[name] = column
-    return table(columns)
+    return table(dict(zip(distinct_names(model.design), matrix.T, strict=True)))
 
 
 def model_matrix(model: Model) -> tuple[pl.DataFrame, Ints]:

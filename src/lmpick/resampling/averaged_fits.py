@@ -10,7 +10,7 @@ from lmpick.arrays import Floats
 from lmpick.design.design import Design
 from lmpick.design.naming import identities
 from lmpick.formula.terms import Term
-from lmpick.inference.averaged import averaging_of, combined
+from lmpick.inference.averaged import averaging, effects_of
 from lmpick.linalg.rank import scaled
 from lmpick.linalg.solve import solve
 from lmpick.model.estimates import Estimates
@@ -48,9 +48,9 @@ def of_fits(
         names = dict(zip(own, design.names, strict=True)) | names
     place = {column: index for index, column in enumerate(dict.fromkeys(chain(*columns)))}
     values, std_errors, held = np.zeros((3, len(models), len(place)))
-    matrices = [averaging_of(model, common) for model in models]
+    matrices = [averaging(model, common) for model in models]
     for line, (model, own) in enumerate(zip(models, columns[-len(models) :], strict=True)):
-        found, kept = combined(model, matrices[line]), model.solution.places
+        found, kept = effects_of(model, matrices[line]), model.solution.places
         places = np.array([place[column] for column in own], dtype=np.int64)
         held[line, places] = 1.0
         values[line, places[kept]] = found.values[kept]
@@ -68,7 +68,9 @@ def of_subsets(
     """Many small fits at once, in the full model's coding."""
     problem, triangle = search.problem(), search.sample.triangle
     design, mapping = as_in_full(search.sample.design, triangle)
-    if (over_rows := averaging_in(search)) is not None:
+    if (
+        over_rows := averaging_in(search.sample, search.units.positions(search.units.forced))
+    ) is not None:
         mapping = over_rows @ mapping
     scales, means = scaled(triangle, problem.intercept).scales, triangle.means
     values, std_errors = np.zeros((2, len(subsets), len(design.names)))

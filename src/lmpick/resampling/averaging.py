@@ -29,7 +29,6 @@ from lmpick.resampling.averaged_fits import (
 )
 from lmpick.resampling.pool import Pool, pool_of
 from lmpick.search.criteria import CRITERIA
-from lmpick.selection.effects import forced_terms
 from lmpick.selection.subsets import SubsetResult
 from lmpick.sources import Source
 from lmpick.tables import table
@@ -122,7 +121,9 @@ def average(choice: SubsetResult, criterion: str | None) -> AveragedModels:
     weights, errors, notes = weights[: len(leading)], choice.model.covariance, []
     if search.sample.regains or (errors and len(leading) <= MOST_FITTED):
         fits = [choice.model_of(model.units) for model in leading]
-        estimates = of_fits(fits, weights, forced_terms(search), search.sample.design.ordinary)
+        full = search.sample.design.ordinary
+        forced = [full.formula.terms[position] for position in choice.forced]
+        estimates = of_fits(fits, weights, forced, full)
     else:
         estimates = of_subsets(search, leading, dict(by_term.rows()))
         if errors:

@@ -16,7 +16,7 @@ from lmpick.distributions import checked_level, t_critical
 from lmpick.errors import DataError, OptionError, counted
 from lmpick.formula.parser import parse
 from lmpick.formula.terms import margins
-from lmpick.inference.averaged import averaging_of, combined, identified
+from lmpick.inference.averaged import averaging, identified_effects
 from lmpick.linalg.solve import solve
 from lmpick.model.covariance import with_covariance
 from lmpick.model.estimates import Estimates
@@ -25,7 +25,6 @@ from lmpick.model.sample import Sample
 from lmpick.passes.rows import PlacedPart
 from lmpick.resampling.simultaneous import Adjustment, family_of, over_estimates, over_models
 from lmpick.search.admissible import MOST_MODELS
-from lmpick.selection.effects import forced_terms
 from lmpick.selection.subsets import SubsetResult
 from lmpick.sources.base import Column
 from lmpick.validation.schedule import TimeLimit, seconds_for
@@ -114,7 +113,7 @@ def infer(
         raise OptionError(
             f"The method '{method}' needs independent errors of equal variance, which {errors} "
             f"errors deny. "
-            "Use the method 'full', which takes them into account."
+            'Use method="full" (--infer-method full), which takes them into account.'
         )
     serial = _serial_correlation(choice)
     order = serial.test.order if serial and not serial.gaps and method in (None, FULL) else None
@@ -169,17 +168,17 @@ def _with_serial_errors(model: Model, order: str) -> Model:
 
 
 def _identified(full: Model, matrix: Floats | None) -> Estimates:
-    found = combined(full, matrix)
-    known = identified(full, matrix) & (found.std_errors > 0)
-    return replace(found, values=np.where(known, found.values, np.nan))
+    found = identified_effects(full, matrix)
+    return replace(found, values=np.where(found.std_errors > 0, found.values, np.nan))
 
 
 def _in_full_model(choice: SubsetResult, full: Model, level: float, seed: int) -> ValidIntervals:
     """No search changes the full model's estimates, so it is enough to cover all its candidates."""
-    places, planned = _places(full.design), forced_terms(choice.search)
+    places = _places(full.design)
+    planned = [full.design.formula.terms[position] for position in choice.forced]
     forced = [":".join(term) for term in planned]
-    beside = averaging_of(full, choice.design.formula.terms)
-    every, candidates = _identified(full, beside), _identified(full, averaging_of(full, planned))
+    beside = averaging(full, choice.design.formula.terms)
+    every, candidates = _identified(full, beside), _identified(full, averaging(full, planned))
     free = [own for label, own in places.items() if label not in forced]
     unplanned = np.concatenate([np.zeros(0, np.int64), *free])
     free = [own[~np.isnan(candidates.values[own])] for own in free]

@@ -14,15 +14,17 @@ from lmpick.arguments import check_whole
 from lmpick.arrays import Bools, Floats, Ints
 from lmpick.design.design import Block
 from lmpick.errors import DataError, LmpickWarning, OptionError, counted
+from lmpick.inference.averaged import combined
 from lmpick.linalg.solve import solve
 from lmpick.model.aliasing import Dependencies
 from lmpick.model.fitted import Fitted, linear_predictors
-from lmpick.model.record import classical, coefficients_of
+from lmpick.model.record import classical
 from lmpick.model.sample import Sample
 from lmpick.passes.rows import Rows
 from lmpick.passes.snapshot import FramePart
 from lmpick.passes.workers import Workers
 from lmpick.resampling.forms import as_in_full
+from lmpick.selection.effects import averaging_in
 from lmpick.selection.result import SearchResult
 from lmpick.sources import open_source
 from lmpick.sources.base import Column
@@ -51,6 +53,7 @@ class Resamples:
     models: pl.DataFrame
     pairs: pl.DataFrame
     coefficients: pl.DataFrame
+    averaged: bool  # over the rows, wherever a resample can lack a product
 
 
 @dataclass(frozen=True)
@@ -133,6 +136,8 @@ def stability(
             f"A share of {share:g} of {counted(len(resampler), resampler.unit)} is too few."
         )
     design, mapping = as_in_full(sample.design, sample.triangle)
+    if (over_rows := averaging_in(sample, choice.forced)) is not None:
+        mapping = over_rows @ mapping
     job = partial(_resample, resampler, choice.procedure, mapping, size, seed, deadline)
 
     def run(numbers: list[int]) -> Iterator[tuple[int, _Resample]]:
@@ -167,8 +172,9 @@ def stability(
         models=_models(labels, chosen.terms, [resample.subsample for resample in drawn]),
         pairs=_pairs(labels, subsamples),
         coefficients=_coefficients(
-            sample.restricted(design), mapping @ chosen.coefficients, drawn, bootstrap
+            sample.restricted(design), over_rows, mapping @ chosen.coefficients, drawn, bootstrap
         ),
+        averaged=over_rows is not None,
     )
 
 
@@ -303,12 +309,17 @@ def _pairs(terms: list[str], included: Bools) -> pl.DataFrame:
 
 
 def _coefficients(
-    sample: Sample, chosen: Floats, drawn: Sequence[_Resample], included: Bools
+    sample: Sample,
+    over_rows: Floats | None,
+    chosen: Floats,
+    drawn: Sequence[_Resample],
+    included: Bools,
 ) -> pl.DataFrame:
     """The sample is that of the full model, as R codes it."""
     design, intercept = sample.design, sample.design.formula.intercept
     solution = solve(sample.triangle, intercept)
-    estimates = coefficients_of(solution, classical(solution, sample.triangle), design.width)
+    matrix = np.eye(len(design.names)) if over_rows is None else over_rows
+    estimates = combined(solution, classical(solution, sample.triangle), matrix)
     std_errors = estimates.std_errors
     full = np.where(np.isnan(std_errors), np.nan, estimates.values)
     values = np.array([resample.coefficients for resample in drawn])

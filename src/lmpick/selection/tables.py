@@ -9,7 +9,7 @@ import polars as pl
 
 from lmpick.arguments import within
 from lmpick.errors import OptionError
-from lmpick.model.aliasing import Dependencies
+from lmpick.inference.averaged import averaging, identified_effects
 from lmpick.model.families import Totals
 from lmpick.search.greedy import Step
 from lmpick.search.problem import Problem, Subset
@@ -85,12 +85,12 @@ def estimates(choice: SubsetResult) -> pl.DataFrame:
     chosen = own.coefficients(0.95).select("term", chosen="estimate")
     if not choice.has_full:
         return chosen
-    # What only an arbitrary zero identifies means something else there, and is not comparable.
-    arbitrary = Dependencies.of(choice.full).unidentified()
+    full = choice.full
+    effects = identified_effects(full, averaging(full, own.design.formula.terms))
     # Two coefficients can share a name, so they are matched by their columns.
-    place = {key: at for at, key in enumerate(choice.full.design.all_keys) if not arbitrary[at]}
+    place = {key: at for at, key in enumerate(full.design.all_keys)}
     places = pl.Series([place.get(key) for key in own.design.all_keys], dtype=pl.Int64)
-    beside = choice.full.coefficients(0.95).select(pl.all().gather(places))
+    beside = effects.table(full.design.names, 0.95).select(pl.all().gather(places))
     return chosen.hstack(beside.select(pl.col("estimate").alias("full"), "conf_low", "conf_high"))
 
 

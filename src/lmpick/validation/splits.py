@@ -30,7 +30,7 @@ def generator(seed: int, stream: str, *place: int) -> np.random.Generator:
 @dataclass(frozen=True)
 class Clusters:
     column: str
-    values: pl.Series  # sorted
+    values: pl.Series  # as they first occur, so that renaming them changes no fold
 
     def of(self, column: pl.Series) -> Ints:
         """Each row's cluster by number; -1 if no usable row is in it."""
@@ -162,7 +162,7 @@ def clustered(rows: Rows, design: Design, by: str) -> tuple[Rows, Clusters]:
         raise DataError(
             f"{by} has missing values in rows that the model uses, so they are in no cluster."
         )
-    return rows, Clusters(by, values.sort())
+    return rows, Clusters(by, values)
 
 
 @dataclass(frozen=True)
@@ -171,7 +171,7 @@ class _Values:
 
     @staticmethod
     def of(name: str, block: Block) -> "_Values":
-        return _Values(block.column(name).unique())
+        return _Values(block.column(name).unique(maintain_order=True))
 
     def __add__(self, other: "_Values") -> "_Values":
-        return _Values(pl.concat([self.values, other.values]).unique())
+        return _Values(pl.concat([self.values, other.values]).unique(maintain_order=True))

@@ -9,14 +9,13 @@ import polars as pl
 from lmpick.diagnostics.checks.base import Check, Examination, Finding
 from lmpick.diagnostics.codes import codes_by_column
 from lmpick.diagnostics.collinearity import vif
+from lmpick.diagnostics.copies import near_copies
 from lmpick.diagnostics.numbering import row_numbers
 from lmpick.errors import counted, listing
-from lmpick.formula.syntax import names_in, spell
-from lmpick.linalg.triangle import lengths
+from lmpick.formula.syntax import names_in
 from lmpick.model.aliasing import unidentified_names, unidentified_note
 
 VIF = 10
-NEAR_COPY_R_SQUARED = 0.995
 ROWS_PER_COEFFICIENT = 5
 
 
@@ -82,19 +81,9 @@ def _row_numbers(seen: Examination) -> Iterator[Finding]:
 
 
 def _near_copies(seen: Examination) -> Iterator[Finding]:
-    model = seen.model
-    centred = model.triangle.system(intercept=True)
-    unit = centred / np.maximum(lengths(centred), np.finfo(np.float64).tiny)
-    correlations, names = unit[:, -1] @ unit[:, :-1], model.design.names[model.intercept :]
-    for index in np.flatnonzero(correlations**2 > NEAR_COPY_R_SQUARED):
-        yield Finding(
-            "near_copy",
-            f"{names[index]} is nearly a copy of {spell(model.design.formula.response)} "
-            f"(r = {correlations[index]:.4f}). If it is derived from the response, or unknown "
-            "when you predict, leave it out.",
-            float(correlations[index]),
-            terms=(names[index],),
-        )
+    for copy in near_copies(seen.model):
+        message = copy.sentence(seen.model.design)
+        yield Finding("near_copy", message, copy.correlation, terms=(copy.name,))
 
 
 def _too_few_rows(seen: Examination) -> Iterator[Finding]:
@@ -119,12 +108,12 @@ _check = partial(Check, needs_residuals=False)
 CHECKS = {
     "missing_code": _check(
         _missing_codes,
-        1,
+        2,
         "A value of {terms} may be a code for “missing”. If so, the model is wrong.",
     ),
     "near_copy": _check(
         _near_copies,
-        2,
+        1,
         "{terms} is nearly a copy of {y}, and may not be known when you need to predict.",
     ),
     "exact_fit": _check(

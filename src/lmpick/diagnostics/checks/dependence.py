@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from lmpick.diagnostics.checks.base import Check, Examination, Finding, p_text
 from lmpick.diagnostics.serial import serial_correlation
+from lmpick.errors import quoted
 
 
 def _clusters(seen: Examination) -> list[Finding]:
@@ -17,7 +18,7 @@ def _clusters(seen: Examination) -> list[Finding]:
     message = (
         f"{alike} (r = {found.correlation:.2f}, {p_text(found.p)}), so the rows are not "
         f"independent, and standard errors tend to be too small. Use clustered errors: "
-        f'cluster="{name}" (--cluster {shlex.quote(name)}).'
+        f"cluster={quoted(name)} (--cluster {shlex.quote(name)})."
     )
     return [Finding("clustered", message, found.correlation, found.p, (name,))]
 
@@ -33,7 +34,7 @@ def _serial(seen: Examination) -> Iterator[Finding]:
     if options.robust != "HAC" and options.cluster is None and not clustered:
         wanted.append('robust="HAC" for errors that allow for it')
     if options.order is None:
-        named = f'"{test.order}"' if test.order else " with the column of times"
+        named = quoted(test.order) if test.order else " with the column of times"
         if test.order and test.order not in seen.rows.source.names:
             named = " once reset_index() has made the dates a column"
         wanted.append(f"order={named}, so that validation holds out the future")

@@ -13,6 +13,7 @@ from lmpick.show.views.base import view
 
 MOST_TERMS = 25  # rows of a printed table of terms, beyond those chosen
 MOST_MODELS = 5
+AVERAGED = "Each effect is averaged over the rows wherever {} an interaction with it."
 TARGET = "Target: the coefficients of the best linear fit by these terms alone."
 
 
@@ -113,6 +114,7 @@ def _(stability: Resamples) -> list[Element]:
         paragraph(
             "RMSD is the distance from the full model's estimate, in its standard errors; above "
             "1, selection adds uncertainty. Bias is relative to that estimate, when chosen.",
+            AVERAGED.format("a resample may lack") if stability.averaged else "",
             f"R² {stability.apparent_r_squared:.4f}, less optimism {stability.optimism:.4f}, "
             f"leaves {stability.apparent_r_squared - stability.optimism:.4f}.",
         ),
@@ -143,6 +145,7 @@ def _how(inference: ValidIntervals) -> list[str]:
             "Target: the chosen terms' coefficients in the full model, which adjusts for every "
             "candidate. "
             "They can differ from the chosen model's own.",
+            AVERAGED.format("the chosen model lacks") if inference.averaged else "",
             f"The intervals hold at once for all candidates (max-t), whatever the search. {reach}."
             if inference.adjustment
             else "",
@@ -156,7 +159,32 @@ def _how(inference: ValidIntervals) -> list[str]:
         source = "Scheffé's bound, as the admissible models are too many to simulate over"
     else:
         source = f"simulated over {counted(inference.models_covered, 'admissible model')}"
-    return [TARGET, f"Simultaneous (PoSI) intervals, valid whatever the search. {reach}: {source}."]
+    claim = "which allow for any search" if inference.serial else "valid whatever the search"
+    return [TARGET, f"Simultaneous (PoSI) intervals, {claim}. {reach}: {source}."]
+
+
+def _dependence(inference: ValidIntervals) -> list[str]:
+    """What was done about correlated residuals, or else what the reader should do."""
+    if (found := inference.serial) is None:
+        return []
+    order = found.test.order
+    where = f"in the order of {order}" if order else "in neighbouring rows"
+    reason = f"The residuals are correlated {where} (r = {found.test.correlation:.2f})"
+    if inference.covariance == "HAC":
+        return [f"{reason}, so the intervals allow for that.", inference.covariance_note]
+    if order is None:
+        remedy = (
+            'If the rows are in time order, give select robust="HAC" (--robust HAC); if they come '
+            "in groups, name that column with cluster= (--cluster)."
+        )
+    elif found.gaps:
+        remedy = f"Fill the {counted(found.gaps, 'missing value')} of {order}, and they will not."
+    else:
+        remedy = 'Use method="full" (--infer-method full), which allows for it.'
+    return [
+        f"{reason}. These intervals take the rows as independent, so they are too narrow.",
+        remedy,
+    ]
 
 
 @view.register
@@ -169,7 +197,7 @@ def _(inference: ValidIntervals) -> list[Element]:
     )
     return [
         Code(inference.design.formula.text),
-        paragraph(*_how(inference)),
+        paragraph(*_how(inference), *_dependence(inference)),
         TableView(
             inference.coefficients(inference.level),
             f"Coefficients, with p-values and {100 * inference.level:g}% intervals that allow "
@@ -202,12 +230,13 @@ def _aliased_note(average: AveragedModels) -> str:
 def _(average: AveragedModels) -> list[Element]:
     models, name = average.models, criterion_of(average.criterion).label
     shown = models.head(2 * MOST_MODELS)
+    deltas = pl.Series("delta", [f"{delta:.2f}" for delta in shown["delta"]])
     first = f" (the first {len(shown)} shown)" if len(shown) < len(models) else ""
     return [
         TableView(
-            shown.select(*_percent("weight"), pl.col("delta").round(2), "size", "terms"),
+            shown.select(*_percent("weight"), deltas, "size", "terms"),
             f"The average of {counted(len(models), 'model')}, weighted by {name}{first}:",
-            figures=("weight",),
+            figures=("weight", "delta"),
         ),
         TableView(
             average.coefficients(0.95)
@@ -220,6 +249,7 @@ def _(average: AveragedModels) -> list[Element]:
         ),
         paragraph(
             *average.notes,
+            AVERAGED.format("some models lack") if average.estimates.averaged else "",
             _aliased_note(average),
             "The errors include the spread between these models. They are approximate, and take "
             "the models as given.",

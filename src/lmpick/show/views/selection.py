@@ -4,7 +4,9 @@ import math
 
 import polars as pl
 
+from lmpick.diagnostics.copies import near_copies
 from lmpick.errors import counted, listing
+from lmpick.inference.averaged import averaging
 from lmpick.progress import roughly
 from lmpick.selection import tables
 from lmpick.selection.remarks import remarks
@@ -180,6 +182,8 @@ def estimates(selection: SubsetResult) -> TableView:
     if selection.has_full:
         errors = f"{selection.full.covariance} " if selection.full.covariance else ""
         caption = f"Chosen estimates, beside the full model's with its 95% {errors}intervals:"
+        if averaging(selection.full, selection.design.formula.terms) is not None:
+            caption = f"{caption[:-1]}, averaged over the interactions that were not chosen:"
         if frame["full"].has_nulls():
             caption = f"{caption[:-1]} (NA where the full model cannot identify one):"
     return TableView(frame, caption, null="NA")
@@ -191,6 +195,7 @@ def _(selection: SubsetResult) -> list[Element]:
     listed = not greedy or selection.options.each_size
     return [
         Code(selection.design.formula.text),
+        *(paragraph(copy.sentence(model.design)) for copy in near_copies(model, sparing=True)),
         paragraph(
             *verdict(selection),
             constraints(selection),

@@ -4,7 +4,7 @@ from typing import Any
 
 import polars as pl
 
-from lmpick.errors import counted, listing
+from lmpick.errors import counted, listing, quoted
 from lmpick.formula.syntax import names_in, spell
 from lmpick.show.document import Element, TableView, figure, paragraph, title
 from lmpick.show.views.base import view
@@ -114,10 +114,11 @@ def correlation_note(validation: HeldOut) -> str:
             f"{reason}, so the future was held out: random folds would flatter. To have them "
             "anyway, pass order=False (--random-folds)."
         )
+    once = " with repeats=1" if validation.scheme.split.repeats > 1 else ""
     gaps = f" fill its {counted(found.gaps, 'missing value')} and" if found.gaps else ""
     return (
         f"{reason}, so these folds may flatter a forecast. To hold out the future,{gaps} pass "
-        f'order="{date}" (--order).'
+        f"order={quoted(date)} (--order){once}."
     )
 
 
