@@ -165,7 +165,8 @@ def test_a_panel_is_pointed_to_clusters():
     panel = series(300, 0).with_columns(
         y=pl.col("y") + 2 * rng.normal(size=50)[unit], unit=unit, t=np.arange(300) % 6
     )
-    assert "use cluster=" in advice(panel, order="t")
+    assert 'cluster="unit"' in str(lp.fit("y ~ x", panel, order="t").check())
+    assert "use cluster=" in advice(panel.drop("unit"), order="t")
     assert advice(panel, cluster="unit") is None
     summary = str(lp.fit("y ~ x", panel, robust="HAC", order="t"))
     assert "about 50 share each time" in " ".join(summary.split())

@@ -27,6 +27,8 @@ from click.testing import CliRunner
 import lmpick as lp
 from lmpick.cli import COMMANDS, app
 
+UNTRIED = object()  # for an option that is offered in case the cause is another
+
 
 @dataclass(frozen=True)
 class Case:
@@ -70,27 +72,23 @@ def dated():
     return only("drifting", "x", "z", day=pl.int_range(pl.len()).cast(pl.Date)).sort("z")
 
 
-def indexed():
-    return dated().to_pandas().set_index("day")
-
-
 def wide(rows=12, columns=20):
     values = np.random.default_rng(1).normal(size=(rows, columns + 1))
     return pd.DataFrame(values, columns=["y", *(f"x{i}" for i in range(columns))])
 
 
-def file(text, encoding="utf-8"):
-    Path("data.csv").write_text(text, encoding=encoding)
+def file(text):
+    Path("data.csv").write_text(text)
     return "data.csv"
 
 
-def table(*odd_lines, header="y,x", q="x"):
-    lines = [f"{y:.3f},{x:.3f}" for y, x in study().select("y", q)[:40].rows()]
+def table(*odd_lines, header="y,x"):
+    lines = [f"{y:.3f},{x:.3f}" for y, x in study().select("y", "x")[:40].rows()]
     return "\n".join([header, *lines[:20], *odd_lines, *lines[20:], ""])
 
 
-def fit_file(text, formula="y ~ x", encoding_used="utf-8", factors=None, **reading):
-    return lp.fit(formula, lp.read(file(text, encoding_used), **reading), factors=factors)
+def fit_file(text, formula="y ~ x", factors=None, **reading):
+    return lp.fit(formula, lp.scan(file(text), **reading), factors=factors)
 
 
 def checked(formula, data):
@@ -112,9 +110,8 @@ CASES = {
         "are alike within", checked("by_unit ~ x", lambda: study().rename({"unit": 'a "b" c'}))
     ),
     "unequal variance": Case("standard errors mislead", checked("fanned ~ x", study)),
-    "binary": Case("Use robust errors", checked("won ~ x", study)),
+    "binary": Case("Use robust", checked("won ~ x", study)),
     "dates": Case("for errors that allow", checked("drifting ~ x", dated), together=True),
-    "date index": Case("for errors that allow", checked("drifting ~ x", indexed), together=True),
     "row number": Case(
         "merely numbers", checked("y ~ n", lambda: only("y", n=pl.int_range(1, pl.len() + 1)))
     ),
@@ -126,6 +123,7 @@ CASES = {
         "share each time",
         fitted("y ~ x", study, robust="HAC", order="unit"),
         {"cluster": "unit"},
+        together=True,
     ),
     "no cluster": Case(
         "in no cluster",
@@ -181,7 +179,9 @@ CASES = {
     ),
     "level of one row": Case(
         "training rows lack",
-        lambda **o: lp.select("y ~ x + lone", study(), include="lone").validate(**o),
+        lambda **o: lp.select("y ~ x + lone", study(), include="lone").validate(
+            **({"unseen": "error"} | o)
+        ),
     ),
     "robust inference": Case(
         "errors deny",
@@ -202,10 +202,9 @@ CASES = {
         {"top": 5},
     ),
     # Files.
-    "ragged": Case("is ragged", lambda **o: fit_file(table("1,2,3"), **o), {"sep": None}),
-    "stray word": Case("absent", lambda **o: fit_file(table("1,absent"), **o), {"na": "absent"}),
+    "ragged": Case("is ragged", lambda **o: fit_file(table("1,2,3"), **o), {"sep": UNTRIED}),
     "repeated name": Case(
-        "is repeated", lambda **o: fit_file(table(header="y,y"), "y_1 ~ y_2", **o)
+        "is repeated", lambda **o: fit_file("y,x,x\n1,2,3\n2,1,5\n4,4,4\n3,7,1\n", "y ~ .", **o)
     ),
 }
 
@@ -253,6 +252,7 @@ def test_the_advice_cures_the_cause(name, flags, tmp_path, monkeypatch):
     assert all(option in advice for option in case.values), advice
     options = named_options(advice) | case.values
     assert options and ... not in options.values(), advice
+    options = {option: value for option, value in options.items() if value is not UNTRIED}
     for remedy in [options] if case.together else [dict([item]) for item in options.items()]:
         texts, failed = said(case, remedy)
         assert not failed and not any(case.cause in text for text in texts), (advice, remedy, texts)

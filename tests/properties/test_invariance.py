@@ -163,7 +163,7 @@ OF_FITS = {
     "check": Case(lambda fit, s: [[f.kind, f.statistic, f.p, f.rows] for f in fit.check()]),
     "breusch_pagan": Case(lambda fit, s: fit.breusch_pagan().studentized.p),
     "box_cox": Case(lambda fit, s: round(fit.box_cox().power, 4)),
-    "press": Case(lambda fit, s: fit.press),
+    "press": Case(lambda fit, s: fit.press()),
     "compare": Case(lambda fit, s: lp.compare(smaller(fit), fit)),
     "average": Case(lambda fit, s: lp.average(fit, fit.update(". ~ . + z:h")).coefficients()),
     "table": Case(lambda fit, s: len(lp.table(smaller(fit), fit).to_frame())),

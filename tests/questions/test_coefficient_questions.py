@@ -144,3 +144,18 @@ def test_box_cox_finds_an_exact_power_and_draws_it():
 def test_box_cox_refuses(study, formula, cause):
     with pytest.raises(lp.DataError, match=cause):
         lp.fit(formula, study).box_cox()
+
+
+def test_a_name_that_a_level_shares_means_the_column():
+    rng = np.random.default_rng(11)
+    data = {"y": rng.normal(size=70), "q1": rng.choice(["1", "2", "3"], 70)}
+    data |= {"q12": rng.normal(size=70), "q": rng.choice(["0", "13"], 70)}
+    fit = lp.fit("y ~ q1 + q12 + q", data)
+    table = fit.coefficients()
+    assert table["term"].to_list() == ["(Intercept)", "q12", "q13", "q12", "q13"]
+    assert fit.vcov().columns == ["(Intercept)", "q1[2]", "q1[3]", "q12", "q[13]"]
+    assert fit.test("q12")["f"][0] == pytest.approx(table["t"][3] ** 2)
+    found = fit.estimate("q1[2]", "q1[3]", "q12", "q[13]")["estimate"]
+    assert found.to_list() == pytest.approx(table["estimate"][1:].to_list())
+    with pytest.raises(lp.OptionError, match=r"Write q1\[3\] or q\[13\]"):
+        fit.test("q13")

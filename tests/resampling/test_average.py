@@ -1,5 +1,6 @@
+import time
 from functools import partial
-from itertools import combinations
+from itertools import chain, combinations, count, repeat
 
 import numpy as np
 import polars as pl
@@ -137,6 +138,53 @@ def test_past_the_limit_the_bound_on_the_rest_holds(monkeypatch):
 
 def test_compare_gives_the_published_aicc_table():
     cement = dataset("MASS", "cement")
-    table = lp.compare(*(lp.fit(f"y ~ {terms}", cement) for terms in ("x1 + x2", "x1 + x2 + x4")))
+    fits = [lp.fit(f"y ~ {terms}", cement) for terms in ("x1 + x2", "x1 + x2 + x4")]
+    table = lp.compare(*fits, criterion="aicc")
     assert_allclose(table["aicc"], [69.31, 72.44], atol=0.005)  # Burnham and Anderson's data
-    assert_allclose(table["delta"], table["aic"] - table["aic"].min())
+    assert_allclose(table["delta"], [0, 3.125], atol=0.001)
+    assert table["weight"][1] / table["weight"][0] == pytest.approx(np.exp(-3.125 / 2), rel=1e-3)
+    assert_allclose(lp.compare(*fits)["weight"].sort(), lp.average(fits).models["weight"].sort())
+
+
+def test_coefficients_are_matched_by_their_columns():
+    data = simulated().with_columns(fq=pl.col("d"))
+
+    def terms(*formulas):
+        fits = [lp.fit(f"y ~ {formula}", data) for formula in formulas]
+        return lp.average(fits).coefficients()[1:]
+
+    clashing = terms("f", "fq")
+    assert sorted(clashing["term"]) == ["fq", "fq", "fr"]
+    assert_allclose(clashing["estimate"], terms("f", "d")["estimate"])
+    assert_allclose(
+        terms("a * f", "f + c + f:a + a").sort("estimate")["estimate"],
+        terms("a * f", "a * f + c").sort("estimate")["estimate"],
+    )
+    curves = terms("poly(a, 1)", "poly(a, degree = 2)", "poly(a, 3)")
+    centred = data["a"] - data["a"].mean()
+    assert curves["term"].to_list() == [f"poly(a, 3){k}" for k in (1, 2, 3)]
+    assert curves["estimate"][0] == pytest.approx(
+        centred.dot(data["y"]) / centred.dot(centred) ** 0.5
+    )
+
+
+def test_a_slow_stage_of_the_search_for_models_changes_nothing(monkeypatch):
+    selection = lp.select("mpg ~ .", dataset("mtcars").drop(columns="rownames"))
+    monkeypatch.setattr("lmpick.resampling.pool.MOST_MODELS", 200)
+    monkeypatch.setattr("lmpick.resampling.pool.STAGES", (50, 500))
+    clock, lost = time.monotonic, chain([0.0], repeat(20.0))
+    monkeypatch.setattr(time, "monotonic", lambda: clock() + next(lost))
+    assert len(selection.average("bic").models) == 500
+
+
+def test_the_time_limit_is_named_where_it_is_the_cause(monkeypatch):
+    selection = lp.select("mpg ~ .", dataset("mtcars").drop(columns="rownames"))
+    monkeypatch.setattr("lmpick.resampling.pool.MOST_MODELS", 200)
+    monkeypatch.setattr(time, "monotonic", partial(next, count(step=1000.0)))
+    with pytest.warns(lp.LmpickWarning, match="A larger time_limit"):
+        assert "Fewer candidates" not in str(selection.average())
+
+
+def test_a_delta_is_printed_to_the_digits_that_it_has():
+    result = lp.select("y ~ a + b + c + d", simulated()).average()
+    assert all(f" {delta:.2f} " in str(result) for delta in result.models["delta"][:10])

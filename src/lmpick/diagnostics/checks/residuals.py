@@ -18,7 +18,6 @@ from lmpick.linalg.solve import solve
 from lmpick.search.setup import problem_of
 from lmpick.search.workspace import Workspace
 
-ROBUST = 'robust="HC3" (--robust HC3)'
 CURVATURE_SHARE = 0.01  # of the residual sum of squares
 VARIANCE_SHARE = 0.005  # of the variance of the squared residuals
 SKEWNESS, EXCESS_KURTOSIS = 0.5, 1.0
@@ -29,7 +28,7 @@ def _binary_response(seen: Examination) -> Iterator[Finding]:
     if len(values := seen.shape.responses) != 2:
         return
     response, errors = spell(seen.model.design.formula.response), seen.covariance
-    remedy = f"Use {ROBUST}, or"
+    remedy = "Use robust errors (HC3), or"
     if errors:
         remedy = f"Its unequal variance does no harm to {errors} errors. For probabilities, use"
     yield Finding(
@@ -93,7 +92,7 @@ def _unequal_variance(seen: Examination) -> Iterator[Finding]:
             f". {errors[0].upper()}{errors[1:]} errors make the tests allow for that, but not the "
             "prediction intervals. For those, use weights or a transformed response."
             if errors
-            else f", so the usual standard errors mislead. Use {ROBUST}, weights or a "
+            else ", so the usual standard errors mislead. Use robust errors (HC3), weights or a "
             "transformed response."
         )
         yield Finding(
