@@ -72,6 +72,10 @@ def dated():
     return only("drifting", "x", "z", day=pl.int_range(pl.len()).cast(pl.Date)).sort("z")
 
 
+def indexed():
+    return dated().to_pandas().set_index("day")
+
+
 def wide(rows=12, columns=20):
     values = np.random.default_rng(1).normal(size=(rows, columns + 1))
     return pd.DataFrame(values, columns=["y", *(f"x{i}" for i in range(columns))])
@@ -109,9 +113,12 @@ CASES = {
     "odd name": Case(
         "are alike within", checked("by_unit ~ x", lambda: study().rename({"unit": 'a "b" c'}))
     ),
-    "unequal variance": Case("standard errors mislead", checked("fanned ~ x", study)),
-    "binary": Case("Use robust", checked("won ~ x", study)),
+    "unequal variance": Case(
+        "standard errors mislead", checked("fanned ~ x", study), {"robust": "HC3"}
+    ),
+    "binary": Case("Use robust", checked("won ~ x", study), {"robust": "HC3"}),
     "dates": Case("for errors that allow", checked("drifting ~ x", dated), together=True),
+    "date index": Case("for errors that allow", checked("drifting ~ x", indexed), together=True),
     "row number": Case(
         "merely numbers", checked("y ~ n", lambda: only("y", n=pl.int_range(1, pl.len() + 1)))
     ),

@@ -143,7 +143,7 @@ def test_compare_gives_the_published_aicc_table():
     assert_allclose(table["aicc"], [69.31, 72.44], atol=0.005)  # Burnham and Anderson's data
     assert_allclose(table["delta"], [0, 3.125], atol=0.001)
     assert table["weight"][1] / table["weight"][0] == pytest.approx(np.exp(-3.125 / 2), rel=1e-3)
-    assert_allclose(lp.compare(*fits)["weight"].sort(), lp.average(fits).models["weight"].sort())
+    assert_allclose(sorted(lp.compare(*fits)["weight"]), sorted(lp.average(fits).models["weight"]))
 
 
 def test_coefficients_are_matched_by_their_columns():

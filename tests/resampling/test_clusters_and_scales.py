@@ -42,13 +42,11 @@ def test_the_criterion_cv_takes_whole_clusters_also_when_nested():
 def test_stability_draws_whole_clusters(options):
     data = simulated(gaps=True)
     found = lp.select(FORMULA, data, cluster="site", **options).stability(6, seed=4)
-    counts, sites = (
-        [Counter(), Counter()],
-        data.sort("site", maintain_order=True).partition_by("site"),
-    )
+    counts, complete = [Counter(), Counter()], data.drop_nulls().with_row_index()
+    sites = complete.partition_by("site")  # as they first occur
     for number in range(6):
         for count, drawn in zip(counts, drawn_rows(12, 6, 4, number), strict=True):
-            sample = pl.concat(sites[site] for site in drawn)
+            sample = pl.concat(sites[site] for site in drawn).sort("index")
             count.update(lp.select(FORMULA, sample, cluster="site", **options).terms)
     for term, *shares in found.inclusion["term", "frequency", "bootstrap_frequency"].rows():
         assert_allclose(shares, [count[term] / 6 for count in counts])

@@ -35,8 +35,6 @@ def _serial(seen: Examination) -> Iterator[Finding]:
         wanted.append('robust="HAC" for errors that allow for it')
     if options.order is None:
         named = quoted(test.order) if test.order else " with the column of times"
-        if test.order and test.order not in seen.rows.source.names:
-            named = " once reset_index() has made the dates a column"
         wanted.append(f"order={named}, so that validation holds out the future")
     advice = f"use {', and '.join(wanted)}." if wanted else ""
     if test.order is None and options.order is not None:
