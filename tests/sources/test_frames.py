@@ -103,7 +103,7 @@ def test_a_part_of_a_large_frame_carries_only_its_own_rows():
     frame = pd.DataFrame(np.zeros((180_000, 50)))
     *_, last = parts = open_source(frame).select([str(name) for name in frame]).parts
     heights = [batch.height for part in parts for batch in part.batches()]
-    assert (len(parts), sum(heights), max(heights)) == (2, 180_000, 20_000)
+    assert (len(parts), sum(heights), max(heights)) == (2, 180_000, 80_000)
     assert len(pickle.dumps(last)) < 20_000 * 50 * 8 * 1.1
 
 

@@ -86,7 +86,7 @@ def telling_order(model: Model) -> str | None:
         return order
     if found := serial_correlation(model):
         return None if found.gaps else found.test.order
-    dates = (rows.timeline for rows in _by_dates(model) if not rows.survey.gaps)
+    dates = (rows.timeline for rows in _by_dates(model) if not rows.survey.missing)
     return next((timeline.name for timeline in dates if timeline), None)
 
 
@@ -124,7 +124,7 @@ def _correlation(model: Model, rows: OrderedRows) -> SerialCorrelation | None:
         return None
     if rows.timeline is None:
         return SerialCorrelation(test)
-    return SerialCorrelation(test, rows.survey.gaps, len(rows.survey.times))
+    return SerialCorrelation(test, rows.survey.missing, len(rows.survey.times))
 
 
 def _sorted_by_response(model: Model, rows: OrderedRows) -> bool:

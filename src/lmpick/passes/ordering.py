@@ -67,7 +67,7 @@ class TimeSurvey:
     rising: bool  # never falling
     falling: bool  # strictly
     tied: bool  # two neighbours have the same time
-    gaps: int
+    missing: int
     times: Floats  # distinct and sorted
     counts: Floats
     keys: Floats  # the time and the position of sampled rows
@@ -75,7 +75,7 @@ class TimeSurvey:
     @staticmethod
     def of(timeline: Timeline, n: int, block: Block) -> "TimeSurvey":
         times = timeline.of(block)
-        gaps, steps = np.isnan(times), np.diff(times)
+        missing, steps = np.isnan(times), np.diff(times)
         picked = sampled(block.rows, SAMPLED_KEYS, n)
         return TimeSurvey(
             times[0],
@@ -83,8 +83,8 @@ class TimeSurvey:
             bool((steps >= 0).all()),
             bool((steps < 0).all()),
             bool((steps == 0).any()),
-            int(gaps.sum()),
-            *_counted_times(times[~gaps], np.ones(len(times) - gaps.sum())),
+            int(missing.sum()),
+            *_counted_times(times[~missing], np.ones(len(times) - missing.sum())),
             np.column_stack([times[picked], block.rows[picked]]),
         )
 
@@ -100,7 +100,7 @@ class TimeSurvey:
             self.rising and later.rising and self.last <= later.first,
             self.falling and later.falling and self.last > later.first,
             self.tied or later.tied or self.last == later.first,
-            self.gaps + later.gaps,
+            self.missing + later.missing,
             *_counted_times(np.r_[self.times, later.times], np.r_[self.counts, later.counts]),
             np.vstack([self.keys, later.keys]),
         )
@@ -138,9 +138,9 @@ class OrderedRows:
         return self.rows.total(self.design.with_terms([]), work, "Reading times")
 
     def without_gaps(self) -> "OrderedRows":
-        if self.timeline is not None and self.survey.gaps:
+        if self.timeline is not None and self.survey.missing:
             raise DataError(
-                f"{self.timeline.name} is missing in {counted(self.survey.gaps, 'row')} that the "
+                f"{self.timeline.name} is missing in {counted(self.survey.missing, 'row')} that the "
                 "model uses, so they have no place in time. Fill them, or leave those rows out."
             )
         return self
