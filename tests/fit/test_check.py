@@ -41,6 +41,16 @@ def test_curvature_names_the_predictor_and_gives_the_f_of_its_square():
     assert finding.statistic == pytest.approx(lp.fit("y ~ . + I(c^2)", data).drop1()["f"][-1])
 
 
+def test_curvature_quotes_the_test_of_a_predictor_that_it_names():
+    data, _ = clean(0)
+    data["y"] += (data["a"] + data["b"]) ** 2  # the fitted values curve more than either column
+    finding = kinds(data)["curvature"]
+    first = finding.terms[0]
+    assert f"adding the square of {first} " in finding.message
+    squared = lp.fit(f"y ~ . + I({first}^2)", data)
+    assert finding.statistic == pytest.approx(squared.drop1()["f"][-1])
+
+
 def test_unequal_variance_is_found_and_right_weights_cure_it():
     data, noise = clean(0, 400)
     data["y"] += noise * (np.exp(data["a"] / 2) - 1)

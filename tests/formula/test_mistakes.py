@@ -44,6 +44,7 @@ def data():
         ("y ~ log(f)", "f", "f holds levels"),
         ("y ~ log(x, 2, 3)", "log(x, 2, 3)", "log(x, base)"),
         ("y ~ poly(x, 0)", "0", "whole number"),
+        ("y ~ poly(x, l, degree = 2)", "l", "poly takes one column"),
         ("y ~ poly(l, 2)", "poly(l, 2)", "at least 3 different values"),
         ("y ~ x:offset(weight)", "offset(weight)", "interaction"),
         ("y ~ __import__('os')", "__import__('os')", "no function"),

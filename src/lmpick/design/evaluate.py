@@ -128,10 +128,10 @@ class Evaluator:
         if (column := self._with_gap_level(call)) is None:
             return value
         # The level is added afterwards, since a list of levels or labels would not name it.
-        labels, gaps = as_labels(value, column.name), self.column(column).gaps()
-        if not gaps.any():
+        labels, lacking = as_labels(value, column.name), self.column(column).gaps()
+        if not lacking.any():
             return labels
-        return replace(labels, values=labels.values.set(pl.Series(gaps), MISSING))
+        return replace(labels, values=labels.values.set(pl.Series(lacking), MISSING))
 
     def _with_gap_level(self, call: Call) -> Name | None:
         column = levelled_column(call) if self.schema.fills else None

@@ -27,8 +27,8 @@ def filled(value: Value, fill: Fill | None, name: str) -> Value:
         if not labels.values.has_nulls():
             return labels
         return replace(labels, values=labels.values.fill_null(MISSING))
-    gaps = value.gaps()
-    return replace(value, values=np.where(gaps, fill, value.values)) if gaps.any() else value
+    lacking = value.gaps()
+    return replace(value, values=np.where(lacking, fill, value.values)) if lacking.any() else value
 
 
 def levelled_column(call: Call) -> Name | None:

@@ -42,9 +42,10 @@ def with_fills(draft: Design, run: Run) -> Design:
         inquiries = {name: findings.narrowed() for name, findings in found.medians.items()}
         pending = {name: inquiry for name, inquiry in inquiries.items() if inquiry.windows}
         for name in inquiries.keys() - pending.keys():
-            (median,), gaps = inquiries[name].quantiles(), inquiries[name].n != found.account.used
+            (median,) = inquiries[name].quantiles()
+            incomplete = inquiries[name].n != found.account.used
             if schema.columns[name].kind == "logical":
-                if name in in_arithmetic or not gaps:
+                if name in in_arithmetic or not incomplete:
                     fills[name] = float(median > 0.5)
             elif math.isfinite(median):
                 fills[name] = float(median)

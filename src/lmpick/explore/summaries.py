@@ -106,19 +106,19 @@ class Summariser:
 
 
 def _account(batch: pl.DataFrame) -> Account:
-    gaps = {
+    lacking = {
         column.name: np.isnan(column.to_numpy())
         if column.dtype.is_float()
         else column.is_null().to_numpy()
         for column in batch
     }
-    gaps = {name: rows for name, rows in gaps.items() if rows.any()}
-    in_row = sum(gaps.values(), np.zeros(len(batch), dtype=np.int32))
+    lacking = {name: rows for name, rows in lacking.items() if rows.any()}
+    in_row = sum(lacking.values(), np.zeros(len(batch), dtype=np.int32))
     return Account(
         read=len(batch),
         used=int(np.count_nonzero(in_row == 0)),
-        missing=Counter({name: int(rows.sum()) for name, rows in gaps.items()}),
-        only=Counter({name: int(np.sum(in_row[rows] == 1)) for name, rows in gaps.items()}),
+        missing=Counter({name: int(rows.sum()) for name, rows in lacking.items()}),
+        only=Counter({name: int(np.sum(in_row[rows] == 1)) for name, rows in lacking.items()}),
     )
 
 

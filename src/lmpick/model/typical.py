@@ -89,8 +89,8 @@ def typical_values(design: Design, rows: Rows, aliased: bool) -> TypicalValues:
         if isinstance(kind, Labels):
             values[label] = [*kind.in_order(seen.distinct - {None}), *(seen.distinct & {None})]
         elif label in levelled or (len(seen.distinct - {None}) == 2 and label not in offsets):
-            gap = seen.distinct & {None} if label in levelled else ()
-            values[label] = [*sorted(seen.distinct - {None}), *gap]
+            missing = seen.distinct & {None} if label in levelled else ()
+            values[label] = [*sorted(seen.distinct - {None}), *missing]
         else:
             values[label], ranges[label] = [seen.mean if seen.count else None], seen.range
     pools = []

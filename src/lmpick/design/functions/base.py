@@ -50,7 +50,7 @@ class Use:
     call: Call
     given: Mapping[str, Node]  # by parameter
     evaluate: Evaluate
-    learned: Learned = None  # while it is None, only the result's shape and gaps matter
+    learned: Learned = None  # while it is None, only the result's shape and NaNs matter
     asked: Any = None  # the question of the last pass's `Again`
     whole: Learned = None  # while a fold learns, what the call learned from all the rows
 
@@ -126,7 +126,7 @@ def switch(node: Node | None, default: bool) -> bool:
     if node is None:
         return default
     if spell(node) not in ("TRUE", "T", "FALSE", "F"):
-        raise node.place.error("This argument is TRUE or FALSE.")
+        raise node.place.error("This argument must be TRUE or FALSE.")
     return spell(node).startswith("T")
 
 

@@ -24,7 +24,7 @@ class Quantiles:
         finish: Callable[[list[float], Call], Learned],
         sharing: int = 1,
     ) -> "Quantiles":
-        """`finish` gets R's quantiles of type 7, which are NaN if every value is a gap."""
+        """`finish` gets R's quantiles of type 7, which are NaN if every value is missing."""
         return Quantiles((asked or Inquiry(tuple(shares), sharing)).look(values), finish)
 
     def __add__(self, later: "Quantiles") -> "Quantiles":

@@ -122,7 +122,7 @@ def _(stability: Resamples) -> list[Element]:
 
 
 def _how(inference: ValidIntervals) -> list[str]:
-    reach = f"Each reaches {inference.constant:.3f} standard errors"
+    reach = f"Each is the estimate ± {inference.constant:.3f} standard errors"
     if inference.gamma is not None:
         changes = ([f"adds {listing(inference.added, 10)}"]) if (inference.added) else []
         changes += ([f"drops {listing(inference.dropped, 10)}"]) if (inference.dropped) else []
@@ -251,7 +251,7 @@ def _(average: AveragedModels) -> list[Element]:
             *average.notes,
             AVERAGED.format("some models lack") if average.estimates.averaged else "",
             _aliased_note(average),
-            "The errors include the spread between these models. They are approximate, and take "
-            "the models as given.",
+            "The standard errors include the spread between these models. They are approximate, "
+            "and take the models as given.",
         ),
     ]
