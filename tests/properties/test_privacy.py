@@ -7,6 +7,7 @@ a line in FOLLOWERS, and a new kind of input with a line in SOURCES.
 import pickle
 import re
 import struct
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -110,6 +111,10 @@ OF_COLUMNS = {
     "describe": lambda d: lp.describe(d, columns=["x", "ward"], by="consent"),
     "correlations": lambda d: lp.correlations(d, "x", columns=["z"]),
 }
+# Every model meets a frame and a stream, and every source meets a fit and a search.
+PASSED_ON = sorted(
+    {*product(MODELS, ["ids", "streamed csv"]), *product(["dot", "select"], SOURCES)}
+)
 # A report takes seconds, so these stand for the rest.
 REPORTED = [("plane", "index"), ("dot", "dict"), ("crossed", "ids"), ("select", "row names")]
 
@@ -149,30 +154,35 @@ def sources(tmp_path_factory):
     return {name: make(planted(), folder) for name, make in SOURCES.items()}
 
 
+@pytest.fixture(scope="module")
+def leaders(sources):
+    return {name: MODELS[name](sources["ids"]) for name in ("fit", "select")}
+
+
 def leaks(outputs):
     return {name: marks for name, output in outputs.items() if (marks := marks_in(output))}
 
 
-@pytest.mark.parametrize("source", SOURCES)
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize(("name", "source"), PASSED_ON)
 def test_a_model_that_is_passed_on(sources, name, source, tmp_path):
-    try:
-        model = MODELS[name](sources[source])
-    except lp.DataError as error:
-        assert source.startswith("streamed") and "in memory" in str(error)
-        return
+    model = MODELS[name](sources[source])
     model.save(tmp_path / "model.json")
     outputs = {style: fit_of(model).equation(style) for style in ("sql", "excel", "latex")}
     outputs |= {"saved": (tmp_path / "model.json").read_text(), "pickle": pickle.dumps(model)}
     assert not leaks(outputs)
 
 
-@pytest.mark.parametrize("name", ["fit", "select"])
-@pytest.mark.parametrize("follower", FOLLOWERS)
-def test_a_pickle_of_what_follows_from_a_model(sources, name, follower):
-    model = MODELS[name](sources["ids"])
-    if name == "select" or hasattr(model, follower) or not hasattr(lp.Selection, follower):
-        assert not marks_in(pickle.dumps(FOLLOWERS[follower](model)))
+@pytest.mark.parametrize(
+    ("name", "follower"),
+    [
+        (name, follower)
+        for name, kind in [("fit", lp.Fit), ("select", lp.Selection)]
+        for follower in FOLLOWERS
+        if hasattr(kind, follower) or not hasattr(lp.Selection, follower)
+    ],
+)
+def test_a_pickle_of_what_follows_from_a_model(leaders, name, follower):
+    assert not marks_in(pickle.dumps(FOLLOWERS[follower](leaders[name])))
 
 
 @pytest.mark.parametrize("source", SOURCES)
@@ -208,6 +218,25 @@ def test_a_pickled_model_gives_the_same_answers(sources, name):
     assert str(copy) == str(model)
     assert_allclose(fit_of(copy).residuals(), fit_of(model).residuals())
     again = [fit_of(one).update(". ~ . + I(x^2)") for one in (copy, model)]
+    assert list(again[0].coefficients()["term"]) == list(again[1].coefficients()["term"])
     assert_allclose(*(one.predict(planted(1).query("consent"))["fit"] for one in again))
     if isinstance(model, lp.Selection):
         assert_allclose(copy.validate(3)["r_squared"], model.validate(3)["r_squared"])
+
+
+@pytest.mark.parametrize("source", ["index", "streamed csv"])
+@pytest.mark.parametrize("options", [{}, {"by": "job"}, {"order": "day"}])
+def test_a_pickled_validation_can_still_search_its_folds(sources, source, options):
+    found = MODELS["select"](sources[source]).validate(2, **options)
+    copy = pickle.loads(pickle.dumps(found))
+    assert_allclose(copy.by_size["rmse"], found.by_size["rmse"])
+
+
+def test_what_a_pickle_left_behind_is_refused_by_name(tmp_path):
+    with pytest.raises(lp.DataError, match="pickled without them"):
+        pickle.loads(pickle.dumps(lp.describe(planted()))).plot()
+    planted().to_csv(path := tmp_path / "rows.csv")
+    content = pickle.dumps(lp.fit("y ~ x", lp.scan(path)))
+    planted(1).to_csv(path)
+    with pytest.raises(lp.DataError, match="has changed"):
+        pickle.loads(content).press()

@@ -111,6 +111,8 @@ def pooled_rows(
             coding = factors.get(label, Coding())
             one, other = (_comparable(value, coding) for value in (before, changed(node)))
             same &= one.eq_missing(other).to_numpy()
+            if isinstance(before, Labels) and coding.pooled:  # the commonest level may be the pool
+                same &= ~before.values.is_in(coding.levels or ()).fill_null(False).to_numpy()
             if len(names_in(node)) > 1 and coding.levels:  # the value may be in another combination
                 own = as_labels(evaluate(column), name).values
                 parts = [v for v in own.drop_nulls().unique() if v in "\n".join(coding.levels)]

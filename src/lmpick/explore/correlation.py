@@ -42,7 +42,7 @@ class PairCorrelations:
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle may go to others, so it takes no rows. It takes the matrix, if that is small."""
-        state = vars(replace(self, dataset=without_rows(self.dataset)))
+        state = vars(replace(self, dataset=without_rows(self.dataset, self.names)))
         if self.target is not None and (len(self.names) <= FEW_COLUMNS or "matrix" in vars(self)):
             state["matrix"] = self.matrix
         return state

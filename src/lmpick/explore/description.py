@@ -63,7 +63,7 @@ class ColumnSummaries:
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle may go to others, so it takes no rows."""
-        return vars(replace(self, dataset=without_rows(self.dataset)))
+        return vars(replace(self, dataset=without_rows(self.dataset, self.names)))
 
 
 def summarise(dataset: Dataset, columns: Names, by: str | None = None) -> ColumnSummaries:

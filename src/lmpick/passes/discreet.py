@@ -85,9 +85,17 @@ def dataset_on(dataset: Dataset, rows: Rows, design: Design) -> Dataset:
     )
 
 
-def without_rows(dataset: Dataset) -> Dataset:
+def blanked(values: pl.Series, rows: Rows) -> pl.Series:
+    """One value for each row, left blank where the rows from `for_pickle` are."""
+    frame = pl.concat(batch for part in rows.parts for batch in part.batches())
+    kept = pl.any_horizontal(pl.all().is_not_null())
+    return values.gather(frame.select(pl.when(kept).then(pl.int_range(len(frame)))).to_series())
+
+
+def without_rows(dataset: Dataset, names: Iterable[str]) -> Dataset:
     index = None if dataset.source.pandas_index is None else 0
-    source = Snapshot(dataset.source.name, {}, (), dataset.source.files, index)
+    columns = dict.fromkeys(names, Column("text"))
+    source = Snapshot(dataset.source.name, columns, (), dataset.source.files, index)
     return replace(dataset, source=source, factors={}, label=None)
 
 
