@@ -140,8 +140,8 @@ class OrderedRows:
     def without_gaps(self) -> "OrderedRows":
         if self.timeline is not None and self.survey.missing:
             raise DataError(
-                f"{self.timeline.name} is missing in {counted(self.survey.missing, 'row')} that the "
-                "model uses, so they have no place in time. Fill them, or leave those rows out."
+                f"{self.timeline.name} is missing in {counted(self.survey.missing, 'row')} that "
+                "the model uses, so they have no place in time. Fill them, or leave those rows out."
             )
         return self
 
