@@ -163,9 +163,9 @@ def test_regained_rows_are_not_mixed_with_the_complete_ones(data, report):
     assert "are of a fit to the 43 rows" in found["intervals"]
 
 
-def test_the_influential_rows_have_the_file_s_names_and_the_largest_distances(data, report):
+def test_the_influential_rows_have_the_label_given_and_the_largest_distances(data, report):
     lone = pl.when(pl.int_range(60) < 7).then("id").otherwise(pl.lit("rest"))
-    fit = lp.fit("y ~ log(a) + b + g + h", data.select("id", "y", "a", "b", "g", h=lone))
+    fit = lp.fit("y ~ log(a) + b + g + h", data.with_columns(h=lone), label="id")
     found = report(fit)
     listed = found["diagnostics"].partition("The most influential rows")[2]
     assert listed.partition("cooks_distance ")[2].startswith("row-11 ")

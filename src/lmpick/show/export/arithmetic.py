@@ -67,7 +67,7 @@ def _power(x: Expression, y: Expression) -> Expression:
 
 
 def _logic(deciding: int) -> Callable[[Expression, Expression], Expression]:
-    """One side that is `deciding` settles the result, even if the other is a gap."""
+    """One side that is `deciding` settles the result, even if the other is a missing value."""
 
     def apply(left: Expression, right: Expression) -> Expression:
         language = left.language

@@ -92,7 +92,7 @@ class TransactSql(Dialect):
 
     def choose(self, test: Expression, yes: Operand, no: Operand) -> Expression:
         """It has no logical values."""
-        return self._case("", [(test.text, yes), (f"NOT ({test})", no)], self.gap)
+        return self._case("", [(test.text, yes), (f"NOT ({test})", no)], self.missing)
 
 
 DIALECTS: dict[str, type[Dialect]] = {own.name: own for own in Dialect.__subclasses__()}

@@ -1,4 +1,4 @@
-"""A formula for a column of an Excel table. A gap is an error value, such as #N/A."""
+"""A formula for a column of an Excel table. A missing value is an error value, such as #N/A."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -34,7 +34,7 @@ def _quoted(text: str) -> str:
 
 
 class Excel(Language):
-    title, space, gap_text = "Excel", "", "NA()"
+    title, space, missing_text = "Excel", "", "NA()"
     spellings: Mapping[str, str] = {"floor": "INT", "coalesce": "IFERROR"}
 
     @cached_property
@@ -77,9 +77,9 @@ class Excel(Language):
         return self.call("if", test, yes, no)
 
     def only_if(self, test: Expression, value: Expression) -> Expression:
-        return value  # the failure is an error value, and so a gap already
+        return value  # the failure is an error value, and so a missing value already
 
-    def is_gap(self, value: Expression) -> Expression:
+    def is_missing(self, value: Expression) -> Expression:
         return self.call("iserror", value)
 
     def by_text(self, name: str, outcomes: Outcomes) -> Expression:
@@ -88,8 +88,8 @@ class Excel(Language):
             text = f'IF(ISNUMBER({text}),TEXT({text},"yyyy-mm-dd"),{text}&"")'
         if all(level == " ".join(level.split()) for level in cases):
             text = f"TRIM({text})"
-        if outcomes.gap.text != outcomes.other.text:
-            cases = {"": outcomes.gap, "NA": outcomes.gap} | cases
+        if outcomes.missing.text != outcomes.other.text:
+            cases = {"": outcomes.missing, "NA": outcomes.missing} | cases
         keys, values = list(map(_quoted, cases)), list(cases.values())
         # `=` and MATCH ignore letter case, and MATCH takes * and ? for patterns.
         return self._lookup(lambda listed: f"EXACT({text},{listed})", keys, values, outcomes.other)
@@ -106,10 +106,12 @@ class Excel(Language):
 
     def finished(self, value: Expression) -> str:
         if self.conditions:
-            value = self.choose(self.call("and", *map(self.atom, self.conditions)), value, self.gap)
+            value = self.choose(
+                self.call("and", *map(self.atom, self.conditions)), value, self.missing
+            )
         if self._counted:
             count = self.call("count", *(self.atom(_cell(name)) for name in self._counted))
-            value = self.choose(count.compared("<", len(self._counted)), self.gap, value)
+            value = self.choose(count.compared("<", len(self._counted)), self.missing, value)
         if len(text := f"={value}") > LONGEST_FORMULA:
             raise OptionError(
                 f"This model's formula has {len(text):,} characters, and Excel allows "

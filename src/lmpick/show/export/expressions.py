@@ -1,6 +1,6 @@
 """Arithmetic as text, and what each language must be able to say.
 
-Every value is a number or a gap, and a gap spreads through arithmetic as NaN does.
+Every value is a number or missing, and a missing one spreads through arithmetic as NaN does.
 """
 
 from abc import ABC, abstractmethod
@@ -15,15 +15,15 @@ from lmpick.formula.syntax import Call, Chain, Name, Node, names_in, walk
 LONGEST_SUM = 40  # a database parses a sum to a tree as deep as it is long, and limits the depth
 MISSING_TEXTS = ("", "na", "nan")  # among numbers, dates and logicals; in lower case
 # These can have a value in a row where their argument is missing.
-SURVIVE_GAPS = {"ifelse", "is.na", "addNA", "&", "|", "%in%", "^"}
-SURVIVE_GAPS |= {"mean", "sd", "median", "quantile", "min", "max", "range"}
+SURVIVE_MISSING = {"ifelse", "is.na", "addNA", "&", "|", "%in%", "^"}
+SURVIVE_MISSING |= {"mean", "sd", "median", "quantile", "min", "max", "range"}
 
 
-def _spreads_gaps(node: Node) -> bool:
+def _spreads_missing(node: Node) -> bool:
     parts = list(walk(node))
     calls = [part.function for part in parts if isinstance(part, Call)]
     symbols = [symbol for part in parts if isinstance(part, Chain) for symbol, _ in part.rest]
-    return SURVIVE_GAPS.isdisjoint([*calls, *symbols])
+    return SURVIVE_MISSING.isdisjoint([*calls, *symbols])
 
 
 class Binding(IntEnum):
@@ -100,11 +100,11 @@ Operand = Expression | float
 
 @dataclass(frozen=True)
 class Outcomes:
-    """What to give for each level of a factor, for any other level, and for a gap."""
+    """What to give for each level of a factor, for any other level, and for a missing value."""
 
     by_level: Mapping[str, Expression]
     other: Expression
-    gap: Expression
+    missing: Expression
 
     def of(self, level: str) -> Expression:
         return self.by_level.get(level, self.other)
@@ -115,7 +115,7 @@ class Language(ABC):
 
     title: str
     space: str
-    gap_text: str
+    missing_text: str
     spellings: Mapping[str, str]  # of the functions whose name is not ours in capitals
 
     def __init__(self, design: Design) -> None:
@@ -131,7 +131,7 @@ class Language(ABC):
         """The columns without which a row has no prediction."""
         formula = self.design.formula
         nodes = [*formula.variables.values(), *formula.offsets]
-        names = {name for node in nodes if _spreads_gaps(node) for name in names_in(node)}
+        names = {name for node in nodes if _spreads_missing(node) for name in names_in(node)}
         return frozenset(names - self.design.schema.fills.keys())
 
     @cached_property
@@ -145,8 +145,8 @@ class Language(ABC):
         )
 
     @property
-    def gap(self) -> Expression:
-        return self.atom(self.gap_text)
+    def missing(self) -> Expression:
+        return self.atom(self.missing_text)
 
     def atom(self, text: str) -> Expression:
         return Expression(self, text)
@@ -155,7 +155,7 @@ class Language(ABC):
         if isinstance(value, Expression):
             return value
         if value != value:
-            return self.gap
+            return self.missing
         # A negative number is bracketed after any sign, since two minus signs start a comment.
         binding = Binding.PRODUCT if value < 0 else Binding.ATOM
         return Expression(self, self.literal(float(value) + 0.0), binding, float(value))
@@ -202,14 +202,14 @@ class Language(ABC):
 
     @abstractmethod
     def choose(self, test: Expression, yes: Operand, no: Operand) -> Expression:
-        """A gap if the test meets one."""
+        """A missing value if the test meets one."""
 
     @abstractmethod
     def only_if(self, test: Expression, value: Expression) -> Expression:
         """For an argument outside whose range a function fails."""
 
     @abstractmethod
-    def is_gap(self, value: Expression) -> Expression:
+    def is_missing(self, value: Expression) -> Expression:
         """A test."""
 
     @abstractmethod
@@ -223,7 +223,7 @@ class Language(ABC):
     def by_number(
         self, x: Expression, cases: Mapping[float, Expression], other: Expression
     ) -> Expression:
-        """Numbers match to 15 digits, as levels do. A gap gives `other`, or a gap."""
+        """Numbers match to 15 digits, as levels do. A missing x gives `other`, or no value."""
 
     @abstractmethod
     def finished(self, value: Expression) -> str: ...

@@ -33,7 +33,7 @@ class Translate(Protocol):
 
     def kind(self, node: Node) -> str: ...
 
-    def is_gap(self, node: Node) -> Expression: ...
+    def is_missing(self, node: Node) -> Expression: ...
 
 
 @dataclass(frozen=True)
@@ -96,9 +96,9 @@ def _ifelse(usage: Usage) -> Written:
 
     def pick(outcomes: Outcomes) -> Expression:
         found = language.choose(test, yes.pick(outcomes), no.pick(outcomes))
-        if outcomes.gap.text == language.gap_text:
+        if outcomes.missing.text == language.missing_text:
             return found
-        return language.choose(language.is_gap(test), outcomes.gap, found)
+        return language.choose(language.is_missing(test), outcomes.missing, found)
 
     return Levelled(pick)
 
@@ -132,13 +132,13 @@ def _cut(usage: Usage) -> Written:
         return language.by_interval(x, ends, all_values, "<=" if cutting.right else "<")
 
     if not usage.gives_levels:
-        return placed([language.of(place + 1) for place in range(len(labels))], language.gap)
+        return placed([language.of(place + 1) for place in range(len(labels))], language.missing)
 
     def pick(outcomes: Outcomes) -> Expression:
-        found = placed([outcomes.of(label) for label in labels], outcomes.gap)
-        if outcomes.gap.text == language.gap_text:
+        found = placed([outcomes.of(label) for label in labels], outcomes.missing)
+        if outcomes.missing.text == language.missing_text:
             return found
-        return language.choose(language.is_gap(x), outcomes.gap, found)
+        return language.choose(language.is_missing(x), outcomes.missing, found)
 
     return Levelled(pick)
 
@@ -179,7 +179,7 @@ def _crossed(factors: Sequence[Levelled], separator: str, outcomes: Outcomes) ->
         return _crossed(factors[1:], separator, replace(outcomes, by_level=by_level))
 
     by_first = {first: later(by_level) for first, by_level in rests.items()}
-    return factors[0].pick(Outcomes(by_first, later({}), outcomes.gap))
+    return factors[0].pick(Outcomes(by_first, later({}), outcomes.missing))
 
 
 def _as_number(usage: Usage) -> Expression:
@@ -189,7 +189,7 @@ def _as_number(usage: Usage) -> Expression:
         return truncated(x) if use.call.function == "as.integer" else x
     levels = dict.fromkeys(value.first) if value.complete else use.learned["levels"]
     places = {level: language.of(place) for place, level in enumerate(levels, 1)}
-    return usage.levels().pick(Outcomes(places, language.gap, language.gap))
+    return usage.levels().pick(Outcomes(places, language.missing, language.missing))
 
 
 def _as_date(usage: Usage) -> Expression:
@@ -246,7 +246,9 @@ WRITERS: dict[str, Callable[[Usage], Written]] = {
     "pmax": lambda usage: at_least(usage.number(), usage.number("y")),
     "round": _round,
     "ifelse": _ifelse,
-    "is.na": lambda usage: usage.language.indicator(usage.translate.is_gap(usage.use.given["x"])),
+    "is.na": lambda usage: usage.language.indicator(
+        usage.translate.is_missing(usage.use.given["x"])
+    ),
     "scale": _scale,
     "poly": _poly,
     **dict.fromkeys(["ns", "bs"], lambda u: curves.piecewise(u.number(), spline_of(u.use))),

@@ -51,7 +51,7 @@ def _all(tests: Sequence[str]) -> str:
 
 
 class Sql(Language):
-    title, space, gap_text = "SQL", " ", "NULL"
+    title, space, missing_text = "SQL", " ", "NULL"
     spellings: Mapping[str, str] = {}
     text_type = "VARCHAR"
     exactly = ""  # what makes a comparison of text heed case and accents
@@ -84,7 +84,7 @@ class Sql(Language):
             cases = [(quoted(word), number) for word, number in LOGICALS.items()]
             if name not in self.essential:
                 self._require(name, [f"LOWER({text}) IN {_listed(LOGICALS)}"])
-            return self._case(f"LOWER({text})", cases, self.gap)
+            return self._case(f"LOWER({text})", cases, self.missing)
         if kind == "date":
             midnight = f"{self.without_leading(_part(text, 11), ' T0:.')} = ''"
             return self._date(name, [midnight])
@@ -98,23 +98,23 @@ class Sql(Language):
         whole = (year + (month - 3) / 12).floor
         before = {float(m): self.of((153 * ((m - 3) % 12) + 2) // 5) for m in range(1, 13)}
         leaps = (whole * 365.25).floor - (whole / 100).floor + (whole / 400).floor
-        days = leaps + self.by_number(month, before, self.gap) + day - (MARCH_OF_YEAR_0 + 1)
+        days = leaps + self.by_number(month, before, self.missing) + day - (MARCH_OF_YEAR_0 + 1)
         return replace(days, calendar=(year, month))
 
     def choose(self, test: Expression, yes: Operand, no: Operand) -> Expression:
-        return self._case(f"({test})", [("TRUE", yes), ("FALSE", no)], self.gap)
+        return self._case(f"({test})", [("TRUE", yes), ("FALSE", no)], self.missing)
 
     def only_if(self, test: Expression, value: Expression) -> Expression:
-        return self._case("", [(test.text, value)], self.gap)
+        return self._case("", [(test.text, value)], self.missing)
 
-    def is_gap(self, value: Expression) -> Expression:
+    def is_missing(self, value: Expression) -> Expression:
         return Expression(self, f"{value.within(Binding.ATOM)} IS NULL", Binding.TEST)
 
     def by_text(self, name: str, outcomes: Outcomes) -> Expression:
         text = self._level(name, padded=any(level != level.strip() for level in outcomes.by_level))
         cases = [(self.string(level), value) for level, value in outcomes.by_level.items()]
-        if outcomes.gap.text != outcomes.other.text:
-            text, cases = f"COALESCE({text}, '')", [("''", outcomes.gap), *cases]
+        if outcomes.missing.text != outcomes.other.text:
+            text, cases = f"COALESCE({text}, '')", [("''", outcomes.missing), *cases]
         return self._case(text, cases, outcomes.other)
 
     def same_text(self, one: str, other: str) -> Expression:
@@ -170,7 +170,7 @@ class Sql(Language):
         self._require(name, tests)
         if name in self.essential:
             return value
-        return self._case("", [(f"NOT {self._lacking(name)}", value)], self.gap)
+        return self._case("", [(f"NOT {self._lacking(name)}", value)], self.missing)
 
     def _date(self, name: str, further: Sequence[str]) -> Expression:
         """From the text, since no function of dates is common to the databases."""
@@ -187,7 +187,7 @@ class Sql(Language):
         fields = (self._field(_part(text, *place)) for place in [(1, 4), (6, 2), (9, 2)])
         year, month, day = fields
         if name not in self.essential:  # a word for a missing value is too short to have a month
-            year = self._case("", [(f"LENGTH({text}) > 9", year)], self.gap)
+            year = self._case("", [(f"LENGTH({text}) > 9", year)], self.missing)
         return self.date_of(year, month, day)
 
     def _moment(self, name: str) -> Expression:
@@ -248,6 +248,6 @@ class Sql(Language):
     ) -> Expression:
         if not (parts := [f"WHEN {key} THEN {self.of(value)}" for key, value in cases]):
             return other
-        if other.text != self.gap_text:
+        if other.text != self.missing_text:
             parts.append(f"ELSE {other}")
         return self.atom(" ".join(filter(None, ["CASE", subject, *parts, "END"])))

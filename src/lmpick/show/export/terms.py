@@ -18,7 +18,7 @@ DISTANT = 1e3  # standard deviations from zero; a column further off is written 
 
 
 def fitted(model: Model, design: Design, language: Language) -> Expression:
-    """An aliased column counts for nothing, but a gap in it is still a gap."""
+    """An aliased column counts for nothing, but a missing value in it is still a missing value."""
     fit, translate = model.fitted, Translation(design.schema, language)
     slopes, origin, spreads = fit.slopes, fit.origin.copy(), model.spreads
     values = {
@@ -89,5 +89,5 @@ def _term(
         columns = map(value.combined, np.eye(len(table)))
         return language.total([a * b for a, b in zip(inner, columns, strict=True)])
     by_level = dict(zip(coding.levels or (), inner, strict=True))
-    other = by_level[coding.pool] if coding.pooled else language.gap
-    return value.pick(Outcomes(by_level, other, language.gap))
+    other = by_level[coding.pool] if coding.pooled else language.missing
+    return value.pick(Outcomes(by_level, other, language.missing))

@@ -38,7 +38,7 @@ class Translation:
             value = self._constant(node)
             if isinstance(value, Labels):
                 level = value.values[0]
-                return Levelled(lambda found: found.gap if level is None else found.of(level))
+                return Levelled(lambda found: found.missing if level is None else found.of(level))
             return self.language.of(value.values[0])
         match node:
             case Name():
@@ -68,13 +68,13 @@ class Translation:
         shape = self.shapes(node)
         return shape.kind if isinstance(shape, Numbers) else "text"
 
-    def is_gap(self, node: Node) -> Expression:
+    def is_missing(self, node: Node) -> Expression:
         language, value = self.language, self(node)
         if isinstance(value, Levelled):
             return value.pick(Outcomes({}, language.of(0), language.of(1))).truth
         if not isinstance(value, Expression):
-            raise refusal(language, node, "a test for gaps in several columns")
-        return language.is_gap(value)
+            raise refusal(language, node, "a test for missing values in several columns")
+        return language.is_missing(value)
 
     def _is_constant(self, node: Node) -> bool:
         return self.schema.columns.keys().isdisjoint(names_in(node))
@@ -127,8 +127,8 @@ class Translation:
         assert isinstance(value, Levelled)
         if "levels" not in own.shapes.use(call).given:
             return value.filled(MISSING)
-        # A value outside the listed levels is a gap too, and that one is not filled.
-        lacking, choose = own.is_gap(column), self.language.choose
+        # A value outside the listed levels is missing too, and that one is not filled.
+        lacking, choose = own.is_missing(column), self.language.choose
         return Levelled(lambda found: choose(lacking, found.of(MISSING), value.pick(found)))
 
     def _chain(self, chain: Chain) -> Expression:
@@ -160,8 +160,10 @@ class Translation:
             if self._is_constant(fixed):
                 level = as_labels(self._constant(fixed), spell(fixed)).values[0]
                 if level is None:
-                    return language.gap
-                return self.levels(varied).pick(Outcomes({level: same}, different, language.gap))
+                    return language.missing
+                return self.levels(varied).pick(
+                    Outcomes({level: same}, different, language.missing)
+                )
         if (one := self.levels(first).column) and (other := self.levels(second).column):
             return language.choose(language.same_text(one, other), same, different)
         raise refusal(language, first, "a comparison of two factors that are filled or computed")

@@ -23,13 +23,13 @@ class Levelled:
     column: str | None = None  # if it is a text column, as it stands
 
     def filled(self, level: str) -> "Levelled":
-        return Levelled(lambda outcomes: self.pick(replace(outcomes, gap=outcomes.of(level))))
+        return Levelled(lambda outcomes: self.pick(replace(outcomes, missing=outcomes.of(level))))
 
     def renamed(self, names: Mapping[str, str], *, drop_others: bool) -> "Levelled":
         def pick(outcomes: Outcomes) -> Expression:
             own = {level: outcomes.of(name) for level, name in names.items()}
-            other = outcomes.gap if drop_others else outcomes.other
-            return self.pick(Outcomes(own, other, outcomes.gap))
+            other = outcomes.missing if drop_others else outcomes.other
+            return self.pick(Outcomes(own, other, outcomes.missing))
 
         return Levelled(pick)
 
@@ -43,13 +43,13 @@ def levels_of_number(x: Expression, kind: str) -> Levelled:
     def pick(outcomes: Outcomes) -> Expression:
         if kind == "logical":
             found = language.choose(x.truth, outcomes.of("TRUE"), outcomes.of("FALSE"))
-            plain = outcomes.gap.text == language.gap_text
+            plain = outcomes.missing.text == language.missing_text
         else:
             keyed = ((number_of(level, kind), value) for level, value in outcomes.by_level.items())
             cases = {key: value for key, value in keyed if key is not None}
             found = language.by_number(x, cases, outcomes.other)
-            plain = outcomes.gap.text == outcomes.other.text == language.gap_text
-        return found if plain else language.choose(language.is_gap(x), outcomes.gap, found)
+            plain = outcomes.missing.text == outcomes.other.text == language.missing_text
+        return found if plain else language.choose(language.is_missing(x), outcomes.missing, found)
 
     return Levelled(pick)
 
