@@ -87,6 +87,8 @@ MODELS = {
     "filled": lambda d: lp.fit(f"log(y + 30) ~ {TERMS}", d, missing="fill", **ROWS),
     "clustered": lambda d: lp.fit(f"y ~ {TERMS}", d, cluster="team", **ROWS),
     "in time": lambda d: lp.fit(f"y ~ {TERMS}", d, robust="HAC", order="day", **ROWS),
+    "binomial": lambda d: lp.fit("event ~ x + z + job", d, family="binomial", **ROWS),
+    "poisson": lambda d: lp.fit("count ~ z + factor(site)", d, family="poisson", **ROWS),
     "select": lambda d: lp.select(f"y ~ {TERMS}", d, **ROWS),
     "stepwise": lambda d: lp.select(f"y ~ . - {OTHERS}", d, method="stepwise", **ROWS),
 }
@@ -101,6 +103,7 @@ FOLLOWERS = {
     "means": lambda m: fit_of(m).means("job"),
     "pairs": lambda m: fit_of(m).pairs("job"),
     "validate": lambda m: m.validate(2),
+    "validate in time": lambda m: m.validate(2, order="day"),
     "stability": lambda m: m.stability(3),
     "infer": lambda m: m.infer(),
     "average": lambda m: m.average(),

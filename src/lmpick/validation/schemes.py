@@ -15,6 +15,7 @@ from lmpick.errors import DataError, OptionError, counted
 from lmpick.model.fitted import Fitted
 from lmpick.model.sample import Sample
 from lmpick.passes.binding import bind, open_new
+from lmpick.passes.discreet import blanked
 from lmpick.passes.ordering import OrderedRows
 from lmpick.validation.folds import Fold, fold_count, folds_of, moved
 from lmpick.validation.future import blocks_for_folds, blocks_for_test
@@ -78,8 +79,12 @@ class Scheme:
         if self.test is not None:
             test, folds = self.test.for_pickle(regainable=False), [Fold(0, 0, sample)]
             return vars(replace(self, sample=sample, folds=folds, test=test))
-        folds = [moved(fold, sample, self.split) for fold in self.folds]
-        return vars(replace(self, sample=sample, folds=folds))
+        split = self.split
+        if (times := split.times) is not None and times.timeline.given is not None:
+            timeline = replace(times.timeline, given=blanked(times.timeline.given, sample.source))
+            split = replace(split, times=replace(times, timeline=timeline))
+        folds = [moved(fold, sample, split) for fold in self.folds]
+        return vars(replace(self, sample=sample, split=split, folds=folds))
 
 
 @dataclass(frozen=True)
