@@ -44,7 +44,7 @@ def fit(
         rare: levels with fewer rows are pooled as "(other)", which also takes unseen levels.
         robust: errors for unequal variance, "HC0" to "HC3", or "HAC" for serial correlation too.
             Every test and interval of the fit then uses them.
-        lags: of "HAC"; by default floor(4 (n/100)^(2/9)).
+        lags: of "HAC"; by default they are chosen after prewhitening, as in R's sandwich.
         cluster: a column within whose values the errors may be correlated, such as a school.
         order: the column that puts the rows in time order; by default their own order.
         factors: columns to treat as factors, or those names mapped to levels, baseline first.

@@ -83,7 +83,7 @@ class Extras:
         Section("Comparing models"),
     ] = None
     average: Annotated[bool, flag("average", "Average the compared models.")] = False
-    criterion: Annotated[str | None, text("NAME", "The average's weights: aic, aicc or bic.")] = (
+    criterion: Annotated[str | None, text("NAME", "For the models' weights: aic, aicc or bic.")] = (
         None
     )
     vif: Annotated[bool, flag("vif", "Variance inflation factors."), Section("Diagnostics")] = False
@@ -128,13 +128,16 @@ class Extras:
             )
         if self.compare:
             fits = [fit, *map(fit.update, self.compare)]
-            both = lp.compare(*fits)
+            both = lp.compare(*fits, criterion=self.criterion)
             shown = ["formula", "df_residual", "rss", "adj_r_squared", "aic", "bic", "df", "f", "p"]
             yield Output(
                 {"compare": both},
                 [
                     TableView(both[shown], f"Models compared{errors}:"),
-                    TableView(both["formula", "aicc", "delta", "weight"], "Their Akaike weights:"),
+                    TableView(
+                        both["formula", self.criterion or "aic", "delta", "weight"],
+                        "Their Akaike weights:",
+                    ),
                 ],
             )
             if self.average or self.criterion:

@@ -15,6 +15,7 @@ from lmpick.selection.subsets import SubsetResult
 from lmpick.validation.schedule import Deadline
 
 NEGLIGIBLE = 1e-3  # of the weight
+HOPELESS = 0.999  # a bound that the last and slowest stage would not make useful
 STAGES = (2**10, 2**13, MOST_MODELS)  # how many of the best models to search for
 USUAL_WORK = 300_000  # rows times columns squared, past which a model counts as several
 
@@ -66,7 +67,7 @@ def pool_of(choice: SubsetResult, name: str) -> Pool:
         models = list(outcome.models)
         left_out = _left_out(problem, criterion, models) if len(models) == top else 0.0
         pool = Pool(models, left_out, found=True)
-        if left_out < NEGLIGIBLE:
+        if left_out < NEGLIGIBLE or (top > STAGES[0] and left_out > HOPELESS):
             break
     assert pool is not None
     return pool

@@ -133,7 +133,7 @@ class Fit(FitPredictions, FitTests, FitGroups, FitDiagnostics):
         Args:
             level: of the intervals.
             robust: a kind of robust standard error, such as "HC3"; by default the fit's own.
-            standardised: in standard deviations of the response and of each numeric column.
+            standardised: in standard deviations of the response and of each numeric variable.
 
         Returns:
             `term, estimate, std_error, t, p, conf_low, conf_high`; null for an aliased one.
