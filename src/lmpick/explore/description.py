@@ -37,7 +37,7 @@ GAPS = {"column": pl.String, "missing": pl.Int64, "regained": pl.Int64}
 @dataclass(frozen=True, eq=False)
 class ColumnSummaries:
     n_rows: int
-    n_complete: int  # rows with no gap in any column described
+    n_complete: int  # rows with no missing value in any column described
     troubles: dict[str, str]  # the columns that could not be read, and why
     numeric: pl.DataFrame
     dates: pl.DataFrame
