@@ -18,13 +18,18 @@ FORMULA = "y ~ a + b + d + f"
 
 
 def data_for(family):
-    return simulated(n=150)
+    data = simulated(n=150)
+    if "events" in FAMILIES[family].offers:
+        return data.with_columns(y=(pl.col("y") > 3).cast(float))
+    return (
+        data if FAMILIES[family].is_linear else data.with_columns(y=(pl.col("y") / 2).exp().ceil())
+    )
 
 
 def made_by(method, family):
     if method == "fixed terms":
-        return lambda rows: lp.fit(FORMULA, rows)
-    return lambda rows: lp.select(FORMULA, rows, method=method)
+        return lambda rows: lp.fit(FORMULA, rows, family=family)
+    return lambda rows: lp.select(FORMULA, rows, method=method, family=family)
 
 
 @pytest.mark.filterwarnings("ignore::lmpick.LmpickWarning")

@@ -18,6 +18,8 @@ def fit(
     formula: str,
     data: Any,
     *,
+    family: str | None = None,
+    firth: bool = False,
     weights: Any = None,
     subset: Any = None,
     missing: str = "complete",
@@ -31,13 +33,17 @@ def fit(
     executor: Any = None,
     threads: int | None = None,
 ) -> Fit:
-    """Fit a linear model by least squares, as R's `lm` does.
+    """Fit a linear, logistic or count model, as R's `lm`, `glm` and `MASS::glm.nb` do.
 
     Args:
         formula: an R formula, such as "mpg ~ wt + factor(cyl)".
         data: a path, a glob, a pandas, polars or Arrow frame, a dict of arrays, or `lp.scan(...)`.
+        family: "gaussian" (least squares), "binomial" (logistic), "poisson" or "negative_binomial".
+            By default the first; but a response of two levels, or `cbind(successes, failures)`,
+            is binomial. The second level is the event.
+        firth: for the binomial family, Firth's correction. It keeps every estimate finite.
         weights: inversely proportional to each row's error variance: a column, an expression such
-            as "1/x", or an array.
+            as "1/x", or an array. For a proportion they are its numbers of trials.
         subset: the rows to use: an expression such as "age > 30", or a boolean mask.
         missing: "complete" leaves out the rows with missing values. With "fill", those of a
             numeric predictor take its median, and those of a factor are the level "(missing)".
@@ -64,7 +70,14 @@ def fit(
             f"missing cannot be {missing!r} in a fit. The choices are complete and fill."
         )
     options = ModelOptions(
-        missing=missing, rare=rare, robust=robust, lags=lags, cluster=cluster, order=order
+        family=family,
+        firth=firth,
+        missing=missing,
+        rare=rare,
+        robust=robust,
+        lags=lags,
+        cluster=cluster,
+        order=order,
     )
     dataset = Dataset.of(data, factors=factors, label=label, executor=executor, threads=threads)
     dataset, terms = with_options(dataset, options, weights, subset).expand(formula)

@@ -9,6 +9,7 @@ from lmpick.errors import OptionError
 from lmpick.formula.parser import parse
 from lmpick.formula.syntax import Name, quote_name, spell
 from lmpick.model.covariance import checked_covariance
+from lmpick.model.families import named_family
 from lmpick.passes.dataset import Dataset, check_column
 from lmpick.passes.options import ModelOptions
 from lmpick.passes.supplied import supplemented
@@ -19,6 +20,7 @@ def with_options(dataset: Dataset, options: ModelOptions, weights: Any, subset: 
     for option, name in {"cluster": options.cluster, "order": options.order}.items():
         if name is not None:
             check_column(dataset.source, name, option)
+    named_family(options)  # a wrong name is refused before any row is read
     dataset = replace(dataset, options=checked_covariance(options))
     if weights is not None:
         dataset = _weighted(dataset, weights)

@@ -16,6 +16,8 @@ def select(
     formula: str,
     data: Any,
     *,
+    family: str | None = None,
+    firth: bool = False,
     method: str = "best",
     criterion: str | float | None = None,
     include: Names | None = None,
@@ -48,8 +50,10 @@ def select(
     Args:
         formula: the largest model, such as "mpg ~ .".
         data: as for `fit`.
+        family: as for `fit`.
+        firth: as for `fit`. The criterion ignores it, and the chosen model has it.
         method: "best" (exact), "forward", "backward", "stepwise" or "ranked".
-        criterion: "bic", "ebic", "aic", "aicc", "cp", "adj_r2", "press", "r2", "p" (partial F
+        criterion: "bic", "ebic", "aic", "aicc", "cp", "adj_r2", "press", "r2", "p" (F or χ²
             tests), "cv" (cross-validation, by the one-standard-error rule), or a number, the
             penalty per coefficient. By default "bic"; but where the candidate columns exceed half
             the distinct rows, "ebic" with a `max_size` of n / log n.
@@ -103,7 +107,14 @@ def select(
         seed=seed,
     )
     options = ModelOptions(
-        missing=missing, rare=rare, robust=robust, lags=lags, cluster=cluster, order=order
+        family=family,
+        firth=firth,
+        missing=missing,
+        rare=rare,
+        robust=robust,
+        lags=lags,
+        cluster=cluster,
+        order=order,
     )
     run = PROCEDURES[method](search, options)
     dataset = Dataset.of(data, factors=factors, label=label, executor=executor, threads=threads)

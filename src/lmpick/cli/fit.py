@@ -11,6 +11,7 @@ from lmpick.cli.groups import GroupFlags
 from lmpick.cli.options import (
     Columns,
     ErrorFlags,
+    FamilyFlags,
     File,
     Formula,
     Json,
@@ -199,6 +200,7 @@ def command(
     paper: TableFlags,
     save: Save = None,
     as_json: Json = False,
+    family: FamilyFlags,
     rows: RowFlags,
     errors: ErrorFlags,
     columns: Columns,
@@ -211,7 +213,12 @@ def command(
     if save is not None:
         check_replaceable(save, source.files, SAVED_MODEL)
     fit = lp.fit(
-        formula, source, **columns.keywords(source), **errors.keywords(), **rows.keywords()
+        formula,
+        source,
+        **columns.keywords(source),
+        **errors.keywords(),
+        **rows.keywords(),
+        **family.keywords(),
     )
     if paper.table:
         tables = [frame.table() for frame in groups.answers(fit, level).values()]

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 from lmpick.cli.parameters import Argument, Option, Section, text
 from lmpick.errors import OptionError
 from lmpick.model.covariance import REGISTRY
+from lmpick.model.families import FAMILIES
 from lmpick.passes.cluster import connect
 from lmpick.search.criteria import CRITERIA
 from lmpick.selection.procedures import PROCEDURES
@@ -102,6 +103,19 @@ class Columns:
             "threads": self.threads,
             "executor": None if self.scheduler is None else _client(self.scheduler),
         }
+
+
+@dataclass(frozen=True)
+class FamilyFlags:
+    """The kind of response."""
+
+    family: Annotated[
+        str | None, text("NAME", f"{', '.join(sorted(FAMILIES))}."), Section("The kind of response")
+    ] = None
+    firth: Annotated[bool, Option("--firth", help="Firth's correction, for binomial.")] = False
+
+    def keywords(self) -> dict[str, Any]:
+        return asdict(self)
 
 
 @dataclass(frozen=True)

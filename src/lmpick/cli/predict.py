@@ -15,7 +15,7 @@ from lmpick.cli.output import standard_output
 from lmpick.cli.parameters import Argument, text
 from lmpick.errors import OptionError, suggestion
 from lmpick.files import TABLE, check_replaceable, replacing
-from lmpick.model.predict import COLUMNS
+from lmpick.model.predict import Predictor
 from lmpick.sources import Source
 
 EXAMPLES = """\b
@@ -55,7 +55,7 @@ def command(
     if output:
         check_replaceable(output, inputs, TABLE)
     frames = fit.predict_batches(source, level, weights=weights, unseen=unseen, scale=scale)
-    schema: dict[str, pl.DataType] = dict.fromkeys(COLUMNS, pl.Float64())
+    schema: dict[str, pl.DataType] = dict.fromkeys(Predictor(fit.record).columns, pl.Float64())
     if label is not None:
         frames, schema = _labelled(frames, source, label), {"label": pl.String(), **schema}
     # Most mistakes show in the first batch, before anything is written.

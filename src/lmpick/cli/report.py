@@ -12,6 +12,7 @@ import lmpick as lp
 from lmpick.cli.options import (
     Columns,
     ErrorFlags,
+    FamilyFlags,
     File,
     Formula,
     Json,
@@ -87,6 +88,7 @@ def command(
     search: BriefSearchFlags,
     drawing: PictureFlags,
     as_json: Json = False,
+    family: FamilyFlags,
     rows: RowFlags,
     errors: ErrorFlags,
     columns: Columns,
@@ -111,7 +113,7 @@ def command(
     if source.in_memory:  # numba and matplotlib make many objects, and sweeping them takes 1 s
         gc.set_threshold(200_000)
         atexit.register(gc.freeze)
-    keywords = columns.keywords(source) | errors.keywords() | rows.keywords()
+    keywords = columns.keywords(source) | errors.keywords() | rows.keywords() | family.keywords()
     if uses_folds(search.keywords()["criterion"]):
         keywords |= {"folds": folds, "seed": seed}
     result = (

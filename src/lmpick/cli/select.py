@@ -10,6 +10,7 @@ from lmpick.cli.fit import Dialect, Equation, check_section, equation_section
 from lmpick.cli.options import (
     Columns,
     ErrorFlags,
+    FamilyFlags,
     File,
     Formula,
     Json,
@@ -72,6 +73,7 @@ def command(
     paper: TableFlags,
     save: Save = None,
     as_json: Json = False,
+    family: FamilyFlags,
     rows: RowFlags,
     errors: ErrorFlags,
     columns: Columns,
@@ -81,7 +83,13 @@ def command(
     source = reading.open(file)
     if save is not None:  # now, so that a refusal costs no search
         check_replaceable(save, [*source.files, *resampling.files], SAVED_MODEL)
-    keywords = search.keywords() | columns.keywords(source) | errors.keywords() | rows.keywords()
+    keywords = (
+        search.keywords()
+        | columns.keywords(source)
+        | errors.keywords()
+        | rows.keywords()
+        | family.keywords()
+    )
     keywords |= resampling.for_search(keywords["criterion"])
     equation = equation or ("sql" if dialect else None)
     scale = resampling.scale if equation in LANGUAGES else None

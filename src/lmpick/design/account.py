@@ -148,6 +148,9 @@ def examine(
         weight = as_numbers(values[weights], nodes[weights])
         used = complete & (weight != 0)
         suspects.append((f"The weight {weights} is negative", weights, weight < 0))
+    if not isinstance(counts := values[response], Labels) and counts.values.ndim == 2:
+        used = used & counts.values.any(axis=1)  # with no trials, as with a weight of 0
+        suspects.append((f"{response} is negative", response, counts.values.min(axis=1) < 0))
     for label in flawed:
         value = values[label]
         suspects.append((f"{label} is undefined", label, value.gaps()))

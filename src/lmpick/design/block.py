@@ -13,6 +13,8 @@ from lmpick.linalg.root import Root
 from lmpick.linalg.solve import Solution
 from lmpick.linalg.triangle import Triangle
 
+OPTIONAL = ("weights", "trials", "eta", "prior_weights")  # fields with a value for each row
+
 
 @dataclass(frozen=True)
 class Block:
@@ -27,6 +29,10 @@ class Block:
     used_before: int = 0  # how many usable rows precede these
     batch: pl.DataFrame | None = None  # all rows as read, with any columns carried along
     read_before: int = 0
+    trials: Floats | None = None  # of `cbind(successes, failures)`, where y is the share
+    # Of the working rows of a model that iterates:
+    eta: Floats | None = None  # the linear predictor, with the offset
+    prior_weights: Floats | None = None
 
     @staticmethod
     def stacked(blocks: "Sequence[Block]") -> "Block":
@@ -38,6 +44,7 @@ class Block:
             joined([block.weights for block in blocks]),
             np.concatenate([np.broadcast_to(block.offset, len(block)) for block in blocks]),
             np.concatenate([block.rows for block in blocks]),
+            trials=joined([block.trials for block in blocks]),
         )
 
     def __len__(self) -> int:
@@ -58,14 +65,15 @@ class Block:
 
     def subset(self, rows: Selector) -> "Block":
         """Some rows, by their places in this block."""
+        optional = {name: getattr(self, name) for name in OPTIONAL}
         return replace(
             self,
             x=self.x.take(rows),
             y=self.y[rows],
             response=self.response[rows],
-            weights=None if self.weights is None else self.weights[rows],
             offset=self.offset[rows] if isinstance(self.offset, np.ndarray) else self.offset,
             rows=self.rows[rows],
+            **{name: values[rows] for name, values in optional.items() if values is not None},
         )
 
     def select(self, columns: Sequence[int] | Ints) -> "Block":

@@ -23,6 +23,7 @@ def to_json(design: Design) -> dict[str, Any]:
         "weights": design.weights,
         "subset": design.subset,
         "rare": design.rare,
+        "outcomes": design.outcomes,
         "columns": {name: asdict(column) for name, column in schema.columns.items()},
         "factors": dict(schema.factors),
         "learned": dict(schema.learned),
@@ -47,7 +48,14 @@ def from_json(data: dict[str, Any]) -> Design:
     )
     codings = {label: Coding(**_frozen(coding)) for label, coding in data["variables"].items()}
     return Design(
-        model, schema, codings, data["weights"], data["for_search"], data["subset"], data["rare"]
+        model,
+        schema,
+        codings,
+        data["weights"],
+        data["for_search"],
+        data["subset"],
+        data["rare"],
+        outcomes=data["outcomes"] and tuple(data["outcomes"]),
     )
 
 

@@ -21,7 +21,7 @@ from lmpick.design.products import term_pieces
 from lmpick.design.values import Labels, Numbers, Value, as_labels
 from lmpick.errors import DataError, listing, rows_named
 from lmpick.formula.parser import parse
-from lmpick.formula.syntax import Name, Node, names_in, spell, walk
+from lmpick.formula.syntax import Call, Name, Node, names_in, spell, walk
 from lmpick.formula.terms import Terms
 from lmpick.linalg.columns import Coded, Columns
 
@@ -59,10 +59,15 @@ class Design:
     for_search: bool = False  # code factors so that every submodel's columns are among these
     subset: str | None = None  # likewise an expression; it has no bearing on predictions
     rare: int | None = None  # levels with fewer rows were pooled
+    outcomes: tuple[str, ...] | None = None  # the two levels of a response; the second is the event
 
     @cached_property
     def nodes(self) -> dict[str, Node]:
         return required(self.formula, self.weights, self.subset)
+
+    @property
+    def has_trials(self) -> bool:
+        return isinstance(self.formula.response, Call) and self.formula.response.function == "cbind"
 
     @cached_property
     def text_levels(self) -> dict[str, set[str]]:
@@ -215,10 +220,32 @@ class Design:
         keep = slice(None) if account.used == len(batch) else used
         block, unseen = self._block(values, used, keep)
         _refuse_unseen(self, unseen, block.rows)
-        y = _numbers(values[spell(self.formula.response)])[keep]
+        y, trials = self._response(values[spell(self.formula.response)], block.rows, keep)
         response = y - block.offset if self.formula.offsets else y
         weights = None if self.weights is None else _numbers(values[self.weights])[keep]
-        return replace(block, y=y, response=response, weights=weights), account
+        if trials is not None:
+            weights = trials if weights is None else weights * trials
+        return replace(block, y=y, response=response, weights=weights, trials=trials), account
+
+    def _response(
+        self, value: Value, rows: Ints, keep: Bools | slice
+    ) -> tuple[Floats, Floats | None]:
+        """With the number of trials, if it is their share of successes."""
+        if self.outcomes is not None:
+            name = spell(self.formula.response)
+            present = as_labels(value, name).values.gather(rows)
+            codes, unknown = _codes(present, Coding(self.outcomes))
+            if unknown is not None:
+                raise DataError(
+                    f"The response {name} is '{present.filter(unknown)[0]}' in some rows, and the "
+                    f"model knows only {listing(self.outcomes)}."
+                )
+            return codes.astype(np.float64), None
+        y = _numbers(value)[keep]
+        if not self.has_trials:
+            return y, None
+        with np.errstate(all="ignore"):  # faults are reported from the account
+            return y[:, 0] / y.sum(axis=1), y.sum(axis=1)
 
     def encode_new(self, batch: pl.DataFrame, rows_before: int = 0) -> Block:
         """The rows that can be predicted. A level that the design lacks is refused."""

@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 import polars as pl
+from scipy import special
 
 from lmpick.arrays import Floats
 from lmpick.design.design import Design
@@ -15,14 +16,14 @@ from lmpick.design.functions.polynomials import scaling
 from lmpick.errors import OptionError
 from lmpick.formula.syntax import Bracket, Call, Chain, Name, Node, Unary, names_in, spell
 
-SCALES = ("model", "response")
+SCALES = ("model", "response", "link")
 LOG_BASES = {"log": math.e, "log1p": math.e, "log2": 2.0, "log10": 10.0}
 UNCHANGED = ("I", "as.numeric")
 
 
 def on_response_scale(scale: str) -> bool:
     if scale not in SCALES:
-        raise OptionError(f"scale is 'model' or 'response', not {scale!r}.")
+        raise OptionError(f"scale is 'model', 'response' or 'link', not {scale!r}.")
     return scale == "response"
 
 
@@ -59,7 +60,7 @@ class BackTransform:
     """
 
     before: Line = Line()
-    curve: Literal["exp", "square"] | None = None
+    curve: Literal["exp", "square", "logistic"] | None = None
     after: Line = Line()
 
     def __call__(self, values: Floats) -> Floats:
@@ -67,6 +68,8 @@ class BackTransform:
             inner = self.before(values)
             if self.curve == "exp":
                 inner = np.exp(inner)
+            elif self.curve == "logistic":
+                inner = special.expit(inner)
             elif self.curve == "square":
                 inner = np.maximum(inner, 0) ** 2  # no root is negative
             return self.after(inner)
@@ -77,6 +80,8 @@ class BackTransform:
         if self.curve is None:
             return size
         inner = self.before(values)
+        if self.curve == "logistic":
+            return np.asarray(size * special.expit(inner) * special.expit(-inner))
         with np.errstate(over="ignore"):
             return size * (np.exp(inner) if self.curve == "exp" else 2 * np.maximum(inner, 0))
 

@@ -15,7 +15,7 @@ from lmpick.design.evaluate import Evaluator, Schema
 from lmpick.design.functions import function_of, learning_calls
 from lmpick.design.functions.base import Again, Summary
 from lmpick.design.pooling import pooled_coding, without_unused_levels
-from lmpick.design.values import MISSING, Labels, Value, check_level_count
+from lmpick.design.values import MISSING, Labels, Value, as_labels, check_level_count
 from lmpick.errors import DataError, FormulaError, OptionError, listing, suggestion
 from lmpick.formula.syntax import Call, Name, Node, children, spell
 from lmpick.limits import MAX_COLUMNS
@@ -91,6 +91,10 @@ def learn(draft: Design, run: Run, index: Any = None, *, strict: bool = True) ->
     shapes = {label: evaluate(node) for label, node in nodes.items()}
     factors = tuple(label for label in model.variables if isinstance(shapes[label], Labels))
 
+    response = spell(model.response)
+    if levelled := isinstance(shapes[response], Labels) and draft.outcomes is None:
+        factors = tuple(dict.fromkeys([*factors, response]))
+
     survey, wanted = Survey(), bool(factors)
     asked: dict[str, Any] = {}
     while (calls := _learnable(nodes.values(), design.schema)) or wanted:
@@ -112,7 +116,22 @@ def learn(draft: Design, run: Run, index: Any = None, *, strict: bool = True) ->
         for label in model.variables
     }
     schema = without_unused_levels(design.schema, codings, nodes)
-    return checked_width(replace(design, schema=schema, codings=codings))
+    outcomes = _outcomes(response, shapes[response], survey) if levelled else design.outcomes
+    return checked_width(replace(design, schema=schema, codings=codings, outcomes=outcomes))
+
+
+def _outcomes(label: str, shape: Value, survey: Survey) -> tuple[str, ...]:
+    levels = as_labels(shape, label).in_order(survey.used_levels[label])
+    if len(levels) == 1:
+        trouble = f"The response {label} is '{levels[0]}' in every row used"
+        raise survey.account.shortage(f"{trouble}, so there is nothing to explain.", "")
+    if len(levels) > 2:
+        raise DataError(
+            f"The response must be a number or have two levels, but {label} has {len(levels):,}: "
+            f'{listing(levels)}. For the chance of one of them, write I({label} == "{levels[-1]}") '
+            'and use family="binomial" (--family binomial).'
+        )
+    return levels
 
 
 def learn_calls(design: Design, nodes: Collection[Node], run: Run) -> Design:
@@ -137,7 +156,8 @@ def _taught(design: Design, calls: dict[str, Call], found: Survey) -> tuple[Desi
 def check_kinds(design: Design) -> None:
     """Refuse a response, weights or a subset of the wrong kind, before any row is read."""
     evaluate = Evaluator(design.schema, design.schema.no_rows()).unfilled
-    _check_numeric(design.formula.response, evaluate, "The response")
+    if not (isinstance(evaluate(design.formula.response), Labels) or design.has_trials):
+        evaluate.numbers(design.formula.response)
     if design.weights is not None:
         _check_numeric(design.nodes[design.weights], evaluate, "A weight")
     if design.subset is not None:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict
 
 import numpy as np
 import polars as pl
@@ -15,9 +14,9 @@ from lmpick.inference.combinations import Spellings, combination, equations
 from lmpick.linalg.echelon import echelon
 from lmpick.linalg.triangle import lengths
 from lmpick.model.aliasing import Dependencies
-from lmpick.model.anova import coefficients_in
 from lmpick.model.estimates import DEPENDENT, WaldTest
 from lmpick.model.record import Model
+from lmpick.model.term_tests import coefficients_in
 from lmpick.model.wald import Hypothesis
 from lmpick.tables import table
 
@@ -46,8 +45,10 @@ def term_test(model: Model, position: int) -> WaldTest:
 
 
 def test_table(model: Model, texts: Sequence[str]) -> pl.DataFrame:
-    found = asdict(joint_test(model, texts))
-    return table({name: [value] for name, value in found.items()}).cast({"df_residual": pl.Int64})
+    test = joint_test(model, texts)
+    residual = {"df_residual": int(test.df_residual)} if np.isfinite(test.df_residual) else {}
+    found = {"df": test.df, **residual, **test.figures}
+    return table({name: [value] for name, value in found.items()})
 
 
 def estimates_of(model: Model, texts: Sequence[str], level: float) -> pl.DataFrame:

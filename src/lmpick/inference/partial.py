@@ -15,10 +15,9 @@ from lmpick.design.coding import Coding, contrasted
 from lmpick.design.design import INTERCEPT, Design
 from lmpick.errors import OptionError
 from lmpick.formula.terms import margins
-from lmpick.model.aliasing import Dependencies
 from lmpick.model.anova import anova_table, sequential
 from lmpick.model.record import Model
-from lmpick.model.wald import Hypothesis
+from lmpick.model.term_tests import tests_of
 
 Part = frozenset[str]
 TYPES = {"1": 1, "2": 2, "3": 3, "I": 1, "II": 2, "III": 3}
@@ -33,7 +32,7 @@ def anova_type(given: object) -> int:
 def anova(model: Model, kind: object) -> pl.DataFrame:
     if (number := anova_type(kind)) == 1:
         return sequential(model)
-    design, dependencies = model.design, Dependencies.of(model)
+    design = model.design
     terms, labels, count = design.formula.terms, design.formula.labels, len(design.spans)
     parts, holders = _parts(design), dict[Part, set[int]]()
     for index, (term, dropped) in enumerate(
@@ -44,24 +43,25 @@ def anova(model: Model, kind: object) -> pl.DataFrame:
     if design.formula.intercept:
         holders.setdefault(frozenset(), set()).add(count)
 
-    def vanishing(leaving: set[int]) -> Hypothesis:
+    def vanishing(leaving: set[int]) -> Floats:
         lost = [parts[part] for part, own in holders.items() if own <= leaving]
-        rows = np.vstack([np.empty((0, len(design.names))), *lost])
-        return Hypothesis.of(model, dependencies.estimable_part(rows))
+        return np.vstack([np.empty((0, len(design.names))), *lost])
 
     if number == 3:
         first = [(INTERCEPT, count)] if design.formula.intercept else []
         tested = [
-            (label, vanishing({i}))
+            (label, (vanishing({i}), vanishing(set())))
             for label, i in [*first, *zip(labels, range(count), strict=True)]
         ]
     else:
         inner = margins(terms)
         outer = [{j for j in range(count) if i in inner[j]} for i in range(count)]
         tested = [
-            (labels[i], vanishing({i, *own}).after(vanishing(own))) for i, own in enumerate(outer)
+            (labels[i], (vanishing({i, *own}), vanishing(own))) for i, own in enumerate(outer)
         ]
-    return anova_table(model, [label for label, _ in tested], [own for _, own in tested])
+    return anova_table(
+        model, [label for label, _ in tested], tests_of(model, [own for _, own in tested])
+    )
 
 
 def _parts(design: Design) -> dict[Part, Floats]:

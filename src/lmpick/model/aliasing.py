@@ -55,12 +55,16 @@ class Dependencies:
 
     def broken_by(self, matrix: Floats) -> Bools:
         """The rows of the design in which an aliased column is not the combination that it was."""
+        return np.asarray(self.departures(matrix).any(axis=1))
+
+    def departures(self, matrix: Floats) -> Floats:
+        """How far each aliased column is from that combination; zero if it could be rounding."""
         if not len(self.aliased):
-            return np.zeros(len(matrix), dtype=np.bool_)
+            return np.zeros((len(matrix), 0))
         regressors = self.solution.regressors(matrix)
         size = np.abs(regressors) @ np.abs(self.combinations) + self.typical
         left = matrix[:, self.aliased] - self.origin - regressors @ self.combinations
-        return np.asarray((np.abs(left) > BROKEN * size).any(axis=1))
+        return np.where(np.abs(left) > BROKEN * size, left, 0.0)
 
     @cached_property
     def null_vectors(self) -> Floats:

@@ -1,6 +1,7 @@
 """Models side by side."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -8,26 +9,16 @@ import polars as pl
 
 from lmpick.arrays import Floats
 from lmpick.design.coding import Coding
-from lmpick.distributions import f_test
 from lmpick.errors import OptionError, listing
 from lmpick.model.nesting import nesting
-from lmpick.model.record import Model
+from lmpick.model.record import Model, classical
 from lmpick.model.stats import akaike_weights
+from lmpick.model.term_tests import TermTest, columns_of, gain_of
+from lmpick.model.wald import Hypothesis
 from lmpick.tables import table
 
 WEIGHING = ("aic", "aicc", "bic")  # the criteria that give weights to fits
 UNSAID = "aic"
-STATISTICS = (
-    "n",
-    "rank",
-    "df_residual",
-    "rss",
-    "sigma",
-    "r_squared",
-    "adj_r_squared",
-    "aic",
-    "bic",
-)
 
 
 def scores_of(models: Sequence[Model], criterion: str) -> Floats:
@@ -41,29 +32,24 @@ def side_by_side(
 ) -> pl.DataFrame:
     """One row a model. One that nests with the one before is tested, if both are `testable`."""
     steps = [nesting(one, other) for one, other in pairwise(fits)]
-    nests = [step is not None for step in steps]
-    tested = np.logical_and(nests, [all(pair) for pair in pairwise(testable)])
-    columns = {name: [getattr(fit.stats, name) for fit in fits] for name in STATISTICS}
-    df, sum_sq = np.diff(columns["rank"]), -np.diff(columns["rss"])
-    # Only fits in one unbroken chain of nested ones lend each other their error variance.
-    chain = np.cumsum([False, *~tested])
-    largest = [
-        max(
-            (fit.stats for fit, own in zip(fits, chain, strict=True) if own == link),
-            key=lambda s: s.rank,
-        )
-        for link in chain[1:]
+    tested = [
+        step is not None and all(own) for step, own in zip(steps, pairwise(testable), strict=True)
     ]
-    f, p = f_test(
-        np.abs(sum_sq), np.abs(df), [s.rss for s in largest], [s.df_residual for s in largest]
-    )
+    family = fits[0].family
+    shown = ["n", "rank", "df_residual", family.deviance_name, *family.compared, "aic", "bic"]
+    columns = {name: [getattr(fit.stats, name) for fit in fits] for name in shown}
+    # Only fits in one unbroken chain of nested ones lend each other their error variance.
+    chain, tests = np.cumsum([False, *np.logical_not(tested)]), list[TermTest | None]([None])
     for place, (step, pair) in enumerate(zip(steps, pairwise(fits), strict=True)):
-        if step is not None and any(fit.covariance for fit in pair):
-            # A classical larger model has no errors with which to test a robust smaller one.
-            test = step.test()
-            f[place], p[place] = (test.f, test.p) if step.model.covariance else (np.nan, np.nan)
+        linked = (fit for fit, own in zip(fits, chain, strict=True) if own == chain[place + 1])
+        largest = max(linked, key=lambda fit: fit.stats.rank)
+        tests.append(_test(step, pair, largest) if step and tested[place] else None)
+    signed = {"df": np.diff(columns["rank"])}
+    if "sums_of_squares" in family.offers:
+        signed["sum_sq"] = -np.diff(columns[family.deviance_name])
+    figures = columns_of(fits[0], tests)
+    del figures["df"]
     delta, weight = akaike_weights(scores_of(fits, criterion))
-    tests = {"df": df, "sum_sq": sum_sq, "f": f, "p": p}
     return table(
         {
             "model": names,
@@ -72,12 +58,24 @@ def side_by_side(
                 [fit.design.formula.labels for fit in fits], dtype=pl.List(pl.String)
             ),
             **columns,
-            **{name: np.r_[np.nan, np.where(tested, v, np.nan)] for name, v in tests.items()},
+            **{name: np.r_[np.nan, np.where(tested, v, np.nan)] for name, v in signed.items()},
+            **figures,
             "aicc": scores_of(fits, "aicc"),
             "delta": delta,
             "weight": weight,
         }
     ).with_columns(pl.col("df").cast(pl.Int64))
+
+
+def _test(step: Hypothesis, pair: tuple[Model, Model], largest: Model) -> TermTest | None:
+    larger, smaller = pair if pair[0] is step.model else pair[::-1]
+    if smaller.covariance and not larger.covariance:  # it has no covariance to test the other by
+        return None
+    found = gain_of(larger, smaller, lambda: step)
+    if larger.covariance:
+        return found
+    usual = classical(largest.solution, largest.triangle, largest.family)
+    return TermTest.of_gain(replace(largest, qty=usual), found.gain, found.test.df)
 
 
 def unlike_codings(models: Sequence[Model]) -> dict[str, dict[int, str]]:

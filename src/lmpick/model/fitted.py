@@ -1,13 +1,14 @@
 """Fitted coefficients alone: what a procedure returns, and all that scoring needs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from lmpick.arrays import Bools, Floats
 from lmpick.design.design import Block
 from lmpick.linalg.solve import Solution
+from lmpick.model.separation import FAR, Separation
 from lmpick.model.unseen import Term, Unseen
 
 
@@ -22,6 +23,7 @@ class Fitted:
     level: float
     base: float = 0.0  # near the response's mean, and apart so that a large one costs no digits
     unseen: Unseen | None = None  # None if no row needs more than the slopes
+    limits: Floats | None = None  # under separation: ±∞ or 0 for each of the `coefficients`
 
     @staticmethod
     def of(
@@ -43,7 +45,18 @@ class Fitted:
     @property
     def coefficients(self) -> Floats:
         """With an intercept first, which is zero if the model has none."""
-        return np.append(self.base + self.level - self.origin @ self.slopes, self.slopes)
+        values = np.append(self.base + self.level - self.origin @ self.slopes, self.slopes)
+        return values if self.limits is None else values + self.limits
+
+    def separated(self, separation: Separation | None, columns: Sequence[int]) -> "Fitted":
+        """So far along the direction, of these columns, that every mean is at its limit."""
+        if separation is None:
+            return self
+        (slopes, limits), far = np.zeros((2, len(self.slopes) + 1)), FAR * separation.direction
+        places = [0, *(column + 1 for column in columns)]
+        slopes[places], limits[places] = far, separation.limits
+        level = self.level + far[0] + (self.origin[list(columns)] - separation.origin) @ far[1:]
+        return replace(self, slopes=self.slopes + slopes[1:], level=float(level), limits=limits)
 
 
 def linear_predictors(fits: Sequence[Fitted], block: Block, less: float = 0.0) -> Floats:
@@ -57,8 +70,8 @@ def linear_predictors(fits: Sequence[Fitted], block: Block, less: float = 0.0) -
     for line, fit in zip(eta, fits, strict=True):
         if (unseen := fit.unseen) is None:
             continue
-        if unseen not in lost:
-            lost[unseen] = unseen.empty_cells(block.matrix)
-        for rows, fallback in unseen.fallbacks(lost[unseen], fit.terms):
+        if (finder := unseen.seen or unseen) not in lost:
+            lost[finder] = finder.empty_cells(block.matrix)
+        for rows, fallback in unseen.fallbacks(lost[finder], fit.terms):
             line[rows] = fallback.solution.fitted(block.matrix[rows] @ fallback.mapping) - less
     return eta + block.offset

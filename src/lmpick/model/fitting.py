@@ -9,7 +9,9 @@ from lmpick.formula.terms import update
 from lmpick.linalg.refine import Gradient, Guess, refine
 from lmpick.linalg.solve import solve
 from lmpick.model.covariance import with_own_covariance
+from lmpick.model.families import Totals
 from lmpick.model.record import Model, TrainingData, classical
+from lmpick.model.response import check_response, response_notes
 from lmpick.model.sample import Sample
 from lmpick.passes.dataset import Dataset
 
@@ -32,31 +34,61 @@ def updated(model: Model, change: str) -> Model:
     return replace(estimate(dataset, Sample.of(dataset, formula)), searched=model.searched)
 
 
+def solved(sample: Sample, *, hold: bool = False) -> Model:
+    """A model with the classical covariance and no rows. It may have no residual either.
+
+    With `hold`, the family's own parameters stay as they are.
+    """
+    design, triangle, family = sample.design, sample.triangle, sample.family
+    if family.is_linear:
+        solution = solve(triangle, design.formula.intercept)
+        return Model(design, triangle, solution, classical(solution, triangle), sample.account)
+    firth, intercept = sample.options.firth and not hold, design.formula.intercept
+    found = sample.likelihood.maximum(range(design.width), reduce_bias=firth, hold=hold)
+    at_best = sample.likelihood.under(found.family)
+    totals = Totals(
+        n=triangle.n,
+        size=found.size,
+        intercept=intercept,
+        df_residual=triangle.df_residual(found.size + intercept),
+        deviance=found.deviance,
+        explained=at_best.null.deviance - found.deviance,
+        constant=at_best.constant,
+        pearson=found.solution.rss,
+    )
+    return Model(
+        design,
+        found.triangle,
+        found.solution,
+        classical(found.solution, found.triangle, family),
+        sample.account,
+        family=found.family,
+        likelihood=totals,
+        separation=found.separation,
+        bias_reduced=firth,
+    )
+
+
 def _estimate(dataset: Dataset, sample: Sample) -> Model:
     design, triangle, rows = sample.design, sample.triangle, sample.source
-    solution = solve(triangle, design.formula.intercept)
-    if triangle.df_residual(solution.rank) <= 0:
+    too_wide = triangle.df_residual(design.width + design.formula.intercept) <= 0
+    if too_wide and triangle.df_residual(solve(triangle, design.formula.intercept).rank) <= 0:
         raise rows.account.shortage(
             f"The model has {counted(len(design.names), 'coefficient')} for "
             f"{counted(triangle.n, 'row')}, which leaves no residual degrees of freedom.",
             "Use fewer terms, or let a forward search choose.",
         )
-    sample.check_response()
-    solution = refine(
-        solution,
-        triangle.n,
-        lambda guess: rows.total(design, partial(_gradient, guess), "Refining"),
-    )
-    return Model(
-        design,
-        triangle,
-        solution,
-        classical(solution, triangle),
-        rows.account,
-        rows.notes + dataset.notes,
-        TrainingData(dataset, rows),
-        family=sample.family,
-    )
+    check_response(sample)
+    model = solved(sample)
+    if sample.family.is_linear:
+        solution = refine(
+            model.solution,
+            triangle.n,
+            lambda guess: sample.total(partial(_gradient, guess), "Refining"),
+        )
+        model = replace(model, solution=solution, qty=classical(solution, triangle))
+    notes = (*response_notes(sample), *rows.notes, *dataset.notes)
+    return replace(model, notes=notes, training=TrainingData(dataset, rows))
 
 
 def _gradient(guess: Guess, block: Block) -> Gradient:

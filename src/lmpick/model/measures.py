@@ -1,6 +1,6 @@
 """Measures of how well predictions fit, from sums over groups of rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,6 +11,9 @@ from lmpick.merging import by_key
 # For each model a value, and each group's first-order influence on it.
 Linearised = tuple[Floats, Floats]
 
+BINS = 512  # of pooled points, in each unit of the linear predictor
+FEWEST_GROUPS = 32  # that pooled points keep apart
+
 
 @dataclass(frozen=True)
 class Tally:
@@ -20,9 +23,23 @@ class Tally:
 
     sums: dict[str, Floats]
     centred: bool = True  # R² is against the mean, and not against zero
+    # For measures that are no sums: each model's arrays of linear predictor, y, weight and group.
+    points: tuple[tuple[Floats, ...], ...] = ()
+    coarse: bool = False  # there are so many rows that those with nearly one predictor are pooled
 
     def __add__(self, later: "Tally") -> "Tally":
-        return replace(self, sums=by_key(self.sums, later.sums))
+        points = (one + other for one, other in zip(self.points, later.points, strict=True))
+        return replace(self, sums=by_key(self.sums, later.sums)).with_points(points)
+
+    def with_points(self, points: Iterable[tuple[Floats, ...]]) -> "Tally":
+        pieces = tuple((_pooled(np.hstack(own)),) if self.coarse else own for own in points)
+        return replace(self, points=pieces)
+
+    def points_by_model(self) -> Iterator[Floats]:
+        """With the groups numbered from 0."""
+        for points in map(np.hstack, self.points):
+            points[3] = np.unique(points[3], return_inverse=True)[1]
+            yield points
 
     def __getitem__(self, name: str) -> Floats:
         return self.sums[name]
@@ -47,6 +64,17 @@ class Measure:
     label: str  # in a sentence
     of: Callable[[Tally], Linearised]
     root: bool = False  # it is the square root of what `of` gives
+    needs_points: bool = False
+    of_a_constant: float = np.nan  # if it needs points, its value for a model without predictors
+
+
+def _pooled(points: Floats) -> Floats:
+    eta, y, weights, groups = points
+    keys = np.rint(eta.clip(-1000, 1000) * BINS) * FEWEST_GROUPS + groups % FEWEST_GROUPS
+    distinct, which = np.unique(keys, return_inverse=True)
+    totals = np.bincount(which, weights)
+    means = (np.bincount(which, weights * values) / totals for values in (eta, y))
+    return np.array([*means, totals, distinct % FEWEST_GROUPS])
 
 
 def ratio(top: Floats, bottom: Floats) -> Linearised:

@@ -25,6 +25,11 @@ def nesting(one: Model, other: Model) -> Hypothesis | None:
         raise DataError(
             f"Models of different responses cannot be compared: {' and '.join(responses)}."
         )
+    if not one.family.compares_with(other.family):
+        raise DataError(
+            f"The likelihoods of a {one.family.name} and a {other.family.name} model are on "
+            "different scales, so they cannot be compared. Use validate() on each."
+        )
     if one.triangle.n != other.triangle.n:
         lacking = (one.account.missing - other.account.missing) | (
             other.account.missing - one.account.missing
@@ -41,11 +46,13 @@ def nesting(one: Model, other: Model) -> Hypothesis | None:
         "or the values of the response."
     )
     if one.training is None or other.training is None:
-        if not np.allclose(_moments(one), _moments(other), rtol=1e-9, atol=0):
+        if one.family.is_linear and not np.allclose(
+            _moments(one), _moments(other), rtol=1e-9, atol=0
+        ):
             raise different
         return None
 
-    small, large = sorted([one, other], key=lambda model: model.solution.rank)
+    small, large = sorted([one, other], key=lambda model: model.totals.size + model.intercept)
     widths = [model.design.width + model.intercept for model in (large, small)]
     triangle, step = Triangle.empty(sum(widths) + 2), max(STEP_CELLS // (sum(widths) + 2), 2048)
     for first, second in zip(
@@ -65,6 +72,8 @@ def nesting(one: Model, other: Model) -> Hypothesis | None:
     problem = problem_of(triangle, large.intercept, units)
     if problem.measure([0, 1])[1] != problem.measure([0])[1]:
         return None
+    if type(one.family) is not type(other.family):
+        return None
     own = range(large.intercept, widths[0])
     smaller = range(widths[0] + small.intercept, sum(widths))
     return submodel_suffices(large, triangle, own, smaller, small.intercept, sum(widths))
@@ -77,7 +86,7 @@ def _moments(model: Model) -> Floats:
 
 def _columns(model: Model) -> Iterator[Floats]:
     """Blocks of the design with its intercept, then the offset, the response and the weight."""
-    for block in model.blocks("compare"):
+    for block in model.data("compare").rows.blocks(model.design):
         ones = np.ones(len(block.rows))
         yield np.column_stack(
             [

@@ -54,7 +54,7 @@ class Predicted:
     flags: dict[str, Flagged]
 
     def frame(self, pandas: bool = False) -> Frame:
-        return float_table(COLUMNS, self.columns, pandas)
+        return float_table(COLUMNS[: len(self.columns)], self.columns, pandas)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +66,10 @@ class Predictor:
     @cached_property
     def design(self) -> Design:
         return self.model.design.trimmed()
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return COLUMNS if "prediction_intervals" in self.model.family.offers else COLUMNS[:4]
 
     def frames(self, source: Source, request: Request) -> Iterator[pl.DataFrame]:
         """One row for each row of the source. The one warning follows the last of them."""
@@ -95,7 +99,7 @@ class Predictor:
         design, found = bind(self.design, source, with_response=False, extra=extra)
         if weights is not None and found.columns[weights].kind != "number":
             raise DataError(f"A weight must be a number, but {weights} is not.")
-        yield Predicted(np.zeros((len(COLUMNS), 0)), {})
+        yield Predicted(np.zeros((len(self.columns), 0)), {})
         before = 0
         for batch in (batch for part in found.parts for batch in slices(part, design)):
             yield self._predicted(
@@ -109,7 +113,10 @@ class Predictor:
 
     def transforms(self, scale: str) -> tuple[BackTransform, BackTransform] | None:
         """From the fitted value to one observation on that scale, and to the mean."""
-        return self._transforms if on_response_scale(scale) else None
+        family, undone = self.model.family, on_response_scale(scale)
+        if family.is_linear:
+            return self._transforms if undone else None
+        return None if scale == "link" else (family.inverse_link, family.inverse_link)
 
     def _predicted(
         self, new: NewRows, batch: pl.DataFrame, request: Request, before: int, index: Any
@@ -123,9 +130,10 @@ class Predictor:
             (label,): found.is_not_null().to_numpy() for label, found in new.unseen.items()
         }
         marks = {}
-        broken = self._dependencies.broken_by(block.matrix)
+        broken = self._dependencies.broken_by(block.matrix) & np.isfinite(values[0])
         if request.unseen != "error" and broken.any():
             for term, rows in self._unseen.empty_cells(block.matrix).items():
+                rows = rows & broken
                 # A level that stands in for an unseen one says nothing about the row's cell.
                 for label in new.unseen.keys() & term:
                     rows = rows & new.unseen[label].is_null().to_numpy()
@@ -157,7 +165,7 @@ class Predictor:
         values, _ = self._intervals(block, block.weights, request.level)
         if transforms := self.transforms(request.scale):
             values = _transformed(values, *transforms)
-        return table({"row": block.rows, **dict(zip(COLUMNS, values, strict=True))})
+        return table({"row": block.rows, **dict(zip(self.columns, values, strict=True))})
 
     @cached_property
     def _plain_row(self) -> PlainRow:
@@ -205,12 +213,17 @@ class Predictor:
         model, solution = self.model, self.model.solution
         whitened = solution.whitened(block.x)
         mean = model.qty.linear(whitened, solution.fitted(block.x) + block.offset)
-        weight = 1.0 if weights is None else np.where(weights > 0, weights, np.nan)
-        spread = np.hypot(mean.std_errors, model.stats.sigma / np.sqrt(weight))
-        critical, fit = t_critical(level, mean.df), mean.values
-        near, wide = critical * mean.std_errors, critical * spread
-        lines = [fit, mean.std_errors, fit - near, fit + near, fit - wide, fit + wide]
-        return np.array(lines), leverages(whitened)
+        critical, fit, std_errors = t_critical(level, mean.df), mean.values, mean.std_errors
+        leverage = leverages(whitened)
+        if model.separation is not None:
+            (rows,) = (moves := model.separation.along(block.x)).nonzero()
+            fit[rows], std_errors[rows], leverage[rows] = moves[rows] * np.inf, np.nan, 0.0
+        lines = [fit, std_errors, fit - critical * std_errors, fit + critical * std_errors]
+        if len(self.columns) > len(lines):
+            weight = 1.0 if weights is None else np.where(weights > 0, weights, np.nan)
+            reach = critical * np.hypot(std_errors, model.stats.sigma / np.sqrt(weight))
+            lines += [fit - reach, fit + reach]
+        return np.array(lines), leverage
 
     def _fall_back(
         self, block: Block, lost: dict[Term, Bools], fit: Floats, leverage: Floats
@@ -269,7 +282,7 @@ def _spread(new: NewRows, values: Floats, marks: dict[str, Flagged], height: int
     rows = new.block.rows
     if len(rows) == height:
         return Predicted(values, marks)
-    columns = np.full((len(COLUMNS), height), np.nan)
+    columns = np.full((len(values), height), np.nan)
     columns[:, rows] = values
     flags = {"missing": Flagged(np.ones(height, np.bool_), new.incomplete)}
     flags["missing"].rows[rows] = False

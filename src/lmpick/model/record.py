@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 import polars as pl
 
-from lmpick.arrays import Floats
+from lmpick.arrays import Bools, Floats
 from lmpick.design.account import Account
 from lmpick.design.design import Block, Design
 from lmpick.errors import DataError
@@ -20,7 +20,9 @@ from lmpick.model.families import USUAL, Family, Statistics, Totals
 from lmpick.model.fitted import Fitted
 from lmpick.model.row_summary import RowSummary, leverages, row_summariser
 from lmpick.model.sample import Sample
+from lmpick.model.separation import Separation
 from lmpick.model.typical import TypicalValues, typical_values
+from lmpick.model.working import working_rows
 from lmpick.passes.dataset import Dataset
 from lmpick.passes.discreet import dataset_on, for_pickle
 from lmpick.passes.ordering import OrderedRows
@@ -50,6 +52,9 @@ class Model:
     searched: bool = False  # a search chose the terms, so the usual tests do not hold
     cut_short: bool = False  # by its time limit, so a better model may exist
     family: Family = USUAL
+    likelihood: Totals | None = None  # of a family that iterates, whose triangle is the working one
+    separation: Separation | None = None  # the solution is then of the rows that stay finite
+    bias_reduced: bool = False
     covariance: str = ""  # its kind, unless it is the classical one
     saved_quantiles: Floats | None = None  # of the residuals, where there are no rows
     saved_summary: RowSummary | None = None  # likewise; format version 1 has none
@@ -76,6 +81,8 @@ class Model:
 
     @property
     def totals(self) -> Totals:
+        if self.likelihood is not None:
+            return self.likelihood
         solution, triangle = self.solution, self.triangle
         return Totals(
             n=triangle.n,
@@ -106,17 +113,35 @@ class Model:
     @property
     def exact(self) -> bool:
         """Whether the residuals are rounding error alone."""
-        return self.solution.rss <= self.solution.exact_rss
+        return self.solution.rss <= self.solution.exact_rss or not self.totals.deviance
 
     @cached_property
     def estimates(self) -> Estimates:
-        """Of the coefficients; NaN for the aliased."""
-        return coefficients_of(self.solution, self.qty, self.design.width)
+        """Of the coefficients; NaN for the aliased, and ±∞ with no error for the separated."""
+        found = coefficients_of(self.solution, self.qty, self.design.width)
+        if self.separation is None or found.root is None:
+            return found
+        limits = self.separation.limits[1 - self.intercept :]
+        root = np.where(limits[:, None] == 0, found.root, np.nan)
+        return replace(found, values=np.where(limits == 0, found.values, limits), root=root)
 
     @property
     def aliased(self) -> list[str]:
-        kept = set(self.solution.places.tolist())
-        return [name for place, name in enumerate(self.design.names) if place not in kept]
+        return self._named(np.isnan(self.fitted_or_not))
+
+    @property
+    def separated(self) -> list[str]:
+        return self._named(np.isinf(self.fitted_or_not))
+
+    @property
+    def fitted_or_not(self) -> Floats:
+        """For each coefficient 0 if it is finite, ±∞ if it is separated, and NaN if aliased."""
+        marks = self.solution.padded(np.zeros(self.solution.rank), self.design.width)
+        limits = marks if self.separation is None else self.separation.limits[1 - self.intercept :]
+        return np.where(np.isinf(limits), limits, marks)
+
+    def _named(self, marked: Bools) -> list[str]:
+        return [self.design.names[place] for place in np.flatnonzero(marked)]
 
     @cached_property
     def typical(self) -> TypicalValues:
@@ -157,15 +182,21 @@ class Model:
 
     @property
     def _working(self) -> Callable[[Block], Block]:
-        return partial(self.family.working, self.solution)
+        return partial(working_rows, self.family, self.solution, self.separation)
 
     def sample(self, purpose: str) -> Sample:
         """The model's rows, for fitting it or its submodels anew."""
-        data = self.data(purpose)
+        self.data(purpose)
+        return self._sample
+
+    @cached_property
+    def _sample(self) -> Sample:
+        data = self.data("Fitting")
         options, threads = data.dataset.options, data.dataset.workers.threads
-        return Sample(
+        own = Sample(
             self.design, self.triangle, self.family, options, self.account, threads, data.rows
         )
+        return own if self.family.is_linear else own.over(own.parts)  # under the prior weights
 
     def in_order(self, purpose: str) -> OrderedRows:
         """The rows by the option `order`, or else as they come."""
@@ -180,7 +211,7 @@ class Model:
         """The coefficients alone. An aliased one is zero."""
         terms, columns = tuple(range(len(self.design.spans))), range(self.design.width)
         origin = self.triangle.origin[:-1] * self.intercept
-        return Fitted.of(terms, columns, self.solution, origin)
+        return Fitted.of(terms, columns, self.solution, origin).separated(self.separation, columns)
 
     @property
     def spreads(self) -> Floats:
@@ -208,7 +239,7 @@ class Model:
     @property
     def classical_estimates(self) -> Estimates:
         """Whatever the model's own covariance."""
-        qty = classical(self.solution, self.triangle)
+        qty = classical(self.solution, self.triangle, self.family)
         return coefficients_of(self.solution, qty, self.design.width)
 
     def mean_at(self, matrix: Floats, offset: Floats | float = 0.0) -> Estimates:
@@ -241,10 +272,11 @@ def _after(
     return work(first(block))
 
 
-def classical(solution: Solution, triangle: Triangle) -> Estimates:
-    """Q'y, for independent errors of equal variance."""
+def classical(solution: Solution, triangle: Triangle, family: Family = USUAL) -> Estimates:
+    """Q'y, for independent rows whose variance is as the family says."""
     df = triangle.df_residual(solution.rank)
-    return Estimates(solution.effects, None, df, (solution.rss / df) ** 0.5 if df else np.nan)
+    scale = 1.0 if family.known_dispersion else (solution.rss / df) ** 0.5 if df else np.nan
+    return Estimates(solution.effects, None, family.test_df(df), scale)
 
 
 def coefficients_of(solution: Solution, qty: Estimates, width: int) -> Estimates:

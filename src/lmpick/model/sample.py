@@ -1,21 +1,22 @@
 """Some rows as a design sees them: what every procedure is given."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Self, TypeVar
+from functools import cached_property, partial
+from typing import Any, Self, TypeVar
+
+import numpy as np
 
 from lmpick.design.account import Account
 from lmpick.design.design import Block, Design
 from lmpick.design.survey import Surveyor
-from lmpick.errors import DataError
-from lmpick.formula.syntax import spell
 from lmpick.formula.terms import Terms
-from lmpick.linalg.rank import scaled
 from lmpick.linalg.solve import Solution, solve
 from lmpick.linalg.triangle import Triangle
-from lmpick.model.families import USUAL, Family
+from lmpick.model.families import Family, family_of
+from lmpick.model.families.generalised import Generalised
 from lmpick.model.fitted import Fitted
+from lmpick.model.likelihood import Likelihood
 from lmpick.model.unseen import Unseen
 from lmpick.passes.dataset import Dataset, survey_of
 from lmpick.passes.discreet import for_pickle
@@ -24,6 +25,8 @@ from lmpick.passes.rows import Rows, reduce_rows
 from lmpick.sources.base import Part, Table
 
 Result = TypeVar("Result")
+
+HELD_CELLS = 2**28
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +41,7 @@ class Sample:
     threads: int
     rows: Rows | None = None  # None in a fold or a resample that need not be read again
     block: Block | None = None  # the rows of such a sample, where they are at hand
+    within: Callable[[Block], Block] | None = None  # takes its own from among the `rows`
 
     @staticmethod
     def of(dataset: Dataset, terms: Terms, *, for_search: bool = False) -> "Sample":
@@ -46,7 +50,9 @@ class Sample:
         options, threads = dataset.options, dataset.workers.threads
         regains = for_search and options.regains and rows.account.incomplete
         kind = RegainingSample if regains else Sample
-        return kind(design, triangle, USUAL, options, rows.account, threads, rows)
+        return kind(
+            design, triangle, family_of(options, design), options, rows.account, threads, rows
+        )
 
     @property
     def n(self) -> int:
@@ -69,15 +75,66 @@ class Sample:
     def total(self, work: Callable[[Block], Result], doing: str) -> Result:
         if self.block is not None:
             return work(self.block)
-        return self.source.total(self.design, work, doing)
+        if self._held is None:
+            own: Callable[[Block], Result] = partial(_on_own, self.within, work)
+            return self.source.total(self.design, own, doing)
+        found = (
+            self.source.workers.total(work, self._held, doing)
+            if len(self._held) > 1
+            else work(self._held[0].block)
+        )
+        assert found is not None
+        return found
 
-    def on(self, triangle: Triangle) -> Self:
-        """Other rows, which are known only by their triangle."""
-        return replace(self, triangle=triangle, rows=None, block=None)
+    @cached_property
+    def _held(self) -> "list[_Held] | None":
+        """Rows in memory are encoded once for the many passes of a family that iterates."""
+        cells = self.n * self.design.stored_width
+        if self.family.is_linear or not self.source.source.in_memory or cells > HELD_CELLS:
+            return None
+        blocks = map(self.within or (lambda block: block), self.source.blocks(self.design))
+        return [
+            _Held(replace(b, x=replace(b.x, vectors=np.array(b.x.numbers)), batch=None))
+            for b in blocks
+            if len(b)
+        ]
+
+    @cached_property
+    def likelihood(self) -> Likelihood:
+        """Of a family that iterates."""
+        assert isinstance(self.family, Generalised)
+        return Likelihood(self.total, self.triangle, self.design.formula.intercept, self.family)
+
+    @property
+    def largest_columns(self) -> range:
+        """All, or none if so many would fit every row exactly."""
+        rank = solve(self.triangle, self.design.formula.intercept).rank
+        return range(self.design.width if self.triangle.df_residual(rank) > 0 else 0)
+
+    @cached_property
+    def held_family(self) -> Family:
+        """With its own parameters, such as θ, at the largest model's, so that deviances compare."""
+        if not vars(self.family):
+            return self.family
+        return self.likelihood.maximum(self.largest_columns).family
+
+    @cached_property
+    def held_likelihood(self) -> Likelihood:
+        assert isinstance(self.held_family, Generalised)
+        return self.likelihood.under(self.held_family)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(replace(self))  # without what is cached
+
+    def part(self, triangle: Triangle, within: Callable[[Block], Block]) -> Self:
+        """Some of the rows. For least squares their triangle is enough."""
+        if self.family.is_linear:
+            return replace(self, triangle=triangle, rows=None)
+        return replace(self, triangle=triangle, within=within)
 
     def of_block(self, block: Block) -> Self:
         """Other rows, which are at hand."""
-        return replace(self, triangle=block.triangle(), rows=None, block=block)
+        return replace(self, triangle=block.triangle(), rows=None, block=block, within=None)
 
     def over(self, parts: Sequence[Part], design: Design | None = None) -> Self:
         """Other rows, or the same ones under another design. It takes a pass."""
@@ -86,7 +143,13 @@ class Sample:
         triangle, rows = reduce_rows(design, own.source, table, own.workers, None)
         rows = replace(rows, columns=own.columns, label=own.label, label_given=own.label_given)
         return replace(
-            self, design=design, triangle=triangle, account=rows.account, rows=rows, block=None
+            self,
+            design=design,
+            triangle=triangle,
+            account=rows.account,
+            rows=rows,
+            block=None,
+            within=None,
         )
 
     def for_pickle(self, *, regainable: bool, by: str | None = None) -> Self:
@@ -96,17 +159,13 @@ class Sample:
 
     def restricted(self, design: Design) -> "Sample":
         """For a submodel on the same rows, from the triangle alone."""
-        triangle = self.triangle.take(design.columns_in(self.design))
-        return Sample(
-            design, triangle, self.family, self.options, self.account, self.threads, self.rows
-        )
+        columns = design.columns_in(self.design)
+        block = None if self.block is None else self.block.select(columns)
+        triangle = self.triangle.take(columns)
+        return Sample(**vars(replace(self, design=design, triangle=triangle, block=block)))
 
     def columns(self, terms: Iterable[int]) -> list[int]:
         return [column for position in terms for column in self.design.spans[position]]
-
-    def triangle_of(self, terms: Sequence[int]) -> Triangle:
-        """Of these terms' columns, on the rows that their model is fitted to."""
-        return self.triangle.take(self.columns(terms))
 
     @cached_property
     def unseen(self) -> Unseen | None:
@@ -117,7 +176,10 @@ class Sample:
     @cached_property
     def null(self) -> Fitted:
         """The model without predictors, on the rows that the largest model has."""
-        return self.restricted(self.design.with_terms([])).fit([()])[0]
+        if self.family.is_linear:
+            return self.restricted(self.design.with_terms([])).fit([()])[0]
+        level = float(self.held_likelihood.null.coefficients[0])
+        return Fitted((), 0, np.zeros(0), np.zeros(0), level)
 
     def fit(self, models: Iterable[Sequence[int]]) -> list[Fitted]:
         """The unpenalised fit of each model, which is given by the positions of its terms."""
@@ -149,16 +211,34 @@ class Sample:
         found = survey_of(parts, self.source.workers, Surveyor(design, factors=factors))
         return {label: set(counts) for label, counts in found.used_levels.items()}
 
-    def check_response(self) -> None:
-        if not scaled(self.triangle.take([]), self.design.formula.intercept).matrix.any():
-            raise DataError(
-                f"The response {spell(self.design.formula.response)} is the same in every row "
-                "used, so there is nothing to explain."
-            )
-
     def _fit(self, terms: tuple[int, ...]) -> Fitted:
-        solution = solve(self.triangle_of(terms), self.design.formula.intercept)
+        if not self.family.is_linear:
+            return self._maximised(terms, self.likelihood, self.columns(terms), self.unseen)
+        solution = solve(self.triangle.take(self.columns(terms)), self.design.formula.intercept)
         return self.fitted(terms, solution, self.unseen)
+
+    def _maximised(
+        self, terms: tuple[int, ...], of: Likelihood, columns: Sequence[int], seen: Unseen | None
+    ) -> Fitted:
+        found = of.maximum(columns, reduce_bias=self.options.firth)
+        unseen = seen and Unseen(self.design, found.triangle, terms, seen)
+        fit = replace(self.fitted(terms, found.solution, unseen), size=found.size)
+        return fit.separated(found.separation, self.columns(terms))
+
+
+@dataclass(frozen=True)
+class _Held:
+    block: Block
+
+    def batches(self) -> Iterator[Block]:
+        yield self.block
+
+
+def _on_own(
+    within: Callable[[Block], Block] | None, work: Callable[[Block], Any], block: Block
+) -> Any:
+    block = block if within is None else within(block)
+    return work(block) if len(block) else None
 
 
 class RegainingSample(Sample):
@@ -168,9 +248,10 @@ class RegainingSample(Sample):
     def regains(self) -> bool:
         return True
 
-    def triangle_of(self, terms: Sequence[int]) -> Triangle:
+    def of_terms(self, terms: Sequence[int]) -> Sample:
+        """With only these terms' columns, on the rows that are complete for them."""
         own = replace(self.design.with_terms(terms).trimmed(), for_search=True)
-        return self.over(self.parts, own).triangle
+        return Sample(**vars(self.over(self.parts, own)))
 
     def with_every_level(self) -> Self:
         """A row that returns may bring a level that no complete row has."""
@@ -181,6 +262,8 @@ class RegainingSample(Sample):
         return self.with_levels(found)
 
     def _fit(self, terms: tuple[int, ...]) -> Fitted:
-        triangle = self.triangle_of(terms)
-        solution = solve(triangle, self.design.formula.intercept)
-        return self.fitted(terms, solution, Unseen(self.design, triangle, terms))
+        own = self.of_terms(terms)
+        unseen = Unseen(self.design, own.triangle, terms)
+        if not self.family.is_linear:
+            return self._maximised(terms, own.likelihood, range(own.design.width), unseen)
+        return self.fitted(terms, solve(own.triangle, self.design.formula.intercept), unseen)

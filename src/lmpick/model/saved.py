@@ -20,12 +20,14 @@ from lmpick.files import PathLike, replacing
 from lmpick.linalg.solve import Solution
 from lmpick.linalg.triangle import Triangle
 from lmpick.model.estimates import Estimates
-from lmpick.model.families import FAMILIES, Family
+from lmpick.model.families import FAMILIES, Family, Totals
 from lmpick.model.lone import warn_of_lone_rows
 from lmpick.model.migrations import migrated
 from lmpick.model.record import Model, classical
 from lmpick.model.row_summary import RowSummary
+from lmpick.model.separation import Separation
 from lmpick.model.typical import TypicalValues
+from lmpick.tables import defined
 
 FORMAT = "lmpick model"
 VERSION = 3
@@ -82,6 +84,7 @@ def _content(model: Model, quantiles: Floats) -> dict[str, Any]:
         "notes": model.notes,
         "searched": model.searched,
         "cut_short": model.cut_short,
+        "likelihood": model.likelihood and _likelihood(model),
         "family": {"name": model.family.name, **asdict(model.family)},
         "errors": _covariance(model) if model.covariance else None,
     }
@@ -146,21 +149,44 @@ def _restore(content: dict[str, Any]) -> Model:
         outside=int(rows["outside"]),
         filled=Counter(rows["filled"]),
     )
+    family = _family(**content["family"])
     model = Model(
         design,
         triangle,
         solution,
-        classical(solution, triangle),
+        classical(solution, triangle, family),
         account,
         tuple(content["notes"]),
         searched=bool(content["searched"]),
         cut_short=bool(content["cut_short"]),
-        family=_family(**content["family"]),
+        family=family,
         saved_typical=content["typical"] and TypicalValues.from_json(content["typical"]),
         saved_quantiles=_vector(content["residual_quantiles"], 5),
         saved_summary=_row_summary(content["row_summary"]),
     )
+    if content["likelihood"] is not None:
+        model = _with_likelihood(model, content["likelihood"])
     return model if content["errors"] is None else _with_covariance(model, content["errors"])
+
+
+def _likelihood(model: Model) -> dict[str, Any]:
+    separation = model.separation and {
+        name: np.asarray(value).tolist() for name, value in vars(model.separation).items()
+    }
+    totals = {name: np.asarray(value).item() for name, value in vars(model.totals).items()}
+    return {"totals": totals, "bias_reduced": model.bias_reduced, "separation": separation}
+
+
+def _with_likelihood(model: Model, saved: dict[str, Any]) -> Model:
+    width, own = model.design.width, saved["separation"]
+    separation = own and Separation(
+        _vector(own["origin"], width),
+        _vector(own["direction"], width + 1),
+        _vector(own["infinite"], width + 1) > 0,
+        int(own["rows"]),
+    )
+    totals, reduced = Totals(**saved["totals"]), bool(saved["bias_reduced"])
+    return replace(model, likelihood=totals, separation=separation, bias_reduced=reduced)
 
 
 def _family(name: str, **parameters: Any) -> Family:
@@ -175,7 +201,9 @@ def _covariance(model: Model) -> dict[str, Any]:
         "kind": model.covariance,
         "note": model.covariance_note,
         "root": root.tolist() if np.isfinite(root).all() else None,
-        **{name: float(getattr(qty, name)) for name in ("df", "scale", "floor")},
+        "df": defined(qty.df),  # JSON has no infinity
+        "scale": float(qty.scale),
+        "floor": float(qty.floor),
     }
 
 
@@ -184,7 +212,13 @@ def _with_covariance(model: Model, saved: dict[str, Any]) -> Model:
     root = np.full((len(values), 1), np.nan)
     if rows:
         root = np.asarray_chkfinite(rows, dtype=np.float64).reshape(len(values), -1)
-    qty = Estimates(values, root, int(saved["df"]), float(saved["scale"]), float(saved["floor"]))
+    qty = Estimates(
+        values,
+        root,
+        np.inf if saved["df"] is None else int(saved["df"]),
+        float(saved["scale"]),
+        float(saved["floor"]),
+    )
     return replace(
         model, qty=qty, covariance=str(saved["kind"]), covariance_note=str(saved["note"])
     )

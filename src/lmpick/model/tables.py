@@ -5,7 +5,9 @@ import polars as pl
 
 from lmpick.arrays import Floats, Ints
 from lmpick.design.naming import distinct_names
+from lmpick.errors import OptionError
 from lmpick.model.record import Model
+from lmpick.model.working import RowFit
 from lmpick.tables import table
 
 
@@ -27,17 +29,14 @@ def model_matrix(model: Model) -> tuple[pl.DataFrame, Ints]:
     return by_coefficient(model, np.hstack([ones, block.matrix[:, :-1]])), block.rows
 
 
-def fitted_values(model: Model) -> pl.DataFrame:
+def fitted_values(model: Model, kind: str = "response") -> pl.DataFrame:
     """`row, fitted, residual`."""
-    solution, purpose = model.solution, "A value for each row"
+    if kind not in ("response", "deviance", "pearson"):
+        raise OptionError(f"type is 'response', 'deviance' or 'pearson', not {kind!r}.")
+    purpose = "A value for each row"
     model.data(purpose).rows.require_memory(purpose)
+    fits = ((b.rows, RowFit.of(model.family, model.solution, b)) for b in model.blocks(purpose))
     return pl.concat(
-        table(
-            {
-                "row": block.rows,
-                "fitted": solution.fitted(block.x) + block.offset,
-                "residual": block.residuals(solution),
-            }
-        )
-        for block in model.blocks(purpose)
+        table({"row": rows, "fitted": fit.mean, "residual": getattr(fit, kind)})
+        for rows, fit in fits
     )

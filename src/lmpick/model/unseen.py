@@ -47,6 +47,7 @@ class Unseen:
     design: Design
     triangle: Triangle
     terms: tuple[int, ...] | None = None  # whose columns the triangle has; by default all
+    seen: "Unseen | None" = None  # finds the rows instead, where the triangle lacks some
     _kept: dict[Any, Fallback] = field(default_factory=dict)
 
     @property

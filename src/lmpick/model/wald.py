@@ -1,4 +1,4 @@
-"""Hypotheses as directions among a model's effects, tested with whichever errors it has."""
+"""Hypotheses as directions among a model's Q'y, tested with whichever errors it has."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from lmpick.model.record import Model
 
 @dataclass(frozen=True)
 class Hypothesis:
-    """Orthonormal rows that combine the effects, and how far each is from its supposed value.
+    """Orthonormal rows that combine Q'y, and how far each is from its supposed value.
 
     The first `given` rows are not tested, but taken to hold.
     """
@@ -63,8 +63,11 @@ def submodel_suffices(
     solution = model.solution
     kept, origin = np.array(own, dtype=np.int64)[solution.kept], 0 * pool.origin
     origin[kept] = solution.origin[:-1]
-    axes = pool.about(origin)[:, [*range(solution.intercept), *(kept + 1)]] @ solution.inverse
-    columns = axes.T @ pool.about(pool.origin * intercept)
+    axes, upper = np.linalg.qr(pool.about(origin)[:, [*range(model.intercept), *(kept + 1)]])
+    # Every column as a combination of the model's own, and so in the coordinates of its Q'y.
+    columns = solution.triangle @ back_substitute(
+        upper, axes.T @ pool.about(pool.origin * intercept)
+    )
     independent = np.array(smaller, dtype=np.int64)[solve(pool.take(smaller), intercept).kept]
     inside = columns[:, [*range(intercept), *(independent + 1)]]
     basis = np.linalg.qr(inside, mode="complete")[0].T[inside.shape[1] :]
@@ -75,7 +78,7 @@ def submodel_suffices(
 
 
 def _along(model: Model, basis: Floats, with_mean: bool) -> Floats:
-    """The effects lack the response's origin, which only a test of the mean's level needs."""
+    """Q'y lacks the response's origin, which only a test of the mean's level needs."""
     solution = model.solution
     values: Floats = basis @ solution.effects
     if with_mean and solution.intercept:

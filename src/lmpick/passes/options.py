@@ -10,6 +10,8 @@ from lmpick.errors import OptionError
 class ModelOptions:
     """They have the names, the meanings and the defaults of the arguments of `lp.fit`."""
 
+    family: str | None = None  # None leaves it to the kind of the response
+    firth: bool = False
     weights: str | None = None  # a column, or else an expression
     subset: str | None = None  # an expression
     missing: str = "complete"
@@ -25,6 +27,8 @@ class ModelOptions:
                 f"missing cannot be {self.missing!r}. "
                 "The choices are complete and fill, and in a search regain."
             )
+        if not isinstance(self.firth, bool):
+            raise OptionError(f"firth is True or False, not {self.firth!r}.")
         for name, least in [("rare", 1), ("lags", 0)]:
             if (value := getattr(self, name)) is not None:
                 object.__setattr__(self, name, check_whole(name, value, least))

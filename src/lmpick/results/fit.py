@@ -32,6 +32,9 @@ class Stats(Statistics):
 
     They are `n, rank, df_residual, rss, sigma, r_squared, adj_r_squared, f, df_model, f_p,
     log_lik, aic, aicc, bic`, and `extract_aic, extract_bic` on the scale of R's `step`.
+
+    Those of the other families are `n, rank, df_residual, deviance, null_deviance, r_squared`
+    (1 less their ratio), `dispersion` (Pearson's), `theta, log_lik, aic, aicc, bic`.
     """
 
     __slots__ = ("_note",)
@@ -55,7 +58,7 @@ class FitSummary(Wrapper[Printout]):
 
 
 class Fit(FitPredictions, FitTests, FitGroups, FitDiagnostics):
-    """A linear model, fitted by least squares. Made by `lp.fit`, `lp.load` or a `Selection`.
+    """A fitted model. Made by `lp.fit`, `lp.load` or a `Selection`.
 
     Printing it gives the summary. Its tables are polars frames, or pandas frames when pandas
     came in.
@@ -83,6 +86,16 @@ class Fit(FitPredictions, FitTests, FitGroups, FitDiagnostics):
         return self.record.aliased
 
     @property
+    def family(self) -> str:
+        """The family's name."""
+        return self.record.family.name
+
+    @property
+    def separated(self) -> list[str]:
+        """The coefficients with no finite estimate. They are ±inf, and the rest their limits."""
+        return self.record.separated
+
+    @property
     def stats(self) -> Stats:
         """R², sigma, the F test and the information criteria."""
         return Stats(SEARCHED if self.record.searched else "", **vars(self.record.stats))
@@ -94,7 +107,7 @@ class Fit(FitPredictions, FitTests, FitGroups, FitDiagnostics):
 
     @cached_property
     def residual_quantiles(self) -> list[float]:
-        """The minimum, quartiles and maximum of the weighted residuals."""
+        """The minimum, quartiles and maximum of the weighted or the deviance residuals."""
         return list(map(float, residual_quantiles(self.record)))
 
     def summary(self, level: float = 0.95, robust: str | None = None) -> FitSummary:

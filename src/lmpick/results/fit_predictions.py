@@ -47,9 +47,12 @@ class FitPredictions(FitBase):
                 prediction of the model without that factor, with no intervals.
             scale: "model" for the response as the formula writes it, or "response" to undo its
                 `log`, `sqrt` or `scale`. `fit` is then the mean, by Duan's smearing.
+                A logistic or count model gives the probability or the mean count, and with "link"
+                the linear predictor.
 
         Returns:
             `fit, se_fit, conf_low, conf_high, pred_low, pred_high`, for each row of `data`.
+                The last two are for least squares alone.
 
         Examples:
             >>> fit = lp.fit("hwy ~ displ + drv", "examples/mpg.csv")
@@ -146,15 +149,19 @@ class FitPredictions(FitBase):
         """
         return self._series(fitted_values(self.record), "fitted")
 
-    def residuals(self) -> Any:
-        """The response less the fitted value in each row used, unweighted, as a series.
+    def residuals(self, type: str = "response") -> Any:
+        """The residual of each row used, as a series.
+
+        Args:
+            type: "response" is the response less the fitted value, unweighted. "deviance" and
+                "pearson" are R's residuals of those names.
 
         Examples:
             >>> fit = lp.fit("hwy ~ displ + drv", "examples/mpg.csv")
             >>> round(fit.residuals()[0], 1)
             -1.4
         """
-        return self._series(fitted_values(self.record), "residual")
+        return self._series(fitted_values(self.record, type), "residual")
 
 
 def like_input(frame: pl.DataFrame, data: Any, source: Source, pandas: bool) -> Frame:

@@ -12,7 +12,7 @@ from lmpick.tables import Frame
 
 class FitTests(FitBase):
     def test(self, *hypotheses: str) -> Frame:
-        """The F test that some linear equations among the coefficients all hold.
+        """The Wald test that some linear equations among the coefficients all hold.
 
         Args:
             *hypotheses: equations such as "a = b" or "a + 2*b = 1", with the names as printed.
@@ -20,6 +20,7 @@ class FitTests(FitBase):
 
         Returns:
             One row: `df, df_residual, f, p`. The last two are null if the data cannot tell.
+                For the other families it is `df, chi_sq, p`.
 
         Examples:
             >>> fit = lp.fit("hwy ~ displ + drv", "examples/mpg.csv")
@@ -54,6 +55,8 @@ class FitTests(FitBase):
 
         Returns:
             `term, df, sum_sq, mean_sq, f, p, partial_eta_squared`, with the residuals last.
+                For the other families it is `term, df, chi_sq, p`, by likelihood ratios; with
+                robust or clustered errors, by Wald tests.
 
         Examples:
             >>> fit = lp.fit("hwy ~ displ + drv", "examples/mpg.csv")
@@ -63,10 +66,11 @@ class FitTests(FitBase):
         return self._tested(partial.anova(self.record, type))
 
     def drop1(self) -> Frame:
-        """The F test of dropping each term that no other term needs.
+        """The test of dropping each term that no other term needs.
 
         Returns:
             `term, df, sum_sq, rss, extract_aic, f, p`, with the model as it stands first.
+                For the other families it is `term, df, deviance, aic, chi_sq, p`, as for `anova`.
 
         Examples:
             >>> fit = lp.fit("hwy ~ displ + drv", "examples/mpg.csv")
@@ -76,7 +80,7 @@ class FitTests(FitBase):
         return self._tested(anova.deletions(self.record))
 
     def add1(self, scope: str | Iterable[str] | None = None) -> Frame:
-        """The F test of adding each term, on the rows that are complete for all of them.
+        """The test of adding each term, on the rows that are complete for all of them.
 
         Args:
             scope: a formula or a list of terms; by default every other column.

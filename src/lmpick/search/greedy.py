@@ -12,14 +12,14 @@ from lmpick.distributions import f_log_p, f_test
 from lmpick.search.criteria import Score
 from lmpick.search.press import Press
 from lmpick.search.problem import Problem, Subset, best_first, tie_width
-from lmpick.search.workspace import Workspace
+from lmpick.search.workspace import Workspace, workspace
 
 NEAR = 1e-9  # scores this close are handed to the rule for ties
 
 
 @dataclass(frozen=True)
 class Rule:
-    """How moves are picked: by their `score`, or without one by partial F tests."""
+    """How moves are picked: by their `score`, or without one by F or χ² tests."""
 
     score: Score | None
     adds: bool
@@ -63,7 +63,7 @@ def walk(
     refresh: Callable[[Sequence[int]], Problem] | None = None,
 ) -> list[Step]:
     """The path from `start`. `refresh` gives the problem anew when a move may change the rows."""
-    space = Workspace(
+    space = workspace(
         refresh(start) if refresh and len(start) < len(problem.units) else problem, start
     )
     path: list[Step] = []
@@ -86,7 +86,7 @@ def walk(
         path.append(Step(space.problem, here, moves, taken))
         (space.add if moves.adding[taken] else space.drop)(int(moves.units[taken]))
         if refresh is not None:
-            space = Workspace(refresh(space.members), space.members)
+            space = workspace(refresh(space.members), space.members)
 
 
 def drop_order(problem: Problem, members: Sequence[int]) -> tuple[int, ...]:
@@ -94,7 +94,7 @@ def drop_order(problem: Problem, members: Sequence[int]) -> tuple[int, ...]:
 
     A margin is tested without its interactions, since with them the test depends on the coding.
     """
-    space, idlers = Workspace(problem, members), []
+    space, idlers = workspace(problem, members), []
     # Terms that add no rank go first, the later before the earlier, and leave the rest testable.
     while True:
         units = np.array([u for u in space.members if u not in problem.forced], dtype=np.int64)
@@ -109,10 +109,10 @@ def drop_order(problem: Problem, members: Sequence[int]) -> tuple[int, ...]:
     for index, unit in enumerate(units):
         if unit in needed:
             lower = [other for other in space.members if unit not in problem.needs[other]]
-            with_it = problem.measure(lower)
-            without = problem.measure(other for other in lower if other != unit)
+            with_it = problem.deviance(lower)
+            without = problem.deviance(other for other in lower if other != unit)
             sum_sq[index], df[index] = without[0] - with_it[0], with_it[1] - without[1]
-    df_residual = problem.df_residual(space.size)
+    df_residual = problem.test_df(space.size)
     log_p = np.nan_to_num(f_log_p(*f_test(sum_sq, df, space.rss, df_residual), df, df_residual))
     return (*idlers, *units[np.lexsort((-units, -log_p))].tolist())
 
@@ -143,7 +143,7 @@ def _moves(space: Workspace, rule: Rule, needs: Ints) -> Moves:
     adding, new_rss, new_size = may_add[units], new_rss[units], new_size[units]
 
     df = np.abs(new_size - size)
-    df_residual = problem.df_residual(np.maximum(new_size, size))
+    df_residual = problem.test_df(np.maximum(new_size, size))
     f, p = f_test(np.abs(new_rss - rss), df, np.minimum(new_rss, rss), df_residual)
     if rule.score is None:
         score = f_log_p(f, p, df, df_residual)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 import numpy as np
 from scipy.linalg import lapack
@@ -16,6 +16,33 @@ Size = TypeVar("Size", int, Ints)
 # Two residual sums of squares this close, relatively, differ by rounding alone.
 TIE = 1e-11
 ONE_CALL_COLUMNS = 256  # wider, it pays to skip the panels that are already triangular
+
+
+class Deviances(Protocol):
+    """The deviances of a family that iterates. They take the place of sums of squares."""
+
+    def __call__(
+        self, models: Iterable[Iterable[int]], near: Sequence[int] | None = None
+    ) -> Floats:
+        """Of models given by their units. One that is `near` them all makes their fits quicker."""
+
+    def working(self, units: Sequence[int]) -> "Problem":
+        """The least-squares problem whose RSS changes as the deviance does near this model."""
+
+    @property
+    def constant(self) -> float:
+        """The log-likelihood at a deviance of zero."""
+
+    @property
+    def parameters(self) -> int:
+        """How many the family estimates besides the coefficients."""
+
+    @property
+    def known_dispersion(self) -> bool: ...
+
+    @property
+    def dispersion(self) -> float:
+        """If it is not known to be 1, that of the largest model."""
 
 
 @dataclass(frozen=True)
@@ -37,9 +64,23 @@ class Problem:
     max_size: int  # at least the size of the forced units
     log_weight: float = 0.0  # the sum of log w: it shifts a reported likelihood, never a choice
     absorbed: int = 0  # coefficients that were projected out besides the intercept
+    likelihood: Deviances | None = None  # with it, the matrix gives the ranks alone
 
     def df_residual(self, size: Size) -> Size:
         return self.n - self.absorbed - self.intercept - size
+
+    def test_df(self, size: Size) -> Size | float:
+        """The residual degrees of freedom of a test. Infinite ones give χ²."""
+        return (
+            np.inf
+            if self.likelihood and self.likelihood.known_dispersion
+            else self.df_residual(size)
+        )
+
+    def deviance(self, units: Iterable[int]) -> tuple[float, int]:
+        """As `measure`, with the deviance in place of the RSS where there is a likelihood."""
+        rss, size = self.measure(units := list(units))
+        return (float(self.likelihood([units])[0]) if self.likelihood else rss), size
 
     def columns(self, units: Iterable[int]) -> list[int]:
         return [column for unit in units for column in self.units[unit]]
@@ -84,7 +125,7 @@ class Subset:
 
     units: tuple[int, ...]
     size: int
-    rss: float
+    rss: float  # or the deviance
     score: float
     tie_width: float = field(default=0.0, compare=False)  # see `tie_width`
 

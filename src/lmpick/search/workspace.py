@@ -1,6 +1,6 @@
 """A model inside a problem, changed one unit at a time by rotating the triangle."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from scipy.linalg import blas
@@ -108,6 +108,30 @@ class Workspace:
             if np.linalg.norm(left[:, column]) > self.problem.floors[column]:
                 _reflect(left, column)
                 self.kept.append(column)
+
+
+class DevianceWorkspace(Workspace):
+    """The triangle gives the ranks, and the problem's likelihood gives deviances for the RSS."""
+
+    @property
+    def rss(self) -> float:
+        return float(self._deviances([self.members])[0])
+
+    def after_adding(self, units: Ints) -> tuple[Floats, Ints]:
+        larger = ([*self.members, unit] for unit in units.tolist())
+        return self._deviances(larger), super().after_adding(units)[1]
+
+    def after_dropping(self, units: Ints) -> tuple[Floats, Ints]:
+        smaller = ([own for own in self.members if own != unit] for unit in units.tolist())
+        return self._deviances(smaller), super().after_dropping(units)[1]
+
+    def _deviances(self, models: Iterable[Sequence[int]]) -> Floats:
+        assert self.problem.likelihood is not None
+        return self.problem.likelihood(models, near=self.members)
+
+
+def workspace(problem: Problem, members: Sequence[int]) -> Workspace:
+    return (DevianceWorkspace if problem.likelihood else Workspace)(problem, members)
 
 
 def _remainder(matrix: Floats, floors: Floats) -> tuple[float, int]:

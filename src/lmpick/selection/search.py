@@ -6,14 +6,15 @@ from dataclasses import dataclass, replace
 
 from lmpick.design.design import Design
 from lmpick.errors import OptionError, counted
-from lmpick.linalg.triangle import Triangle
-from lmpick.model.sample import Sample
+from lmpick.model.response import check_response
+from lmpick.model.sample import RegainingSample, Sample
 from lmpick.passes.workers import one_blas_thread
 from lmpick.search.criteria import FOR_WIDE_DATA, USUAL, ScoreInputs, criterion_of
 from lmpick.search.methods import METHODS, Method, Outcome, Task
 from lmpick.search.options import SearchOptions
 from lmpick.search.problem import Problem
 from lmpick.search.setup import press_of, problem_of
+from lmpick.selection.deviances import UnitDeviances
 from lmpick.selection.units import Units
 
 WIDE_REMEDY = "Choose the criterion ebic, the default on such data, or set max_size (--max-size)."
@@ -46,13 +47,15 @@ class Search:
 
     def check_rows(self) -> None:
         """Refuse data that cannot support the search, counting copied rows once."""
+        if offer := (criterion := self.options.asked_criterion).needs:
+            self.sample.family.require(offer, f"The criterion {criterion.label}")
         triangle, design, account = self.sample.triangle, self.sample.design, self.sample.account
         n, width = triangle.n, design.width
         if n < 2 or (n <= width + design.formula.intercept and account.costliest):
             raise account.shortage(
                 f"The search has {counted(n, 'row')} for {counted(width, 'column')}.", ""
             )
-        self.sample.check_response()
+        check_response(self.sample)
         if triangle.distinct < n:
             self.inputs(triangle.distinct)
 
@@ -71,7 +74,7 @@ class Search:
         # Copies of rows leave degrees of freedom, and no residual to go with them.
         copies = df_residual <= n - self.sample.triangle.distinct
         unknown = df_residual <= 0 or (copies and not options.asked_criterion.needs_variance)
-        variance = math.nan if unknown else rss / df_residual
+        variance = math.nan if unknown or problem.likelihood else rss / df_residual
         return ScoreInputs(problem, variance, candidates=self.candidates)
 
     def run(self, seconds: float | None, stop_at: float = math.inf) -> Outcome:
@@ -111,22 +114,26 @@ class Search:
         return self.sample.design.with_terms(sorted(self.units.positions(units)))
 
     def problem(self) -> Problem:
-        return self._problem(self.sample.triangle, map(self.sample.columns, self.units.terms))
+        return self._problem(self.sample, map(self.sample.columns, self.units.terms))
 
-    def _problem(self, triangle: Triangle, columns: Iterable[Iterable[int]]) -> Problem:
-        units, intercept = self.units, self.sample.design.formula.intercept
-        return problem_of(
-            triangle, intercept, columns, units.needs, units.forced, self.options.max_size
+    def _problem(self, sample: Sample, columns: Iterable[Iterable[int]]) -> Problem:
+        units, intercept = self.units, sample.design.formula.intercept
+        problem = problem_of(
+            sample.triangle, intercept, columns, units.needs, units.forced, self.options.max_size
         )
+        if sample.family.is_linear:
+            return problem
+        return replace(problem, likelihood=UnitDeviances(sample, problem))
 
     def _regained(self, members: Sequence[int]) -> Problem:
         """The problem on every row that is complete for these units; the others are empty."""
+        assert isinstance(self.sample, RegainingSample)
         positions = sorted(self.units.positions(members))
         place = {column: index for index, column in enumerate(self.sample.columns(positions))}
         columns = (
             [place[c] for c in self.sample.columns(own) if c in place] for own in self.units.terms
         )
-        return self._problem(self.sample.triangle_of(positions), columns)
+        return self._problem(self.sample.of_terms(positions), columns)
 
     def saturated(self, size: int) -> bool:
         """Whether a model has nearly a coefficient for each distinct row, and so fits anything."""

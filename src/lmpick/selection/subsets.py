@@ -87,7 +87,7 @@ class SubsetResult(SearchResult):
             raise OptionError("Rows were regained, so R² cannot be compared with the full model's.")
         wanted = (1 - within) * self.full.stats.r_squared - 1e-12
         problem = self.outcome.task.problem
-        total = problem.measure([])[0]
+        total = problem.deviance([])[0]
         # No model larger than a known good one need be searched for.
         enough = [m.size for m in self.outcome.models if 1 - m.rss / total >= wanted]
         by_size = self.search.by_size(self.outcome, min(enough, default=None))

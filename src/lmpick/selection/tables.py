@@ -10,6 +10,7 @@ import polars as pl
 from lmpick.arguments import within
 from lmpick.errors import OptionError
 from lmpick.inference.averaged import averaging, identified_effects
+from lmpick.model.estimates import test_columns
 from lmpick.model.families import Totals
 from lmpick.search.greedy import Step
 from lmpick.search.problem import Problem, Subset
@@ -50,7 +51,17 @@ def path(choice: SubsetResult) -> pl.DataFrame:
                 "chosen": model is outcome.chosen,
             }
         )
-    columns = ["step", "action", "term", "n", "df_residual", *_columns(choice), "df", "f", "p"]
+    columns = [
+        "step",
+        "action",
+        "term",
+        "n",
+        "df_residual",
+        *_columns(choice),
+        "df",
+        statistic_of(choice),
+        "p",
+    ]
     return _frame(lines, [*columns, "chosen", "terms"])
 
 
@@ -76,7 +87,9 @@ def candidates(choice: SubsetResult, number: int) -> pl.DataFrame:
             | _measures(choice, step.problem, *after, float(moves.p[index]))
             | {"chosen": index == step.taken}
         )
-    return _frame(lines, ["action", "term", *_columns(choice), "df", "f", "p", "chosen"])
+    return _frame(
+        lines, ["action", "term", *_columns(choice), "df", statistic_of(choice), "p", "chosen"]
+    )
 
 
 def estimates(choice: SubsetResult) -> pl.DataFrame:
@@ -100,7 +113,7 @@ def _move(choice: SubsetResult, step: Step, index: int) -> dict[str, Any]:
         "action": "add" if moves.adding[index] else "drop",
         "term": choice.search.units.names[moves.units[index]],
         "df": int(moves.df[index]),
-        "f": float(moves.f[index]),
+        **test_columns(float(moves.f[index]), int(moves.df[index]), step.problem.test_df(0)),
         "p": float(moves.p[index]),
     }
 
@@ -108,18 +121,30 @@ def _move(choice: SubsetResult, step: Step, index: int) -> dict[str, Any]:
 def _measures(
     choice: SubsetResult, problem: Problem, rss: float, size: int, score: float, p: Any = None
 ) -> dict[str, Any]:
-    task, explained = choice.outcome.task, float(np.sum(problem.matrix[:, -1] ** 2)) - rss
+    task, own = choice.outcome.task, problem.likelihood
+    explained = problem.deviance([])[0] - rss
     df_residual = problem.df_residual(size)
     totals = Totals(
-        problem.n, size, problem.intercept, df_residual, rss, explained, problem.log_weight
+        problem.n,
+        size,
+        problem.intercept,
+        df_residual,
+        rss,
+        explained,
+        own.constant if own else problem.log_weight,
     )
-    stats = choice.sample.family.statistics(totals)
+    stats = choice.sample.held_family.statistics(totals)
     return {name: value for name, value in vars(stats).items() if name != "f"} | {
         "size": size,
         "ebic": stats.bic and stats.bic + 2 * stats.rank * np.log(max(choice.search.candidates, 1)),
         "cp": rss / task.inputs.variance + stats.n - 2 * df_residual,
         "score": p if task.score is None else task.score.shown(score),
     }
+
+
+def statistic_of(choice: SubsetResult) -> str:
+    """The column of a move's test."""
+    return next(iter(test_columns(0, 0, choice.outcome.task.problem.test_df(0))))
 
 
 def _columns(choice: SubsetResult) -> list[str]:

@@ -29,14 +29,16 @@ class Curve:
 
 
 @one_blas_thread()
-def curve_of(scheme: Scheme, procedure: Procedure, seconds: float | None) -> Curve:
+def curve_of(
+    scheme: Scheme, procedure: Procedure, seconds: float | None, *, brief: bool = False
+) -> Curve:
     sample = scheme.sample
     job = partial(_path, procedure.for_folds_of(sample))
     own, *paths = every = in_each(job, sample, [Fold(0, -1, sample), *scheme.folds], seconds)
     reach = min((path.points[-1] for path in paths if not path.complete), default=np.inf)
     points = [point for point in own.points if point <= reach] or own.points[:1]
     fits = [[path.at(point) for point in points] for path in paths]
-    tallies = scheme.score(scheme.trials(fits, own.fits[: len(points)]))
+    tallies = scheme.score(scheme.trials(fits, own.fits[: len(points)]), brief=brief)
     figures = summary(tallies, sample.family, scheme.constant(fits))
     return Curve(
         table({own.labels.name: own.labels[: len(points)], **figures}),
@@ -66,7 +68,7 @@ class CrossValidated(Procedure):
 
     def choose(self, sample: Sample, seconds: float | None) -> Chosen:
         scheme = in_folds(sample, self.inner, self.folds, 1, self.seed)
-        curve = curve_of(scheme, self.inner, seconds)
+        curve = curve_of(scheme, self.inner, seconds, brief=True)
         least, triangle = int(np.nanargmin(curve.loss)), sample.triangle
         reach = curve.loss[least] + self.one_standard_error * np.nan_to_num(curve.std_error[least])
         exact = scaled(triangle.take([]), sample.design.formula.intercept).exact_rss

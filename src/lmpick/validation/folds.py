@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate
 
+import numpy as np
+
 from lmpick.design.design import Block
 from lmpick.design.pooling import with_empty_pools
 from lmpick.design.relearning import must_relearn, relearned
@@ -62,7 +64,8 @@ def _explained(
     job: Callable[[Fold, float | None], Result], fold: Fold, seconds: float | None
 ) -> Result:
     try:
-        return job(fold, seconds)
+        # On a copy, so that the rows that it holds while it fits are let go.
+        return job(replace(fold, training=replace(fold.training)), seconds)
     except DataError as error:
         if fold.number < 0:  # these are all the rows
             raise
@@ -95,7 +98,12 @@ def _merged(
     after = list(accumulate(own[:0:-1], initial=empty))[::-1]
     for number, (earlier, later) in enumerate(zip(before, after, strict=True)):
         training = earlier + later if split.times is None else earlier
-        yield Fold(repeat, number, sample.on(training.triangle))
+        within = partial(_training_rows, split, repeat, number)
+        yield Fold(repeat, number, sample.part(training.triangle, within))
+
+
+def _training_rows(split: Split, repeat: int, number: int, block: Block) -> Block:
+    return block.subset(np.flatnonzero(split.trains(split.assign(block, repeat)[0], number)))
 
 
 def moved(fold: Fold, sample: Sample, split: Split) -> Fold:

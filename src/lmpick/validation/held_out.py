@@ -11,7 +11,7 @@ import polars as pl
 from lmpick.arguments import check_whole
 from lmpick.arrays import Ints
 from lmpick.design.design import Block
-from lmpick.design.response import back_transform, on_response_scale
+from lmpick.design.response import BackTransform, back_transform, on_response_scale
 from lmpick.diagnostics.serial import SerialCorrelation
 from lmpick.errors import DataError, OptionError, counted, listing
 from lmpick.linalg.solve import solve
@@ -63,6 +63,7 @@ class HeldOut:
     tested_rows: int  # held out in one repeat; for several, the first
     unseen_rows: int  # held-out rows with a level that their training rows lack, over all repeats
     unseen_terms: list[str]
+    impossible_rows: int  # likewise, those whose response the chosen model all but ruled out
     unproven: int  # searches that the time limit cut short
     scheme: Scheme
     procedure: Procedure
@@ -107,20 +108,29 @@ class HeldOut:
         scheme, n = self.scheme, self.tested_rows
         if most is None:
             scheme.scored.source.require_memory("predictions")
-        work = partial(_predictions, scheme.skips_unseen, most or n, n)
+        work = partial(
+            _predictions, scheme.sample.family.inverse_link, scheme.skips_unseen, most or n, n
+        )
         pieces = over_trials(work, scheme.scored.source, scheme.split, self.trials)
         return pl.concat(pieces).sort("repeat", "row")
 
 
 def _predictions(
-    skips_unseen: bool, size: int, n: int, split: Split, trial: Trial, block: Block, groups: Ints
+    mean: BackTransform,
+    skips_unseen: bool,
+    size: int,
+    n: int,
+    split: Split,
+    trial: Trial,
+    block: Block,
+    groups: Ints,
 ) -> list[pl.DataFrame]:
     (y, eta), kept = trial.predicted(block), sampled(block.rows, size, n)
     for rows in trial.unseen_rows(block).values() if skips_unseen else ():
         kept &= ~rows
     columns = {"repeat": trial.repeat, "row": block.rows, "fold": trial.fold, "observed": y}
     weights = 1.0 if block.weights is None else block.weights
-    frame = pl.DataFrame(columns | {"predicted": eta[0], "weight": weights})
+    frame = pl.DataFrame(columns | {"predicted": mean(eta[0]), "weight": weights})
     return [frame.cast({"repeat": pl.Int64, "fold": pl.Int64}).filter(kept)]
 
 
@@ -146,7 +156,7 @@ def validate(
     seconds: float | None = None,
 ) -> HeldOut:
     """`chosen` is what the procedure made of the whole sample, and `model` gives it as a model."""
-    if response_scale := on_response_scale(options.scale):
+    if response_scale := on_response_scale(options.scale) and sample.family.is_linear:
         back_transform(sample.design)  # refuses before any search
     folds, repeats, test, seed = options.folds, options.repeats, options.test, options.seed
     has_residuals = (
@@ -197,6 +207,7 @@ def validate(
         tested_rows=int(held[0]["rows"].sum()),
         unseen_rows=unseen_rows,
         unseen_terms=unseen_terms,
+        impossible_rows=int(sum(tally["impossible"].sum() for tally in held)),
         unproven=sum(one.cut_short for one in found),
         scheme=scheme,
         procedure=procedure,

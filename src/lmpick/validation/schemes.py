@@ -22,7 +22,9 @@ from lmpick.validation.future import blocks_for_folds, blocks_for_test
 from lmpick.validation.procedure import Procedure
 from lmpick.validation.scoring import Scorer, Tallies, Trial, over_trials
 from lmpick.validation.smearing import smeared
-from lmpick.validation.splits import TRAINING, Split, clustered
+from lmpick.validation.splits import TRAINING, Split, Strata, clustered
+
+MOST_POINTS = 2**20  # rows times models; of more, those with nearly the same prediction are pooled
 
 
 @dataclass(frozen=True)
@@ -58,11 +60,14 @@ class Scheme:
             apparent = [replace(t, fold=TRAINING, apparent=True, unseen=None) for t in held]
         return [*held, *apparent]
 
-    def score(self, trials: Sequence[Trial]) -> Tallies:
+    def score(self, trials: Sequence[Trial], *, brief: bool = False) -> Tallies:
+        """A `brief` score leaves out the measures that need more than sums."""
         sample, back = self.sample, trials[-1].back
         intercept, centre = sample.design.formula.intercept, float(sample.null.coefficients[0])
         centre = back[0](np.array(centre)).item() * intercept if back else centre
-        scorer = Scorer(sample.family, centre, intercept, self.skips_unseen)
+        family, coarse = sample.held_family, sample.n * len(trials[0].fits) > MOST_POINTS
+        needed = not brief and any(m.needs_points for m in (*family.measures, family.calibration))
+        scorer = Scorer(family, centre, intercept, self.skips_unseen, coarse if needed else None)
         if self.test is None:
             return over_trials(scorer, sample.source, self.split, trials)
         tested = over_trials(scorer, self.test.source, self.split, trials[:1])
@@ -156,7 +161,10 @@ def _in_time(sample: Sample, order: str) -> tuple[Sample, OrderedRows]:
 
 def _counted(sample: Sample, by: str | None) -> tuple[Sample, Split, str]:
     if by is None:
-        return sample, Split(sample.triangle.n), "row"
+        strata = (
+            Strata.of(sample.source, sample.design) if "events" in sample.family.offers else None
+        )
+        return sample, Split(sample.triangle.n, strata=strata), "row"
     rows, clusters = clustered(sample.source, sample.design, by)
     return replace(sample, rows=rows), Split(len(clusters.values), clusters=clusters), "cluster"
 

@@ -1,7 +1,7 @@
 """The losses of each fold's models on the rows that it held out, and their summary."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -55,6 +55,7 @@ class Scorer:
     null: float  # the intercept of the model without predictors
     intercept: bool
     skips_unseen: bool  # a row with a level that its training rows lack is not scored
+    coarse: bool | None  # of the points that some measures need; None keeps none
 
     def __call__(self, split: Split, trial: Trial, block: Block, groups: Ints) -> "Tallies":
         less = self.null if self.family.is_linear else 0.0  # which keeps digits
@@ -70,9 +71,14 @@ class Scorer:
             summed = partial(_by_group, 0 * groups if trial.apparent else groups, split.batches)
             sums = {name: summed(lines, weights) for name, lines in losses.items()}
         counts = {"weight": weights, "rows": scored, "unseen": unseen}
+        counts["impossible"] = scored * self.family.rules_out(y, eta[0])
         sums |= {name: summed(line, np.ones(len(block))) for name, line in counts.items()}
-        tally = ByKey({(trial.apparent, trial.repeat): Tally(sums, self.intercept)})
-        return Tallies(tally, frozenset(by_term))
+        tally = Tally(sums, self.intercept)
+        if self.coarse is not None:
+            rows = np.array([y, weights, groups])[:, scored > 0]
+            points = ((np.vstack([own[scored > 0], rows]),) for own in np.nan_to_num(eta))
+            tally = replace(tally, coarse=self.coarse).with_points(points)
+        return Tallies(ByKey({(trial.apparent, trial.repeat): tally}), frozenset(by_term))
 
 
 @dataclass(frozen=True)
@@ -172,15 +178,25 @@ def measured(measure: Measure, tallies: Sequence[Tally]) -> tuple[Floats, Floats
 def summary(tallies: Tallies, family: Family, constant: Sequence[bool]) -> dict[str, Floats]:
     """For each model the held-out figures, their standard errors, and the apparent figures.
 
-    The predictions of a `constant` model differ only between folds, so they have no slope.
+    The predictions of a `constant` model differ only between folds, so they rank nothing.
     """
     held, apparent = tallies.of(apparent=False), tallies.of(apparent=True)
-    found = {measure.name: measured(measure, held) for measure in family.measures}
-    slope = np.where(constant, np.nan, measured(family.calibration, held))
+    unfitted = np.isnan(measured(family.measures[0], held)[0])
+
+    def figures(measure: Measure, of: list[Tally]) -> Floats:
+        if measure.needs_points and not of[0].points:
+            return np.full((2, len(constant)), np.nan)
+        found = np.array(measured(measure, of))
+        if measure.needs_points or measure == family.calibration:
+            found[:, np.array(constant)] = [[measure.of_a_constant], [np.nan]]
+        return np.where(unfitted, np.nan, found) if of is held or measure.needs_points else found
+
+    found = {measure.name: figures(measure, held) for measure in family.measures}
+    slope = figures(family.calibration, held)
     return {
         **{name: value for name, (value, _) in found.items()},
         **{f"{name}_se": std_error for name, (_, std_error) in found.items()},
-        **{f"apparent_{m.name}": measured(m, apparent)[0] for m in family.measures},
+        **{f"apparent_{m.name}": figures(m, apparent)[0] for m in family.measures},
         family.calibration.name: slope[0],
         f"{family.calibration.name}_se": slope[1],
     }

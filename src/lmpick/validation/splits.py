@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from lmpick.arrays import Bools, Floats, Ints
 from lmpick.design.design import Block, Design
@@ -53,6 +54,33 @@ class TimeBlocks:
 
 
 @dataclass(frozen=True)
+class Strata:
+    """Which usable rows are events, at one bit a row. Each fold gets its share of them."""
+
+    bits: NDArray[np.uint8]
+    before: Ints  # the events before each run, and last in all
+
+    @staticmethod
+    def of(rows: Rows, design: Design) -> "Strata":
+        events = np.concatenate(rows.total(design.with_terms([]), _events, "Finding events"))
+        by_run = np.add.reduceat(events, range(0, len(events), RUN), dtype=np.int64)
+        return Strata(np.packbits(events), np.r_[0, by_run.cumsum()])
+
+    def ranks(self, first: int, shuffled: Ints) -> Ints:
+        """For one run. All events come before all other rows, each kind in the shuffled order."""
+        events = np.unpackbits(self.bits[first // 8 :][: RUN // 8], count=len(shuffled)) > 0
+        order, earlier = np.argsort(shuffled), self.before[first // RUN]
+        own, ranks = events[order], np.empty_like(shuffled)
+        others = self.before[-1] + first - earlier + np.cumsum(~own)
+        ranks[order] = np.where(own, earlier + np.cumsum(own), others) - 1
+        return ranks
+
+
+def _events(block: Block) -> list[Bools]:
+    return [block.y > 0]
+
+
+@dataclass(frozen=True)
 class Split:
     """`count` rows or clusters in `folds` balanced folds, or else a test set, which is fold 0.
 
@@ -67,6 +95,7 @@ class Split:
     mask: Bools | None = None  # a given test set, over all rows read
     clusters: Clusters | None = None
     times: TimeBlocks | None = None
+    strata: Strata | None = None  # of single rows
 
     @property
     def batches(self) -> int:
@@ -105,11 +134,14 @@ class Split:
 
     def _ranks(self, start: int, stop: int, repeat: int) -> Ints:
         """A slice of a random permutation of all positions."""
-        runs = [
-            first
-            + generator(self.seed, "folds", repeat, first).permutation(min(RUN, self.count - first))
-            for first in range(start - start % RUN, stop, RUN)
-        ]
+        runs = []
+        for first in range(start - start % RUN, stop, RUN):
+            shuffled = generator(self.seed, "folds", repeat, first).permutation(
+                min(RUN, self.count - first)
+            )
+            runs.append(
+                first + shuffled if self.strata is None else self.strata.ranks(first, shuffled)
+            )
         return np.concatenate(runs)[start % RUN :][: stop - start]
 
 

@@ -83,7 +83,9 @@ def _sandwich(model: Model) -> Estimates:
     nothing = np.zeros((lags, solution.rank))
     meat = windows.between(nothing, nothing)
     scale = (stats.n / stats.df_residual / (lags + 1)) ** 0.5
-    return _OverLags(solution.effects, meat.r.T, stats.df_residual, scale, lags=lags)
+    return _OverLags(
+        solution.effects, meat.r.T, model.family.test_df(stats.df_residual), scale, lags=lags
+    )
 
 
 def _prewhitened(model: Model, rows: OrderedRows, scores: Scores) -> Estimates:
@@ -98,7 +100,13 @@ def _prewhitened(model: Model, rows: OrderedRows, scores: Scores) -> Estimates:
     lags = _automatic_lags(innovations, stats.n)
     meat = innovations.total(partial(_moving_sums, lags + 1), lags)
     root = np.linalg.solve(undone, meat.r.T).astype(float)
-    return _OverLags(solution.effects, root, stats.df_residual, (lags + 1) ** -0.5, lags=lags)
+    return _OverLags(
+        solution.effects,
+        root,
+        model.family.test_df(stats.df_residual),
+        (lags + 1) ** -0.5,
+        lags=lags,
+    )
 
 
 def _automatic_lags(innovations: _Innovations, n: int) -> int:

@@ -17,7 +17,9 @@ def _sandwich(power: int, inflated: bool, model: Model) -> Estimates:
     stats, work = model.stats, partial(_scores, model.solution, power)
     meat = model.total(work, "A robust error")
     scale = (stats.n / stats.df_residual) ** 0.5 if inflated else 1.0
-    return Estimates(model.solution.effects, meat.r.T, stats.df_residual, scale)
+    return Estimates(
+        model.solution.effects, meat.r.T, model.family.test_df(stats.df_residual), scale
+    )
 
 
 def _scores(solution: Solution, power: int, block: Block) -> RowRoot:

@@ -1,15 +1,20 @@
 """What a family is: its likelihood, the figures that it shows, and the calls that it offers."""
 
+import math
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import ClassVar
 
-from lmpick.arrays import Floats
-from lmpick.design.design import Block
+import numpy as np
+
+from lmpick.arrays import Bools, Floats
+from lmpick.design.response import BackTransform
 from lmpick.errors import OptionError
-from lmpick.linalg.solve import Solution
 from lmpick.model.measures import Measure
+
+OFFERED_BY = {"firth": "the binomial family", "events": "the binomial family"}
 
 
 @dataclass(frozen=True)
@@ -23,6 +28,7 @@ class Totals:
     deviance: float  # for least squares, the residual sum of squares
     explained: float  # the null model's deviance less that
     constant: float  # the part of the log-likelihood that no coefficient changes
+    pearson: float = math.nan
 
 
 class Statistics(SimpleNamespace):
@@ -40,11 +46,17 @@ class Statistics(SimpleNamespace):
 
 @dataclass(frozen=True)
 class Family(ABC):
+    """Its fields are the parameters that it estimates besides the coefficients, such as θ."""
+
     name: ClassVar[str]
+    title: ClassVar[str]  # as "Poisson regression"
+    known_dispersion: ClassVar[bool]
+    inverse_link: ClassVar[BackTransform]
+    mean_name: ClassVar[str]  # what it predicts, as "probability"
+    ratio: ClassVar[str]  # what the exponential of a coefficient is
     is_linear: ClassVar[bool]  # one least-squares fit is the answer, so R alone serves
     offers: ClassVar[frozenset[str]]  # the calls and criteria that not every family has
     measures: ClassVar[tuple[Measure, ...]]  # of held-out rows; cross-validation uses the first
-    calibration: ClassVar[Measure]
     # What views show of `statistics`:
     summary: ClassVar[tuple[str, ...]]  # a fit's lines, with their names in braces
     in_brief: ClassVar[str]  # the same for a search's choice
@@ -52,6 +64,10 @@ class Family(ABC):
     compared: ClassVar[tuple[str, ...]]  # beside the deviance, where models stand side by side
     ranked: ClassVar[tuple[str, ...]]  # likewise among the models of a search
     for_papers: ClassVar[dict[str, str]]  # by their headings, with their formats
+
+    @property
+    @abstractmethod
+    def calibration(self) -> Measure: ...
 
     @abstractmethod
     def statistics(self, totals: Totals) -> Statistics: ...
@@ -66,10 +82,25 @@ class Family(ABC):
         `null` is the linear predictor of a model without predictors.
         """
 
-    @abstractmethod
-    def working(self, solution: Solution, block: Block) -> Block:
-        """The rows on which the solution is a weighted least-squares fit."""
+    def rules_out(self, y: Floats, eta: Floats) -> Bools:
+        """The responses to which a linear predictor gives next to no chance."""
+        return np.zeros(len(y), dtype=np.bool_)
+
+    def remarks(self, totals: Totals, robust: bool) -> Iterator[str]:
+        """What a fit's summary must say of its assumptions."""
+        return iter(())
+
+    def compares_with(self, other: "Family") -> bool:
+        """Whether their likelihoods are on one scale."""
+        return self.name == other.name or "counts" in self.offers & other.offers
+
+    def test_df(self, df_residual: int) -> float:
+        """The residual degrees of freedom of its tests. Infinite ones give z and χ²."""
+        return math.inf if self.known_dispersion else df_residual
 
     def require(self, offer: str, what: str) -> None:
         if offer not in self.offers:
-            raise OptionError(f"{what} is for least squares, and this model is {self.name}.")
+            raise OptionError(
+                f"{what} is for {OFFERED_BY.get(offer, 'least squares')}, "
+                f"not the {self.name} family."
+            )

@@ -8,9 +8,8 @@ from typing import ClassVar
 import numpy as np
 
 from lmpick.arrays import Floats
-from lmpick.design.design import Block
+from lmpick.design.response import BackTransform
 from lmpick.distributions import f_test
-from lmpick.linalg.solve import Solution
 from lmpick.model.families.base import Family, Statistics, Totals
 from lmpick.model.measures import Linearised, Measure, Tally, mean_of, ratio, share_explained
 from lmpick.tables import defined
@@ -31,13 +30,17 @@ def _calibration_slope(tally: Tally) -> Linearised:
 @dataclass(frozen=True)
 class Gaussian(Family):
     name = "gaussian"
+    title = "Least squares"
     is_linear = True
+    known_dispersion = False
+    inverse_link = BackTransform()
+    mean_name = "mean"
+    ratio = "ratio"
     offers = frozenset(
         {"box_cox", "breusch_pagan", "durbin_watson", "prediction_intervals", "normal_errors"}
-        | {"press", "cp", "adj_r2", "simultaneous", "randomise"}
+        | {"press", "cp", "adj_r2", "simultaneous", "randomise", "sums_of_squares"}
     )
     measures = (RMSE, MAE, Measure("r_squared", "R²", _r_squared))
-    calibration = Measure("calibration_slope", "calibration slope", _calibration_slope)
     summary = (
         "Residual standard error {sigma} on {df_residual} degrees of freedom",
         "R² {r_squared}, adjusted R² {adj_r_squared}{uncentred}",
@@ -47,6 +50,10 @@ class Gaussian(Family):
     compared = ("sigma", "r_squared", "adj_r_squared")
     ranked = ("r_squared", "adj_r_squared", "cp")
     for_papers: ClassVar = {"R²": "{r_squared:.3f}", "Adjusted R²": "{adj_r_squared:z.3f}"}
+
+    @property
+    def calibration(self) -> Measure:
+        return Measure("calibration_slope", "calibration slope", _calibration_slope)
 
     def statistics(self, totals: Totals) -> Statistics:
         """As in R: without an intercept R² and F are uncentred, and the criteria count σ².
@@ -96,9 +103,6 @@ class Gaussian(Family):
             "fit²": eta**2,
             "fit·y": eta * y,
         }
-
-    def working(self, solution: Solution, block: Block) -> Block:
-        return block
 
 
 GAUSSIAN = Gaussian()

@@ -59,7 +59,7 @@ class Criterion:
     """A criterion as the user names it: all that code elsewhere may know about it."""
 
     label: str
-    scores: Callable[[ScoreInputs], Score] | None  # None judges each move by its F test
+    scores: Callable[[ScoreInputs], Score] | None  # None judges each move by its test
     column: str = "score"  # of `.models`, where its value is on the scale that is printed
     decimals: int | None = 2  # None for significant digits
     higher_is_better: bool = False
@@ -70,6 +70,7 @@ class Criterion:
     needs_variance: bool = False
     never_stops: bool = False  # it has no penalty, so a greedy search goes all the way
     cross_validated: bool = False  # its scores rank the models of one size; folds choose the size
+    needs: str | None = None  # something that the family must offer
     undefined_with: str = "too few rows"
 
     @property

@@ -1,4 +1,6 @@
-"""Information criteria, with scores on the scale of R's `step`."""
+"""Information criteria, with scores on the scale of R's `step`: for least squares that lacks a
+constant, and for the other families it is that of `AIC` and `BIC`.
+"""
 
 import math
 from functools import partial
@@ -11,11 +13,17 @@ from lmpick.search.criteria.base import Criterion, Score, ScoreInputs
 
 def deviance_plus(name: str, inputs: ScoreInputs, penalty: Floats) -> Score:
     n = inputs.problem.n
+    if own := inputs.problem.likelihood:
+        return Score(name, inputs.ones / own.dispersion, penalty - 2 * own.constant)
     return Score(name, n * inputs.ones, penalty - n * math.log(n), logarithmic=True)
 
 
 def _per_coefficient(name: str, penalty: float, inputs: ScoreInputs) -> Score:
-    return deviance_plus(name, inputs, penalty * inputs.ranks)
+    return deviance_plus(name, inputs, penalty * _parameters(inputs))
+
+
+def _parameters(inputs: ScoreInputs) -> Floats:
+    return inputs.ranks + (own.parameters if (own := inputs.problem.likelihood) else 0)
 
 
 def _bic(inputs: ScoreInputs) -> Score:
@@ -29,10 +37,11 @@ def _extended(inputs: ScoreInputs) -> Score:
 
 
 def _aicc(inputs: ScoreInputs) -> Score:
-    rank = inputs.ranks
-    room = inputs.problem.n - rank - 2  # the error variance counts as a parameter
-    correction = 2 * (rank + 1) * (rank + 2) / np.maximum(room, 1)
-    return deviance_plus("aicc", inputs, np.where(room > 0, 2 * rank + correction, np.inf))
+    counted = _parameters(inputs)
+    every = counted + (inputs.problem.likelihood is None)  # the error variance is one too
+    room = inputs.problem.n - every - 1
+    correction = 2 * every * (every + 1) / np.maximum(room, 1)
+    return deviance_plus("aicc", inputs, np.where(room > 0, 2 * counted + correction, np.inf))
 
 
 def with_penalty(penalty: float) -> Criterion:

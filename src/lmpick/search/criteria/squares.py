@@ -10,7 +10,7 @@ def _cp(inputs: ScoreInputs) -> Score:
 
 
 def _total(inputs: ScoreInputs) -> float:
-    return max(float(np.sum(inputs.problem.matrix[:, -1] ** 2)), inputs.problem.exact_rss)
+    return max(inputs.problem.deviance([])[0], inputs.problem.exact_rss)
 
 
 def _adjusted(inputs: ScoreInputs) -> Score:
@@ -24,7 +24,9 @@ def _plain(inputs: ScoreInputs) -> Score:
 
 
 CRITERIA = {
-    "cp": Criterion("Cp", _cp, "cp", 3, like_deviance=True, needs_variance=True),
-    "adj_r2": Criterion("adjusted R²", _adjusted, "adj_r_squared", 4, higher_is_better=True),
+    "cp": Criterion("Cp", _cp, "cp", 3, like_deviance=True, needs_variance=True, needs="cp"),
+    "adj_r2": Criterion(
+        "adjusted R²", _adjusted, "adj_r_squared", 4, higher_is_better=True, needs="adj_r2"
+    ),
     "r2": Criterion("R²", _plain, "r_squared", 4, higher_is_better=True, never_stops=True),
 }

@@ -13,7 +13,12 @@ def _rss(inputs: ScoreInputs) -> Score:
 
 CRITERIA = {
     "press": Criterion(
-        "PRESS", _press, decimals=None, needs_rows=True, undefined_with="a row of leverage one"
+        "PRESS",
+        _press,
+        decimals=None,
+        needs_rows=True,
+        needs="press",
+        undefined_with="a row of leverage one",
     ),
     "cv": Criterion(
         "cross-validation", _rss, decimals=None, never_stops=True, cross_validated=True

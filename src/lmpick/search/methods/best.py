@@ -7,6 +7,7 @@ from dataclasses import replace
 from lmpick.progress import roughly, status
 from lmpick.search.greedy import Rule, walk
 from lmpick.search.methods.base import Method, Outcome, Task, per_size, ranked
+from lmpick.search.methods.steps import METHODS as STEPS
 
 FIRST_STEPS = 0.02  # seconds that stepwise gets even when the time is up
 
@@ -16,6 +17,9 @@ def _search(task: Task) -> Outcome:
 
     problem, score, each_size = task.problem, task.score, task.options.each_size
     assert score is not None
+    if problem.likelihood:
+        stepwise = STEPS["stepwise"].search(replace(task, start=tuple(sorted(problem.forced))))
+        return replace(stepwise, path=(), gap=math.inf)
     with status() as show:
         proof = best_subsets(
             problem,

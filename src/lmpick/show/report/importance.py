@@ -18,10 +18,10 @@ from lmpick.design.values import OTHER, as_labels
 from lmpick.formula.syntax import Call, Name, Place, names_in
 from lmpick.inference.grid import Grid
 from lmpick.model.aliasing import Dependencies
-from lmpick.model.anova import coefficients_in
 from lmpick.model.fitted import linear_predictors
 from lmpick.model.record import Model
 from lmpick.model.row_summary import RowSummary
+from lmpick.model.term_tests import coefficients_in
 from lmpick.model.wald import Hypothesis
 from lmpick.passes.sampling import uniform
 from lmpick.show.document import number

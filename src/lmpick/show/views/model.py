@@ -5,12 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from lmpick.design.design import INTERCEPT
 from lmpick.diagnostics.quantiles import EXACT_UP_TO, residual_quantiles
-from lmpick.errors import listing
+from lmpick.errors import counted, listing
 from lmpick.inference.hypotheses import term_test
 from lmpick.model.aliasing import unidentified_note
+from lmpick.model.estimates import WaldTest
 from lmpick.model.families import Statistics
 from lmpick.model.record import Model
+from lmpick.model.term_tests import TermTest
 from lmpick.show.document import Code, Element, TableView, filled, number, p_value, paragraph
 from lmpick.show.views.base import view
 from lmpick.show.views.rows import rows_used
@@ -27,6 +30,8 @@ def errors_phrase(model: Model) -> str:
 
 
 def overall_test(model: Model) -> str:
+    if "sums_of_squares" not in model.family.offers:
+        return _against_the_null(model)
     stats, df = model.stats, int(model.qty.df)
     if stats.f is not None:
         test = f"F {number(stats.f)} on {stats.df_model} and {df:,} degrees of freedom"
@@ -39,13 +44,50 @@ def overall_test(model: Model) -> str:
     return f"There is no overall F: {cause}."
 
 
+def _against_the_null(model: Model) -> str:
+    if model.covariance or model.bias_reduced or not model.totals.size:
+        return ""
+    test = TermTest.of_gain(model, model.totals.explained, model.totals.size).test
+    return f"Against the null model, {in_words(test)}"
+
+
+def in_words(test: WaldTest) -> str:
+    if np.isinf(test.df_residual):
+        figure = f"χ² {number(test.f * test.df)} on {counted(test.df, 'degree')}"
+    else:
+        figure = f"F {number(test.f)} on {test.df:,} and {int(test.df_residual):,} degrees"
+    return f"{figure} of freedom, p {p_value(test.p)}"
+
+
+def separation_note(model: Model) -> str:
+    if model.separation is None:
+        return ""
+    names = [name for name in model.separated if name != INTERCEPT] or model.separated
+    rows = (
+        "every row"
+        if model.separation.rows == model.stats.n
+        else counted(model.separation.rows, "row")
+    )
+    remedy = (
+        "Use firth=True (--firth) for finite estimates, or pool"
+        if "firth" in model.family.offers
+        else "For finite estimates, pool"
+    )
+    return (
+        f"Separation: the predictors fit {rows} exactly, so {listing(names, 8)} "
+        f"{'has' if len(names) == 1 else 'have'} no finite estimate. Any other estimates are their "
+        f"limits, and likelihood-ratio tests hold. {remedy} or leave out the levels or terms "
+        "involved."
+    )
+
+
 def undefined_errors(model: Model) -> str:
     if not model.covariance:
         return ""
     if np.isnan(model.qty.covariance).all():
         return "A row has leverage one, so HC2 and HC3 errors are undefined; HC0 and HC1 are not."
     estimates = model.estimates
-    places = np.flatnonzero(np.isnan(estimates.std_errors) & ~np.isnan(estimates.values))
+    places = np.flatnonzero(np.isnan(estimates.std_errors) & np.isfinite(estimates.values))
     if not len(places):
         return ""
     return (
@@ -63,10 +105,18 @@ def factor_line(model: Model, position: int) -> str:
     elif np.isnan(test.f):
         joint = f"{model.covariance or 'the'} errors cannot test them all at once"
     else:
-        freedom = f"{test.df:,} and {int(test.df_residual):,} degrees of freedom"
-        joint = f"jointly F {number(test.f)} on {freedom}, p {p_value(test.p)}"
+        joint = f"jointly {in_words(test)}"
     count = len(design.spans[position])
     return f"{design.formula.labels[position]}: {count:,} coefficients, not shown; {joint}."
+
+
+def method_line(model: Model) -> str:
+    """Empty for least squares."""
+    family = model.family
+    if family.is_linear:
+        return ""
+    firth = " with Firth's correction" if model.bias_reduced else ""
+    return f"{family.title}{firth}. A coefficient is the logarithm of the {family.ratio}."
 
 
 @dataclass(frozen=True)
@@ -86,6 +136,8 @@ def fit_view(model: Model, level: float = 0.95) -> list[Element]:
     names = ("min", "q1", "median", "q3", "max")
     quantiles = [number(value) for value in residual_quantiles(model)]
     sampled = (" (quartiles from a sample)") if (stats.n > EXACT_UP_TO) else ""
+    residuals = "Weighted residuals" if weights else "Residuals"
+    residuals = residuals if model.family.is_linear else "Deviance residuals"
     crowded = model.design.many_levelled(MOST_LEVELS)
     hidden = [column + model.intercept for i in crowded for column in model.design.spans[i]]
     coefficients = model.coefficients(level).filter(~pl.int_range(pl.len()).is_in(hidden))
@@ -97,9 +149,9 @@ def fit_view(model: Model, level: float = 0.95) -> list[Element]:
     uncentred = "" if model.intercept else " (uncentred, with no intercept)"
     return [
         Code(model.design.formula.text),
-        paragraph(*rows_used(model)),
+        paragraph(method_line(model), separation_note(model), *rows_used(model)),
         paragraph(
-            f"{'Weighted residuals' if weights else 'Residuals'}{sampled}:",
+            f"{residuals}{sampled}:",
             ", ".join(f"{name} {value}" for name, value in zip(names, quantiles, strict=True)),
         ),
         TableView(
@@ -115,7 +167,7 @@ def fit_view(model: Model, level: float = 0.95) -> list[Element]:
                 if (model.aliased)
                 else ""
             ),
-            unidentified_note(model),
+            unidentified_note(model) if model.aliased else "",
         ),
         paragraph(
             *(filled(line, vars(stats), uncentred=uncentred) for line in model.family.summary),
@@ -129,6 +181,7 @@ def fit_view(model: Model, level: float = 0.95) -> list[Element]:
                 if (model.exact)
                 else ""
             ),
+            *model.family.remarks(model.totals, bool(model.covariance)),
             model.covariance_note,
             *model.notes,
             CUT_SHORT if model.cut_short else "",

@@ -13,6 +13,7 @@ from lmpick.selection.remarks import remarks
 from lmpick.selection.subsets import SubsetResult
 from lmpick.show.document import Code, Element, TableView, filled, number, paragraph
 from lmpick.show.views.base import view
+from lmpick.show.views.model import method_line, separation_note
 from lmpick.show.views.rows import rows_used
 
 LONGEST_LISTING = 12  # terms; beyond, rivals are shown by how they differ from the choice
@@ -34,6 +35,11 @@ def verdict(selection: SubsetResult) -> list[str]:
             f"enter below p = {enter:g}": method.adds,
             f"leave above p = {remove:g}": method.drops,
         }
+        name = (
+            name
+            if "sums_of_squares" in selection.sample.family.offers
+            else "likelihood-ratio tests"
+        )
         how = f"{name} ({', '.join(use for use, applies in uses.items() if applies)})."
     elif outcome.curve is not None:
         loss = selection.sample.family.measures[0]
@@ -66,6 +72,21 @@ def verdict(selection: SubsetResult) -> list[str]:
         f"{counted(len(selection.terms), 'term')} of {len(selection.sample.design.spans):,}."
     )
     return lines
+
+
+def _held(selection: SubsetResult) -> str:
+    """What the search assumed that the chosen model does not."""
+    sample, lines = selection.sample, []
+    if vars(sample.family):
+        which = "largest" if sample.largest_columns else "null"
+        theta = number(sample.held_family.statistics(selection.model.totals).theta)
+        lines.append(
+            f"The search held θ at the {which} model's, {theta}. The chosen model estimates its "
+            f"own, {number(selection.model.stats.theta)}."
+        )
+    if selection.model.bias_reduced:
+        lines.append("The search compares the models without Firth's correction.")
+    return " ".join(lines)
 
 
 def _unproven(selection: SubsetResult, gap: float) -> str:
@@ -111,11 +132,11 @@ def ignored_errors(selection: SubsetResult) -> str:
     if selection.criterion.cross_validated:
         return f"The fitted models have {kind} errors, which play no part in the search."
     if selection.criterion.by_tests:
-        ignorer = "The search's own F tests are classical: they take"
+        ignorer = "The search's own tests are classical: they take"
     else:
         ignorer = f"The search by {selection.criterion.label} takes"
     return (
-        f"{ignorer} the rows as independent and of equal variance. "
+        f"{ignorer} the rows as independent, with the variance that the family gives them. "
         f"Only the fitted models have {kind} errors."
     )
 
@@ -168,7 +189,7 @@ def curve(selection: SubsetResult) -> list[TableView]:
 def moves(selection: SubsetResult) -> TableView:
     path = tables.path(selection)
     varying = (["n"]) if (path["n"].n_unique() > 1) else []
-    tests = (["df", "f", "p"]) if (selection.criterion.by_tests) else []
+    tests = (["df", tables.statistic_of(selection), "p"]) if (selection.criterion.by_tests) else []
     marked = (["chosen"]) if (not path["chosen"][-1]) else []
     columns = ["step", "action", "term", *varying, *_score_columns(selection), *tests, *marked]
     return TableView(path.select(columns), "Moves:")
@@ -197,12 +218,16 @@ def _(selection: SubsetResult) -> list[Element]:
         Code(selection.design.formula.text),
         *(paragraph(copy.sentence(model.design)) for copy in near_copies(model, sparing=True)),
         paragraph(
+            separation_note(model),
+            method_line(model),
             *verdict(selection),
+            _held(selection),
             constraints(selection),
             *remarks(selection),
             *rows_used(model),
             _regainable(selection),
             ignored_errors(selection),
+            *model.family.remarks(model.totals, bool(model.covariance)),
             *model.notes,
             (("The fit is exact, which ends the search.") if (model.exact) else ""),
         ),

@@ -41,9 +41,19 @@ def _(validation: HeldOut) -> list[Element]:
             FLATTERED if validation.flattered else "",
             "The full model has too few training rows to be fitted." if too_few else "",
             _unseen(validation),
+            _impossible(validation.impossible_rows),
             unproven_note(validation.unproven, len(validation.by_fold)),
         ),
     ]
+
+
+def _impossible(count: int) -> str:
+    if not count:
+        return ""
+    return (
+        f"{counted(count, 'held-out row')} had a response that its model ruled out, as happens "
+        "under separation. Each is scored as if its chance were 1e-15."
+    )
 
 
 def _calibration(row: dict[str, Any], name: str) -> str:

@@ -1,0 +1,107 @@
+"""Logistic regression: a yes/no response, or the share of some trials that succeeded."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy import special
+
+from lmpick.arrays import Bools, Floats
+from lmpick.design.block import Block
+from lmpick.design.response import BackTransform
+from lmpick.model.families.base import Statistics, Totals
+from lmpick.model.families.generalised import R_SQUARED, SUREST, Derivatives, Generalised
+from lmpick.model.measures import Linearised, Measure, Tally, mean_of
+
+
+def _auc(tally: Tally) -> Linearised:
+    """The chance that an event is ranked above a non-event, with ties counted as a half."""
+    values, influences = [], []
+    for eta, y, weights, groups in tally.points_by_model():
+        ranks = np.unique(eta, return_inverse=True)[1]
+        events, others = weights * y / (weights @ y), weights * (1 - y) / (weights @ (1 - y))
+        tied_events, tied_others = np.bincount(ranks, events), np.bincount(ranks, others)
+        below = (tied_others.cumsum() - tied_others / 2)[ranks]
+        above = 1 - (tied_events.cumsum() - tied_events / 2)[ranks]
+        values.append(area := events @ below)
+        each = events * (below - area) + others * (above - area)
+        influences.append(np.bincount(groups.astype(np.int64), each))
+    return np.array(values), np.array(influences)
+
+
+@dataclass(frozen=True)
+class Binomial(Generalised):
+    name = "binomial"
+    title = "Logistic regression"
+    inverse_link = BackTransform(curve="logistic")
+    ratio = "odds ratio"
+    mean_name = "probability"
+    allowed = "between 0 and 1"
+    offers = frozenset({"firth", "events"})
+    measures = (
+        Measure("log_loss", "log loss", partial(mean_of, "log loss")),
+        Measure("brier", "Brier score", partial(mean_of, "squared")),
+        Measure("auc", "AUC", _auc, needs_points=True, of_a_constant=0.5),
+        R_SQUARED,
+    )
+    summary = (Generalised.summary[0], "R² {r_squared} (of the deviance)")
+
+    def derivatives(self, y: Floats, eta: Floats) -> Derivatives:
+        """All from the smaller of the two probabilities, so that neither tail loses digits."""
+        size, positive = np.abs(eta), eta > 0
+        odds = np.exp(-size)
+        smaller, missed = odds / (1 + odds), y - positive
+        deviance = 2 * (np.log1p(odds) + np.abs(missed) * size)
+        if (y * (1 - y)).any():
+            deviance -= 2 * (special.entr(y) + special.entr(1 - y))
+        return Derivatives(
+            deviance, missed + np.where(positive, smaller, -smaller), smaller / (1 + odds)
+        )
+
+    def outside(self, y: Floats) -> Bools:
+        return (y < 0) | (y > 1)
+
+    def constant(self, block: Block) -> float:
+        (shares,) = (block.y * (1 - block.y)).nonzero()
+        y, weights = block.y[shares], 1.0 if block.weights is None else block.weights[shares]
+        trials = weights if block.trials is None else block.trials[shares]
+        ways = -np.log1p(trials) - special.betaln(trials * y + 1, trials * (1 - y) + 1)
+        return float(np.sum(weights * (ways / trials - special.entr(y) - special.entr(1 - y))))
+
+    def link(self, mean: float) -> float:
+        return float(self.scored(special.logit(mean)))
+
+    def ends(self, y: Floats) -> Floats:
+        return (y == 1).astype(np.float64) - (y == 0)
+
+    def scored(self, eta: Floats) -> Floats:
+        return np.asarray(np.clip(eta, -SUREST, SUREST))
+
+    def losses(self, y: Floats, eta: Floats, null: Floats) -> dict[str, Floats]:
+        deviance, p = self.deviances(y, eta), special.expit(eta)
+        return {
+            "deviance": deviance,
+            "null deviance": self.deviances(y, null),
+            "log loss": deviance / 2 + special.entr(y) + special.entr(1 - y),
+            "squared": y * (1 - p) ** 2 + (1 - y) * p**2,
+        }
+
+    def remarks(self, totals: Totals, robust: bool) -> Iterator[str]:
+        # With one trial a row the constant is zero, and the dispersion says nothing.
+        if totals.constant and not robust and overdispersed(stats := self.statistics(totals)):
+            yield (
+                f"The shares vary {stats.dispersion:.3g} times as much as binomial ones would, so "
+                'the standard errors are too small. Use robust="HC0" (--robust HC0).'
+            )
+
+
+def overdispersed(stats: Statistics) -> bool:
+    """By enough to matter, and by more than chance would."""
+    ratio, df = stats.dispersion or math.nan, stats.df_residual
+    return bool(ratio > 1.25 and special.chdtrc(df, ratio * df) < 0.001)
+
+
+BINOMIAL = Binomial()
+FAMILIES = {BINOMIAL.name: BINOMIAL}

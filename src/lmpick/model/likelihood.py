@@ -1,0 +1,224 @@
+"""Maximum likelihood on one sample, for any of its columns."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import astuple, dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from lmpick.arrays import Floats, Ints
+from lmpick.design.block import Block
+from lmpick.errors import DataError
+from lmpick.linalg.solve import Solution, solve
+from lmpick.linalg.triangle import Triangle
+from lmpick.model.families.generalised import Generalised
+from lmpick.model.firth import firth
+from lmpick.model.loop import (
+    ROUGH,
+    Job,
+    Optimum,
+    Total,
+    iterate,
+    least_squares,
+    linearise,
+    with_response,
+)
+from lmpick.model.separation import Separation, separation_of
+
+MOST_ROUNDS = 100  # between the coefficients and the family's own parameters
+HELD_CELLS = 2**24  # in the triangles of the jobs that share a pass
+
+
+@dataclass(frozen=True)
+class Maximum:
+    """Under separation, the triangle and its solution are those of the rows that stay finite."""
+
+    triangle: Triangle  # of the working rows
+    solution: Solution
+    size: int  # the rank without the intercept, infinite estimates included
+    deviance: float
+    family: Generalised  # with its own parameters estimated
+    separation: Separation | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Likelihood:
+    total: Total
+    triangle: Triangle  # of the design under the prior weights, which fixes every rank
+    intercept: bool
+    family: Generalised
+    _deviances: dict[frozenset[int], float] = field(default_factory=dict)
+
+    @cached_property
+    def origin(self) -> Floats:
+        return np.asarray(self.triangle.means[:-1] * self.intercept)
+
+    @cached_property
+    def null(self) -> Optimum:
+        """The fit of the intercept and any offset."""
+        weight, y, offset = self.total(_sums, "Fitting")
+        level = self.intercept * (self.family.link(y / weight) - offset / weight)
+        none = np.zeros(0, np.int64)
+        solver = partial(least_squares, self.origin[none], self.intercept)
+        (found,) = iterate(
+            self.total, self.family, [Job(none, self.origin[none], np.array([level]), solver)]
+        )
+        return _converged(found)
+
+    @cached_property
+    def constant(self) -> float:
+        return float(self.total(self.family.constant, "Fitting"))
+
+    def under(self, family: Generalised) -> "Likelihood":
+        """With other values of the family's own parameters."""
+        same = family == self.family
+        return self if same else Likelihood(self.total, self.triangle, self.intercept, family)
+
+    def job(self, columns: Sequence[int] | Ints, guess: Floats | None = None) -> Job:
+        """For the unpenalised fit of these columns. Replace its solver for any other."""
+        own = np.array(columns, dtype=np.int64)
+        start, origin = np.append(self.null.coefficients, np.zeros(len(own))), self.origin[own]
+        solver = partial(least_squares, origin, self.intercept)
+        return Job(own, origin, start, solver, guess=guess, start_value=self.null.deviance)
+
+    def linearised(self, columns: Sequence[int], coefficients: Floats) -> Triangle:
+        """The working triangle of all columns, at coefficients for some of them."""
+        every = np.zeros(len(self.origin) + 1)
+        every[[0, *(column + 1 for column in columns)]] = coefficients
+        job = self.job(range(len(self.origin)))
+        found = linearise(self.total, self.family, {0: (job, every)})[0]
+        return with_response(found.root.triangle, job.origin, every)
+
+    def optima(self, jobs: Sequence[Job]) -> list[Optimum]:
+        """Precise in their deviances, which under separation are the infima."""
+        widest = max((len(job.columns) + 2 for job in jobs), default=1)
+        step = max(1, HELD_CELLS // widest**2)
+        shares = (jobs[start : start + step] for start in range(0, len(jobs), step))
+        return [
+            _converged(one)
+            for own in shares
+            for one in iterate(self.total, self.family, own, ROUGH)
+        ]
+
+    def deviances(
+        self, models: Sequence[Sequence[int]], near: Sequence[int] | None = None
+    ) -> Floats:
+        """Of models given by their columns. One that is `near` them all gives a start to each."""
+        known = self._deviances
+        if fresh := list({frozenset(m): m for m in models if frozenset(m) not in known}.values()):
+            jobs = [self.job(columns) for columns in fresh]
+            if near is not None and len(jobs) > 1:
+                around = self.linearised(near, self.optima([self.job(near)])[0].coefficients)
+                jobs = [
+                    replace(job, guess=job.solver(around.take(job.columns.tolist()), job.start))
+                    for job in jobs
+                ]
+            found = (one.deviance for one in self.optima(jobs))
+            known.update(zip(map(frozenset, fresh), found, strict=True))
+        return np.array([known[frozenset(columns)] for columns in models])
+
+    def constrained(
+        self, constraints: Sequence[tuple[Floats, Floats]], near: Floats | None = None
+    ) -> Floats:
+        """The least deviance of all columns, for each pair of independent, estimable combinations
+        of the coefficients and the values that they must have. The fits start `near` any given.
+        """
+        prior = solve(self.triangle, self.intercept)
+        base, first = self.job(prior.kept), 1 - self.intercept
+        # In these coordinates the columns are orthonormal, whatever their units and origins.
+        axes = np.zeros((len(base.start), prior.rank))
+        axes[first:] = prior.inverse
+        axes[0] += (base.origin - prior.origin[:-1]) @ axes[1:]
+        start = base.start if near is None else near[np.r_[0, prior.kept + 1]]
+        begun, jobs = np.linalg.solve(axes[first:], start[first:]), []
+        for rows, values in constraints:
+            turn, upper = np.linalg.qr((rows[:, prior.places] @ prior.root).T, mode="complete")
+            fixed = turn[:, : len(rows)] @ np.linalg.solve(upper[: len(rows)].T, values)
+            free = turn[:, len(rows) :]
+            solver = partial(_within, base.origin, axes @ free)
+            own = axes @ (fixed + free @ (begun @ free))
+            jobs.append(replace(base, start=own, solver=solver, start_value=np.inf))
+        return np.array([found.deviance for found in self.optima(jobs)])
+
+    def maximum(
+        self, columns: Sequence[int], *, reduce_bias: bool = False, hold: bool = False
+    ) -> Maximum:
+        """With `hold`, the family's own parameters stay as they are."""
+        job, family, separation = self.job(columns), self.family, None
+        kept = solve(self.triangle.take(columns), self.intercept).kept
+        if reduce_bias:
+            best = _converged(firth(self.total, family, job, self.intercept))
+            return self._maximum(best.triangle, len(kept), best.deviance, family)
+        best = _converged(iterate(self.total, family, [job])[0])
+        if not best.finite and (separation := self._separation(job, kept, best)):
+            job = replace(job, rows=separation.rest, start_value=np.inf)
+            if separation.rows == self.triangle.n:
+                return self._maximum(_nothing(job.origin), len(kept), 0.0, family, separation)
+            best = _converged(iterate(self.total, family, [job])[0])
+        for _ in range(0 if hold else MOST_ROUNDS):
+            job = replace(job, start=best.coefficients, start_value=np.inf)
+            before, family = family, family.with_parameters_from(partial(self._row_sums, job))
+            if family == before:
+                break
+            best = _converged(iterate(self.total, family, [job])[0])
+            if np.allclose(astuple(family), astuple(before), rtol=1e-8, atol=0):
+                break
+        triangle = best.triangle
+        if family.derivatives(np.ones(1), np.zeros(1)).curvature is not None:
+            at = {0: (job, best.coefficients)}  # R's standard errors are from the expected one
+            found = linearise(self.total, family, at, expected=True)[0].root.triangle
+            triangle = with_response(found, job.origin, best.coefficients)
+        return self._maximum(triangle, len(kept), best.deviance, family, separation)
+
+    def _maximum(self, triangle: Triangle, *rest: Any) -> Maximum:
+        solution = solve(triangle, self.intercept)
+        return Maximum(replace(triangle, n=self.triangle.n), solution, *rest)
+
+    def _separation(self, job: Job, kept: Ints, reached: Optimum) -> Separation | None:
+        places = np.r_[0, kept + 1]
+        own = self.job(job.columns[kept])
+        found = separation_of(
+            self.total, self.family, own, self.intercept, reached.coefficients[places]
+        )
+        if found is None:
+            return None
+        direction, infinite = np.zeros(len(job.start)), np.zeros(len(job.start), dtype=np.bool_)
+        direction[places], infinite[places] = found.direction, found.infinite
+        return Separation(job.origin, direction, infinite, found.rows)
+
+    def _row_sums(self, job: Job, work: Callable[[Floats, Floats, Floats], Floats]) -> Floats:
+        return np.asarray(self.total(partial(_on_rows, job.light, work), "Fitting"))
+
+
+def _on_rows(job: Job, work: Callable[[Floats, Floats, Floats], Floats], whole: Block) -> Floats:
+    block = job.own(whole)
+    weights = np.ones(len(block)) if block.weights is None else block.weights
+    return work(block.y, job.linear_predictor(job.start, block), weights)
+
+
+def _sums(block: Block) -> Floats:
+    weights = np.ones(len(block)) if block.weights is None else block.weights
+    return np.array([weights.sum(), weights @ block.y, np.sum(weights * block.offset)])
+
+
+def _within(origin: Floats, free: Floats, triangle: Triangle, present: Floats) -> Floats:
+    """Least squares, moving only along the `free` columns."""
+    r = triangle.about(np.append(origin, 0.0))
+    step = np.linalg.lstsq(r[:, :-1] @ free, r[:, -1] - r[:, :-1] @ present, rcond=1e-12)[0]
+    return np.asarray(present + free @ step)
+
+
+def _nothing(origin: Floats) -> Triangle:
+    """Stands for no rows, which is what complete separation leaves."""
+    return Triangle(np.eye(1, len(origin) + 2), np.append(origin, 0.0), 1)
+
+
+def _converged(found: Optimum | None) -> Optimum:
+    if found is None or not found.converged:
+        raise DataError(
+            "The fit did not converge. That happens when a few rows have extreme values of a "
+            "predictor, the offset or the weights. An offset goes on the scale of the link, as in "
+            "offset(log(exposure))."
+        )
+    return found

@@ -1,0 +1,86 @@
+"""Checks of a sample's response, and what the summary says of it."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from lmpick.design.block import Block
+from lmpick.errors import DataError
+from lmpick.formula.syntax import spell
+from lmpick.linalg.rank import scaled
+from lmpick.model.families import FOR_EVENTS
+from lmpick.model.families.generalised import Generalised
+from lmpick.model.sample import Sample
+from lmpick.tables import rows_at
+
+
+@dataclass(frozen=True)
+class _Seen:
+    outside: list[tuple[int, float]]  # the first such rows, and their values
+    count: int  # of all such rows
+    whole: bool  # every value is a whole number
+
+    @staticmethod
+    def of(family: Generalised, block: Block) -> "_Seen":
+        (places,) = family.outside(block.y).nonzero()
+        first = [(int(block.rows[at]), float(block.y[at])) for at in places[:5]]
+        return _Seen(first, len(places), bool((block.y == np.rint(block.y)).all()))
+
+    def __add__(self, later: "_Seen") -> "_Seen":
+        first = [*self.outside, *later.outside][:5]
+        return _Seen(first, self.count + later.count, self.whole and later.whole)
+
+
+def check_response(sample: Sample) -> None:
+    design, family, name = sample.design, sample.family, spell(sample.design.formula.response)
+    if isinstance(family, Generalised):
+        seen = sample.total(partial(_Seen.of, family), "Checking the response")
+        events = "events" in family.offers
+        if seen.count:
+            index, value = sample.source.source.pandas_index, seen.outside[0][1]
+            rows = rows_at([row for row, _ in seen.outside], index, seen.count, "data ")
+            spellings = (
+                f" For two codes write factor({name}), whose second level is the event. For counts "
+                "out of some trials write cbind(successes, failures)."
+            )
+            raise DataError(
+                f"A {family.name} response is {family.allowed}, and {name} is not in {rows}; the "
+                f"first is {value:.15g}.{spellings * (events and not design.has_trials)}"
+            )
+        options = sample.options
+        known = design.has_trials or design.weights or options.robust or options.cluster
+        if events and not (seen.whole or known):
+            raise DataError(
+                f"{name} holds proportions, whose precision depends on their numbers of trials. "
+                "Give those as weights= (--weights). If there are no trials, use "
+                'robust="HC0" (--robust HC0).'
+            )
+    if not scaled(sample.triangle.take([]), design.formula.intercept).matrix.any():
+        raise DataError(
+            f"The response {name} is the same in every row used, so there is nothing to explain."
+        )
+
+
+def response_notes(sample: Sample) -> tuple[str, ...]:
+    design, name = sample.design, spell(sample.design.formula.response)
+    if design.outcomes is not None:
+        other, event = design.outcomes
+        return (f"The event is that {name} is {event}, and not {other}.",)
+    if sample.options.family is None and sample.family.is_linear and _is_binary(sample):
+        return (
+            f"{name} has only the values 0 and 1, and is fitted by least squares. For logistic "
+            f'regression, use family="{FOR_EVENTS.name}" (--family {FOR_EVENTS.name}).',
+        )
+    return ()
+
+
+def _is_binary(sample: Sample) -> bool:
+    """Then y² is y, which the triangle can rule out without a pass."""
+    ones, y = sample.triangle.about(0 * sample.triangle.origin)[:, [0, -1]].T
+    if not (sample.design.formula.offsets or np.isclose(y @ y, ones @ y, rtol=1e-9, atol=0)):
+        return False
+    seen = sample.source.total(
+        sample.design.with_terms([]), partial(_Seen.of, FOR_EVENTS), "Checking"
+    )
+    return seen.whole and not seen.count

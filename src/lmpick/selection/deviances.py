@@ -1,0 +1,56 @@
+"""The likelihood of a sample, as a search sees it: by units, and with any θ held still."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from lmpick.arrays import Floats
+from lmpick.linalg.solve import solve
+from lmpick.model.likelihood import Likelihood
+from lmpick.model.sample import Sample
+from lmpick.search.problem import Problem
+from lmpick.search.setup import problem_of
+
+
+@dataclass(frozen=True, eq=False)
+class UnitDeviances:
+    sample: Sample
+    problem: Problem  # by least squares on the response itself, which gives the ranks
+
+    def __call__(
+        self, models: Iterable[Iterable[int]], near: Sequence[int] | None = None
+    ) -> Floats:
+        columns = [self.problem.columns(units) for units in models]
+        return self._likelihood.deviances(
+            columns, None if near is None else self.problem.columns(near)
+        )
+
+    @property
+    def known_dispersion(self) -> bool:
+        return self._likelihood.family.known_dispersion
+
+    @property
+    def parameters(self) -> int:
+        return self._likelihood.family.parameters
+
+    @cached_property
+    def dispersion(self) -> float:
+        if self.known_dispersion:
+            return 1.0
+        largest = self._likelihood.maximum(self.sample.largest_columns, hold=True).triangle
+        solution = solve(largest, self.problem.intercept)
+        return solution.rss / largest.df_residual(solution.rank)
+
+    @property
+    def constant(self) -> float:
+        return self._likelihood.constant
+
+    def working(self, units: Sequence[int]) -> Problem:
+        likelihood, problem, columns = self._likelihood, self.problem, self.problem.columns(units)
+        (fit,) = likelihood.optima([likelihood.job(columns)])
+        own = problem_of(likelihood.linearised(columns, fit.coefficients), problem.intercept, ())
+        return replace(problem, matrix=own.matrix, floors=own.floors, exact_rss=own.exact_rss)
+
+    @property
+    def _likelihood(self) -> Likelihood:
+        return self.sample.held_likelihood
