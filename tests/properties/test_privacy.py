@@ -88,7 +88,7 @@ MODELS = {
     "clustered": lambda d: lp.fit(f"y ~ {TERMS}", d, cluster="team", **ROWS),
     "in time": lambda d: lp.fit(f"y ~ {TERMS}", d, robust="HAC", order="day", **ROWS),
     "binomial": lambda d: lp.fit("event ~ x + z + job", d, family="binomial", **ROWS),
-    "poisson": lambda d: lp.fit("count ~ z + factor(site)", d, family="poisson", **ROWS),
+    "poisson": lambda d: lp.fit("count ~ x + factor(site)", d, family="poisson", **ROWS),
     "select": lambda d: lp.select(f"y ~ {TERMS}", d, **ROWS),
     "stepwise": lambda d: lp.select(f"y ~ . - {OTHERS}", d, method="stepwise", **ROWS),
 }
