@@ -88,6 +88,18 @@ CASES += [
         "interaction(h, few) + C(g, sum) + ordered(i) + weekdays(day)",
     ]
 ]
+# The second, third and fourth are separated.
+CASES += [
+    (formula, {"family": family}, scale)
+    for formula, family, scale in [
+        ("I(y > 20) ~ x * h + log(p)", "binomial", "model"),
+        ("I(y > 20 & h != 'u' | i == 5 & h == 'v') ~ x + h * factor(i)", "binomial", "model"),
+        ("I(x > 0.5) ~ x + p", "binomial", "response"),
+        ("I(j * (h != 'v')) ~ x + h + offset(log(i))", "poisson", "model"),
+        ("k ~ ns(x, 3) + g + offset(log(i))", "negative_binomial", "response"),
+        ("cbind(i, j) ~ x + flag", "binomial", "link"),
+    ]
+]
 
 
 def fitted(formula, options):

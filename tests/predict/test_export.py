@@ -63,6 +63,20 @@ def test_the_sql_gives_the_prediction(database, number):
     check(database, fit, NEW, scale, dialects)
 
 
+@pytest.mark.parametrize(
+    ("formula", "family"), [("I(y > 20)", "binomial"), ("j", "poisson"), ("log(y)", None)]
+)
+def test_an_extreme_row_ends_no_query(database, formula, family):
+    fit = fitted(f"{formula} ~ x", {"family": family})
+    slope = fit.coefficients()["estimate"][1]
+    frame = pl.DataFrame({"x": np.array([-1e200, -5000, -720, -600, 0, 600, 720, 1e200]) / slope})
+    expected = fit.predict(frame, scale="response")["fit"].to_numpy()
+    database.load(frame)
+    for dialect in dialects_of(database):
+        found = database.values(fit.equation("sql", scale="response", dialect=dialect))
+        np.testing.assert_allclose(np.array(found, float), expected, rtol=1e-9, atol=1e-300)
+
+
 @pytest.mark.parametrize("dialect", ["tsql", "bigquery", "snowflake"])
 def test_a_dialect_with_no_server_here_reads_back_as_the_same_model(dialect):
     fit = fitted("y ~ log10(p) + asinh(x) + I(x > 0) + g + flag + day + at + ns(k, 3)", {})

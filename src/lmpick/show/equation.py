@@ -1,10 +1,12 @@
 """The fitted equation, as text or LaTeX."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from lmpick.arguments import check_whole
+from lmpick.arrays import Floats
 from lmpick.design.design import Design, Key
 from lmpick.design.functions import arguments, function_of
 from lmpick.design.response import BackTransform, back_transform, on_response_scale
@@ -26,6 +28,7 @@ from lmpick.show.mathematics import (
 MOST_DIGITS = 17  # give any float back exactly
 SHARE_OF_SIGMA = 0.005  # of the promised 1%, the rest is left to the reader's arithmetic
 LIGHTEST = 1e-4  # a row's weight, over the geometric mean of the weights
+LINKS = {"exp": "log", "logistic": "logit"}  # by the curve that undoes each
 
 
 def equation(
@@ -44,28 +47,75 @@ def equation(
         if digits is not None:
             raise OptionError(f"digits is for 'text' and 'latex'; {style!r} has every digit.")
         return exported(model, style, scale, dialect)
-    if on_response_scale(scale) and back_transform(model.design) != BackTransform():
+    if on_response_scale(scale) and (
+        not model.family.is_linear or back_transform(model.design) != BackTransform()
+    ):
         raise OptionError("scale is for the styles 'sql' and 'excel'.")
-    digits = (
-        _enough_digits(model) if digits is None else check_whole("digits", digits, 1, MOST_DIGITS)
-    )
-    design, latex = model.design, style == "latex"
+    if digits is not None:
+        digits = check_whole("digits", digits, 1, MOST_DIGITS)
+    design, latex, finite = model.design, style == "latex", replace(model, separation=None)
+    values = finite.estimates.values
+    if model.separation is not None:
+        values = np.where(values == 0, np.nan, values)
+    parts = _parts(design, values, digits or _enough_digits(finite), latex)
+    for offset in design.formula.offsets:
+        parts.append(f"+ {typeset(offset).within(PRODUCT) if latex else printable(_plain(offset))}")
+    if model.separation is not None:
+        parts.append(_infinite_part(model, digits, latex))
+    return f"{_left(model, latex)} = {_sum(parts)}"
+
+
+def _left(model: Model, latex: bool) -> str:
+    """The response, or under a link the probability or the mean that the model gives it."""
+    design, family = model.design, model.family
+    response = design.formula.response
+    name = typeset(response).within(SUM) if latex else printable(_plain(response))
+    if family.inverse_link.curve is None:
+        return rf"\widehat{{{name}}}" if latex else name
+    if design.has_trials and isinstance(response, Call):
+        response = arguments(response)["successes"]
+    name = typeset(_unwrapped(response)).code if latex else printable(_plain(response))
+    if design.outcomes is not None:
+        name += f" = {(as_text if latex else printable)(design.outcomes[1])}"
+    elif name.startswith("(") and isinstance(response, Call):  # as I(x > 0) is written
+        name = name[1:-1]
+    link, sign = LINKS[family.inverse_link.curve], "P" if "events" in family.offers else "E"
+    if latex:
+        return rf"\mathrm{{{link}}}\,\widehat{{{sign}}}({name})"
+    return f"{link}({sign}({name}))"
+
+
+def _parts(design: Design, values: Floats, digits: int, latex: bool) -> list[str]:
+    """Each coefficient that has a value, with its sign and its columns."""
     written, times = (_latex_factors, r" \cdot ") if latex else (_factors, " * ")
     parts = []
-    for key, estimate in zip(design.all_keys, model.estimates.values, strict=True):
-        if not math.isnan(estimate):
-            size = number(abs(estimate), digits)
+    for key, value in zip(design.all_keys, values, strict=True):
+        if not math.isnan(value):
+            size = number(abs(value), digits)
             factors = [as_number(size) if latex else size, *written(design, key)]
-            parts.append(f"{'-' if estimate < 0 else '+'} {times.join(factors)}")
-    offsets, response = design.formula.offsets, design.formula.response
-    if latex:
-        left = rf"\widehat{{{typeset(response).within(SUM)}}}"
-        parts += [f"+ {typeset(offset).within(PRODUCT)}" for offset in offsets]
-    else:
-        left = printable(_plain(response))
-        parts += [f"+ {printable(_plain(offset))}" for offset in offsets]
-    right = " ".join(parts) or "+ 0"
-    return f"{left} = {'-' if right.startswith('-') else ''}{right[2:]}"
+            parts.append(f"{'-' if value < 0 else '+'} {times.join(factors)}")
+    return parts
+
+
+def _sum(parts: list[str]) -> str:
+    text = " ".join(parts) or "+ 0"
+    return f"{'-' if text.startswith('-') else ''}{text[2:]}"
+
+
+def _infinite_part(model: Model, digits: int | None, latex: bool) -> str:
+    """Infinity times the separating direction, which is zero in the rows that stay finite.
+
+    Infinite coefficients one by one would leave most rows at ∞ - ∞.
+    """
+    assert model.separation is not None
+    direction, origin = model.separation.direction, model.separation.origin
+    values = np.append(direction[0] - origin @ direction[1:], direction[1:])
+    values = np.where(model.separation.infinite, values, np.nan)[1 - model.intercept :]
+    # The direction moves a separated row by 1 or more, and rounding must stay well below that.
+    reach = np.nansum(np.abs(values) * np.append(1.0, np.abs(origin))[1 - model.intercept :])
+    digits = digits or int(np.clip(np.log10(max(reach, 1.0)) + 3, DIGITS, MOST_DIGITS))
+    inside = _sum(_parts(model.design, values / np.nanmax(np.abs(values)), digits, latex))
+    return rf"+ \infty \cdot ({inside})" if latex else f"+ Inf * ({inside})"
 
 
 def _enough_digits(model: Model) -> int:
@@ -75,7 +125,8 @@ def _enough_digits(model: Model) -> int:
     no row moves further than that. So the triangle decides, and no rows are needed.
     """
     allowed = SHARE_OF_SIGMA * model.classical_estimates.scale
-    if model.design.weights is not None:  # a light row can move far and add little to the length
+    # A light row can move far and add little to the length. Working rows have weights too.
+    if model.design.weights is not None or not model.family.is_linear:
         allowed *= math.sqrt(min(1, LIGHTEST * model.typical_weight))
     if model.exact:  # sigma is itself rounding error
         allowed = model.rounding

@@ -5,8 +5,6 @@ from collections.abc import Callable
 
 from lmpick.show.export.expressions import Binding, Expression
 
-LARGEST_EXPONENT = 700  # exp() of more is beyond any float
-
 
 def operation(left: Expression, symbol: str, right: Expression) -> Expression:
     return OPERATORS[symbol](left, right)
@@ -88,11 +86,6 @@ def _near_zero(x: Expression, exact: Expression, series: Expression) -> Expressi
     return x.language.choose(_call("abs")(x).compared("<", 1e-6), series, exact)
 
 
-def _plogis(x: Expression) -> Expression:
-    one = x.language.of(1)
-    return one / (_call("exp")(at_least(x, -LARGEST_EXPONENT) * -1) + 1)
-
-
 OPERATORS: dict[str, Callable[[Expression, Expression], Expression]] = {
     "+": lambda x, y: x + y,
     "-": lambda x, y: x - y,
@@ -105,17 +98,18 @@ OPERATORS: dict[str, Callable[[Expression, Expression], Expression]] = {
     "|": _logic(1),
 }
 OF_ONE_NUMBER: dict[str, Callable[[Expression], Expression]] = {
-    **{name: _call(name) for name in ["exp", "abs", "floor", "sin", "cos", "tan", "atan", "asinh"]},
+    **{name: _call(name) for name in ["abs", "floor", "sin", "cos", "tan", "atan", "asinh"]},
     "sign": lambda x: x.language.call("sign", x).joined("*", 1, Binding.PRODUCT),  # not an integer
+    "exp": lambda x: x.language.exponential(x),
     "asin": _arc("asin"),
     "acos": _arc("acos"),
     "ceiling": _ceiling,
     "log2": lambda x: logarithm(x) / math.log(2),
     "log10": lambda x: x.language.call("log10", x.language.only_if(x.compared(">", 0), x)),
     "log1p": lambda x: _near_zero(x, logarithm(x + 1), x - x * x / 2),
-    "expm1": lambda x: _near_zero(x, _call("exp")(x) - 1, x + x * x / 2),
+    "expm1": lambda x: _near_zero(x, x.language.exponential(x) - 1, x + x * x / 2),
     "sqrt": lambda x: _call("sqrt")(x.language.only_if(x.compared(">=", 0), x)),
     "qlogis": lambda p: logarithm(p / (p.language.of(1) - p)),
-    "plogis": _plogis,
+    "plogis": lambda x: x.language.logistic(x),
     "offset": lambda x: x,
 }

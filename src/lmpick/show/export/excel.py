@@ -7,6 +7,7 @@ from functools import cached_property
 
 from lmpick.errors import OptionError
 from lmpick.show.export.expressions import (
+    LARGEST_EXPONENT,
     MISSING_TEXTS,
     Binding,
     Expression,
@@ -78,6 +79,14 @@ class Excel(Language):
 
     def only_if(self, test: Expression, value: Expression) -> Expression:
         return value  # the failure is an error value, and so a missing value already
+
+    def exponential(self, x: Expression) -> Expression:
+        return self.call("exp", x)  # an overflow is an error value, and an underflow is zero
+
+    def logistic(self, x: Expression) -> Expression:
+        return self.of(1) / (
+            self.call("exp", self.call("min", self.of(0) - x, LARGEST_EXPONENT)) + 1
+        )
 
     def is_missing(self, value: Expression) -> Expression:
         return self.call("iserror", value)

@@ -13,6 +13,7 @@ from lmpick.design.design import Design
 from lmpick.formula.syntax import Call, Chain, Name, Node, names_in, walk
 
 LONGEST_SUM = 40  # a database parses a sum to a tree as deep as it is long, and limits the depth
+LARGEST_EXPONENT = 700  # exp() of more, of either sign, is at the end of the floats
 MISSING_TEXTS = ("", "na", "nan")  # among numbers, dates and logicals; in lower case
 # These can have a value in a row where their argument is missing.
 SURVIVE_MISSING = {"ifelse", "is.na", "addNA", "&", "|", "%in%", "^"}
@@ -172,6 +173,23 @@ class Language(ABC):
             starts = range(0, len(parts), LONGEST_SUM)
             return self.total([self.total(parts[at : at + LONGEST_SUM]) for at in starts])
         return sum(parts[1:], parts[0]) if parts else self.of(0)
+
+    def exponential(self, x: Expression) -> Expression:
+        """Zero where it would underflow, and missing where it would overflow."""
+        return self._by_size(x, self.call("exp", x), self.missing)
+
+    def logistic(self, x: Expression) -> Expression:
+        inverse = self.call("exp", self.of(0) - x) + 1
+        return self._by_size(x, self.of(1).joined("/", inverse, Binding.PRODUCT), 1)
+
+    def beyond(self, x: Expression, size: float) -> Expression:
+        """The sign of x, or 0 if it is within this size. It is written only once."""
+        return self.call("sign", (x / (2 * size) + 0.5).floor)
+
+    def _by_size(self, x: Expression, moderate: Expression, large: Operand) -> Expression:
+        """Some databases end a whole query at one overflow or underflow."""
+        cases = {0.0: moderate, -1.0: self.of(0), 1.0: self.of(large)}
+        return self.by_number(self.beyond(x, LARGEST_EXPONENT), cases, self.missing)
 
     def by_interval(
         self, x: Expression, ends: Sequence[float], values: Sequence[Expression], symbol: str

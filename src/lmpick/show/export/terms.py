@@ -1,6 +1,8 @@
 """The sum of a model's terms, each with its coefficients worked into it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -8,6 +10,7 @@ from lmpick.arrays import Floats
 from lmpick.design.coding import Coding
 from lmpick.design.design import Design
 from lmpick.design.response import BackTransform, Line
+from lmpick.model.aliasing import BROKEN
 from lmpick.model.record import Model
 from lmpick.show.export.arithmetic import at_least
 from lmpick.show.export.expressions import Expression, Language, Outcomes
@@ -15,18 +18,42 @@ from lmpick.show.export.translation import Translation
 from lmpick.show.export.values import BasisCurve, Levelled, Written
 
 DISTANT = 1e3  # standard deviations from zero; a column further off is written less its mean
+INFINITE = 1e300  # stands for the linear predictor of a separated row
 
 
 def fitted(model: Model, design: Design, language: Language) -> Expression:
     """An aliased column counts for nothing, but a missing value in it is still a missing value."""
-    fit, translate = model.fitted, Translation(design.schema, language)
-    slopes, origin, spreads = fit.slopes, fit.origin.copy(), model.spreads
+    fit, translate = replace(model, separation=None).fitted, Translation(design.schema, language)
     values = {
         label: translate.levels(node) if label in design.factors else translate(node)
         for label, node in design.formula.variables.items()
     }
-    parts = []
+    written = partial(_parts, design, language, values, model.spreads)
+    parts = written(fit.base + fit.level, fit.slopes, fit.origin)
+    parts += map(translate.number, design.formula.offsets)
+    if (separation := model.separation) is not None:
+        level, slopes = separation.direction[0], separation.direction[1:]
+        moves = language.total(written(level, slopes, separation.origin, every_term=False))
+        parts.append(language.of(INFINITE) * language.beyond(moves, BROKEN))
+    return language.total(parts)
+
+
+def _parts(
+    design: Design,
+    language: Language,
+    values: Mapping[str, Written],
+    spreads: Floats,
+    level: float,
+    slopes: Floats,
+    origin: Floats,
+    *,
+    every_term: bool = True,
+) -> list[Expression]:
+    """Those of the sum `level + (x - origin) @ slopes`."""
+    parts, origin = [], origin.copy()
     for term, span in zip(design.formula.terms, design.spans, strict=True):
+        if not (every_term or slopes[span.start : span.stop].any()):
+            continue
         at, x = span.start, values[term[0]]
         if len(term) == 1 and isinstance(x, Expression) and abs(origin[at]) > DISTANT * spreads[at]:
             centre = float(f"{origin[at]:.15g}")
@@ -36,15 +63,17 @@ def fitted(model: Model, design: Design, language: Language) -> Expression:
         table = _by_level(design, term, span, slopes[at : span.stop])
         variables = [(values[label], design.codings[label]) for label in term]
         parts.append(_term(language, variables, table))
-    if model.intercept:
-        parts.insert(0, language.of(float(fit.base + fit.level - origin @ slopes)))
-    return language.total([*parts, *map(translate.number, design.formula.offsets)])
+    if design.formula.intercept:
+        parts.insert(0, language.of(float(level - origin @ slopes)))
+    return parts
 
 
 def undone(value: Expression, back: BackTransform) -> Expression:
     value = _along(value, back.before)
     if back.curve == "exp":
-        value = value.language.call("exp", value)
+        value = value.language.exponential(value)
+    elif back.curve == "logistic":
+        value = value.language.logistic(value)
     elif back.curve == "square":
         value = value.language.call("power", at_least(value, 0), 2)
     return _along(value, back.after)
