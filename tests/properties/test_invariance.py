@@ -109,7 +109,7 @@ CHANGES = {
 }
 DRAWN = ("shuffled",)  # folds and resamples are drawn by a row's position
 IN_MEMORY = ("streamed",)
-CODED = ("shifted", "rescaled", "baseline")
+READING = ("csv", "workbook", "pandas")  # ends before any model begins, so few lines need it
 
 
 @dataclass(frozen=True)
@@ -121,17 +121,24 @@ class Case:
 
 
 FIT, SEARCH = "y ~ x * g + z + h", "y ~ x * g + (x + z + h)^2 + idle"
+NORMAL = ("breusch_pagan", "box_cox", "press")  # the calls that need normal errors
 FITS = {
-    "least squares": Case(FIT),
-    "weighted HC3": Case(FIT, {"weights": "w", "robust": "HC3"}),
+    "least squares": Case(FIT, spared=READING),
+    "weighted HC3": Case(FIT, {"weights": "w", "robust": "HC3"}, READING),
     "clustered": Case(FIT, {"cluster": "unit"}),
     # Without `lags`, R's rule for them depends on the columns' units.
-    "Newey-West": Case(FIT, {"robust": "HAC", "lags": 3, "order": "t"}),
+    "Newey-West": Case(FIT, {"robust": "HAC", "lags": 3, "order": "t"}, READING),
+    "binomial": Case("won ~ x * g + z + h", {"family": "binomial"}, READING, NORMAL),
+    "Firth": Case("won ~ x * g + z + h", {"family": "binomial", "firth": True}, READING, NORMAL),
+    "negative binomial": Case(
+        "count ~ x * g + z + h", {"family": "negative_binomial"}, READING, NORMAL
+    ),
 }
 SEARCHES = {
     "best": Case(SEARCH),
-    "stepwise, clustered": Case(SEARCH, {"method": "stepwise", "cluster": "unit"}),
-    "cv": Case(SEARCH, {"criterion": "cv", "folds": 3}, DRAWN),
+    "stepwise, clustered": Case(SEARCH, {"method": "stepwise", "cluster": "unit"}, READING),
+    "cv": Case(SEARCH, {"criterion": "cv", "folds": 3}, DRAWN + READING),
+    "Poisson search": Case("count ~ x + g + z * h + idle", {"family": "poisson"}, READING),
 }
 
 
