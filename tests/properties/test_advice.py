@@ -210,6 +210,7 @@ CASES = {
     ),
     # Files.
     "ragged": Case("is ragged", lambda **o: fit_file(table("1,2,3"), **o), {"sep": UNTRIED}),
+    "stray word": Case("absent", lambda **o: fit_file(table("1,absent"), **o)),
     "repeated name": Case(
         "is repeated", lambda **o: fit_file("y,x,x\n1,2,3\n2,1,5\n4,4,4\n3,7,1\n", "y ~ .", **o)
     ),

@@ -323,7 +323,11 @@ def _stray(seen: CellCensus, words: list[str], na: tuple[str, ...]) -> Trouble |
         remedy = "Write it as a plain number, in the unit of the others."
     if re.fullmatch(r"\([\d.,]+\)|[\d.,]*\d-", words[0]):
         remedy = "If it is negative, write it with a leading minus sign."
-    return Trouble("is numeric except for the text", pl.col("filled") & ~pl.col("number"), remedy)
+    # Many decimals, or a value for nearly every row, would make no useful factor.
+    rows, whole = seen.counts["number"], seen.counts["digits"]
+    measured = numbers > FEW_LEVELS and (whole < rows or numbers > 0.9 * rows)
+    where = pl.col("filled") & ~pl.col("number")
+    return Trouble("is numeric except for the text", where, remedy, is_quantity=measured)
 
 
 def _are_named_levels(name: str, seen: CellCensus, words: list[str]) -> bool:
