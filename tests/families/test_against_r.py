@@ -53,6 +53,7 @@ def test_a_fit_and_its_tests_agree(number, answers, data):
         close(fit.residuals(kind), r[kind])
     for kind in ("HC0", "HC1", "HC3"):
         close(fit.coefficients(robust=kind)["std_error"], r[kind])
+    close(case.fit(data, cluster="firm").coefficients()["std_error"], r["cluster"])
     close(case.fit(data, robust="HAC", lags=3).coefficients()["std_error"], r["HAC"])
     close(fit.anova()["chi_sq"], r["one"])
     close(fit.anova(2)["chi_sq"], r["two"])

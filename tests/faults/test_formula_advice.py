@@ -13,7 +13,7 @@ import lmpick as lp
         ("y ~ d[, 1]", "picks from a data frame"),
         ("y ~ d[['a']]", "picks from a data frame"),
         ("y ~ a + (1|b)", "random effects"),
-        ("y ~ a | b + c", "factor(b) + factor(c)"),
+        ("y ~ a | b + c", "write factor(b) there"),
         ("y ~ a + a^2", "Write I(a^2)"),
         ("y ~ b:log(a)**3", "Write I(log(a)^3)"),
         ("y ~ (a - 1)^2", "Write I((a - 1)^2)"),

@@ -45,7 +45,7 @@ def test_the_cells_are_the_fits(trial):
         assert rows[place + 1][column] == f"({error:.5f})"
     assert cells(table)["z"][0] == ""
     assert cells(table)["Standard errors"] == ("classical", "clustered")
-    assert "In B: Errors are clustered by team (12 clusters)" in words(table)
+    assert "In B: Standard errors are clustered by team (12 clusters)" in words(table)
     low, high = one.coefficients(0.9).row(1)[-2:]
     limits = lp.table(one, keep="x", intervals=True, level=0.9).to_frame().row(1)[1]
     assert limits == f"[{low:.3f}, {high:.3f}]"

@@ -203,3 +203,27 @@ def test_box_cox(ask_r, study):
             found = lp.fit(formula, study, weights={"w": "w"}.get(name)).box_cox(level=0.9)
             assert found.power == pytest.approx(power, abs=1e-6)  # the top of a curve is flat
             agree([found.conf_low, found.conf_high], limits)
+
+
+def test_two_way_clusters(study, ask_r):
+    """With a coefficient for each cluster of one kind, some variances come out negative."""
+    expected = ask_r("""
+      for (f in c("y ~ x + z + a", "y ~ x + z + factor(size)")) {
+        m <- lm(as.formula(f), d, weights = w)
+        out[[f]] <- vcovCL(m, d[c("firm", "k")])
+        out[[paste(f, "+ 1")]] <- vcovCL(m, d[c("e", "size")])
+      }""")
+    negative = 0
+    for formula, covariance in expected.items():
+        cluster = ["e", "size"] if formula.endswith("+ 1") else "firm, k"
+        fit = lp.fit(formula, study, weights="w", cluster=cluster)
+        np.testing.assert_allclose(fit.vcov(), covariance, rtol=1e-8, atol=1e-12)
+        variances = np.diagonal(covariance)
+        std_errors = np.sqrt(np.where(variances > 0, variances, np.nan))
+        np.testing.assert_allclose(fit.coefficients()["std_error"], std_errors, rtol=1e-8)
+        if variances[1] > 0:
+            t = fit.coefficients()["t"][1]
+            assert fit.test("x = 0")["f"].item() == pytest.approx(t**2)
+        negative += (variances < 0).any()
+        assert ("two-way variance is not" in " ".join(str(fit).split())) == (variances < 0).any()
+    assert negative

@@ -1,5 +1,6 @@
 """`fit` and `load`."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from lmpick.api.opening import with_options
@@ -26,7 +27,7 @@ def fit(
     rare: int | None = None,
     robust: str | None = None,
     lags: int | None = None,
-    cluster: str | None = None,
+    cluster: str | Sequence[str] | None = None,
     order: str | None = None,
     factors: Factors = None,
     label: str | None = None,
@@ -36,7 +37,8 @@ def fit(
     """Fit a linear, logistic or count model, as R's `lm`, `glm` and `MASS::glm.nb` do.
 
     Args:
-        formula: an R formula, such as "mpg ~ wt + factor(cyl)".
+        formula: an R formula, such as "mpg ~ wt + factor(cyl)". Factors after a bar, as in
+            "y ~ x | firm + year", are absorbed as fixed effects.
         data: a path, a glob, a pandas, polars or Arrow frame, a dict of arrays, or `lp.scan(...)`.
         family: "gaussian" (least squares), "binomial" (logistic), "poisson" or "negative_binomial".
             By default the first; but a response of two levels, or `cbind(successes, failures)`,
@@ -51,7 +53,8 @@ def fit(
         robust: errors for unequal variance, "HC0" to "HC3", or "HAC" for serial correlation too.
             Every test and interval of the fit then uses them.
         lags: of "HAC"; by default they are chosen after prewhitening, as in R's sandwich.
-        cluster: a column within whose values the errors may be correlated, such as a school.
+        cluster: a column within whose values the errors may be correlated, such as a school;
+            or two, such as ["firm", "year"].
         order: the column that puts the rows in time order; by default their own order.
         factors: columns to treat as factors, or those names mapped to levels, baseline first.
         label: a column that names the rows.

@@ -1,6 +1,7 @@
 """From the arguments that `fit` and `select` share to a data set that carries them."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -17,9 +18,9 @@ from lmpick.passes.supplied import supplemented
 
 def with_options(dataset: Dataset, options: ModelOptions, weights: Any, subset: Any) -> Dataset:
     """The weights and the subset may be values that come beside the data."""
-    for option, name in {"cluster": options.cluster, "order": options.order}.items():
-        if name is not None:
-            check_column(dataset.source, name, option)
+    if options.order is not None:
+        check_column(dataset.source, options.order, "order")
+    options = replace(options, cluster=_cluster(dataset, options.clusters))
     named_family(options)  # a wrong name is refused before any row is read
     dataset = replace(dataset, options=checked_covariance(options))
     if weights is not None:
@@ -32,6 +33,19 @@ def with_options(dataset: Dataset, options: ModelOptions, weights: Any, subset: 
         source = supplemented(dataset.source, MASK, subset, "logical", dataset.workers)
         dataset, text = replace(dataset, source=source), quote_name(MASK)
     return dataset.restricted(text)
+
+
+def _cluster(dataset: Dataset, given: Sequence[str]) -> str | tuple[str, ...] | None:
+    """One column, or two. In one text they are joined by a comma or a plus, as in fixest."""
+    names: list[str] = []
+    for text in given:
+        joined = isinstance(text, str) and text not in dataset.source.names
+        for name in re.split(r"\s*[,+]\s*", text.lstrip("~ ")) if joined else [text]:
+            check_column(dataset.source, name, "cluster")
+            names += [name] * (name not in names)
+    if len(names) > 2:
+        raise OptionError(f"cluster takes one column or two, and not {len(names)}.")
+    return tuple(names) if len(names) == 2 else next(iter(names), None)
 
 
 def _weighted(dataset: Dataset, weights: Any) -> Dataset:

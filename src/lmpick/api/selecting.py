@@ -1,6 +1,6 @@
 """`select`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from lmpick.api.opening import with_options
@@ -38,7 +38,7 @@ def select(
     rare: int | None = None,
     robust: str | None = None,
     lags: int | None = None,
-    cluster: str | None = None,
+    cluster: str | Sequence[str] | None = None,
     order: str | None = None,
     factors: Factors = None,
     label: str | None = None,
@@ -76,7 +76,7 @@ def select(
         rare: as for `fit`.
         robust: as for `fit`. The criterion ignores it, and the chosen model has it.
         lags: as for `fit`.
-        cluster: as for `fit`. Folds and resamples then take whole clusters.
+        cluster: as for `fit`. Folds and resamples then take whole clusters of the first.
         order: as for `fit`.
         factors: as for `fit`.
         label: as for `fit`.

@@ -146,7 +146,9 @@ class ErrorFlags:
         Section("Standard errors and time order"),
     ] = None
     lags: Annotated[int | None, text("N", "The lags of --robust HAC.")] = None
-    cluster: Annotated[str | None, text("COLUMN", "Cluster the standard errors by it.")] = None
+    cluster: Annotated[
+        str | None, text("COLUMN", "Cluster the standard errors by it, or by two: firm,year.")
+    ] = None
     order: Annotated[str | None, text("COLUMN", "The column that gives the time order.")] = None
 
     def keywords(self) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Which rows a model uses, and which columns cost it the others."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -41,10 +42,11 @@ class Account:
     essential: frozenset[str] = frozenset()  # the columns of the response and the weights
     outside: int = 0  # of the subset; no other count but `read` includes these
     filled: Counter[str] = field(default_factory=Counter)  # missing values in the rows used
+    singletons: int = 0  # complete, but alone at a level of an absorbed factor
 
     @property
     def incomplete(self) -> int:
-        return self.offered - self.used - self.zero_weight
+        return self.offered - self.used - self.zero_weight - self.singletons
 
     @property
     def offered(self) -> int:
@@ -67,7 +69,17 @@ class Account:
             self.essential | later.essential,
             self.outside + later.outside,
             self.filled + later.filled,
+            self.singletons + later.singletons,
         )
+
+    @property
+    def on_singletons(self) -> str:
+        rows = (
+            "1 row is a singleton"
+            if self.singletons == 1
+            else f"{self.singletons:,} rows are singletons"
+        )
+        return f"{rows}, alone at an absorbed level, and left out."
 
     def costs(self, most: int = 6) -> str:
         return listing((f"{name} ({count:,})" for name, count in self.missing.most_common()), most)
@@ -101,6 +113,8 @@ class Account:
             sentences.append(f"The subset has {self.offered:,} of {counted(self.read, 'row')}.")
         if self.zero_weight:
             sentences.append(f"A weight of 0 leaves out {counted(self.zero_weight, 'row')}.")
+        if self.singletons:
+            sentences.append(self.on_singletons)
         if self.incomplete:
             complete = self.offered - self.incomplete
             sentences.append(
@@ -121,10 +135,12 @@ def examine(
     subset: str | None,
     schema: Schema,
     batch: pl.DataFrame,
+    alone: Callable[[dict[str, Value]], Bools] | None = None,
 ) -> tuple[dict[str, Value], Bools, Account]:
     """Each expression's value on all rows of the batch, the rows to use, and their account.
 
     The first expression is the response. `weights` and `subset` are the labels of others.
+    `alone` finds the singletons.
     """
     evaluate, response = Evaluator(schema, batch), next(iter(nodes))
     stored = evaluate.unfilled
@@ -163,10 +179,13 @@ def examine(
         for cause, label, rows in suspects
         if (rows & used).any()
     }
+    weighted = int(used.sum())
+    if alone is not None:
+        used = used & ~alone(values)
     account = Account(
         read=len(batch),
         used=int(used.sum()),
-        zero_weight=int(complete.sum() - used.sum()),
+        zero_weight=int(complete.sum()) - weighted,
         missing=+Counter({name: int(gaps.sum()) for name, gaps in lacking.items()}),
         only=+Counter(
             {name: int((gaps & (gaps_in_row == 1)).sum()) for name, gaps in lacking.items()}
@@ -175,6 +194,7 @@ def examine(
         essential=frozenset(n for k in (response, weights) if k for n in names_in(nodes[k])),
         outside=len(batch) - int(inside.sum()),
         filled=+Counter({name: _gaps_in(batch[name], used) for name in schema.fills}),
+        singletons=weighted - int(used.sum()),
     )
     return values, used, account
 

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from lmpick.arrays import Floats, Ints
+from lmpick.design.absorption import Effects, LevelSums, Placement
 from lmpick.linalg.columns import Columns, Selector, joined
 from lmpick.linalg.root import Root
 from lmpick.linalg.solve import Solution
@@ -29,6 +30,7 @@ class Block:
     used_before: int = 0  # how many usable rows precede these
     batch: pl.DataFrame | None = None  # all rows as read, with any columns carried along
     read_before: int = 0
+    placement: Placement | None = None  # among the levels of absorbed factors
     trials: Floats | None = None  # of `cbind(successes, failures)`, where y is the share
     # Of the working rows of a model that iterates:
     eta: Floats | None = None  # the linear predictor, with the offset
@@ -45,6 +47,7 @@ class Block:
             np.concatenate([np.broadcast_to(block.offset, len(block)) for block in blocks]),
             np.concatenate([block.rows for block in blocks]),
             trials=joined([block.trials for block in blocks]),
+            placement=Placement.stacked([block.placement for block in blocks]),
         )
 
     def __len__(self) -> int:
@@ -74,11 +77,15 @@ class Block:
             offset=self.offset[rows] if isinstance(self.offset, np.ndarray) else self.offset,
             rows=self.rows[rows],
             **{name: values[rows] for name, values in optional.items() if values is not None},
+            placement=self.placement and self.placement.take(rows),
         )
 
     def select(self, columns: Sequence[int] | Ints) -> "Block":
         """With only these design columns."""
-        return replace(self, x=self.x.select(columns))
+        placement = self.placement
+        if placement and placement.effects:
+            placement = replace(placement, effects=placement.effects.of_columns(list(columns)))
+        return replace(self, x=self.x.select(columns), placement=placement)
 
     def working(self, response: Floats, weights: Floats | None) -> "Block":
         """The same rows, set another least-squares problem."""
@@ -95,7 +102,34 @@ class Block:
         return Root.of(self.x, response, self.weights if weights is None else weights)
 
     def triangle(self, weights: Floats | None = None, response: Floats | None = None) -> Triangle:
-        return self.root(weights, response).triangle
+        triangle = self.root(weights, response).triangle
+        effects = self.placement and self.placement.effects
+        return effects.finished(triangle) if effects else triangle
+
+    def level_sums(self) -> LevelSums:
+        assert self.placement is not None
+        return LevelSums.of(self.x, self.response, self.weights, self.placement)
+
+    def without(self, effects: Effects) -> "Block":
+        """With absorbed factors taken out. Their effects on the response join the offset."""
+        assert self.placement is not None
+        placement = replace(self.placement, effects=effects)
+        x, effect = effects.removed(self.x, placement.codes), placement.effect
+        offset, response = self.offset + effect, self.response - effect
+        return replace(self, x=x, response=response, offset=offset, placement=placement)
+
+    def absorbed_anew(self) -> "Block":
+        """With the effects that these rows alone give, as a resample needs."""
+        if self.placement is None or (before := self.placement.effects) is None:
+            return self
+        return self.without(replace(self.level_sums().effects(), lengths=before.lengths))
+
+    def absorbed_leverage(self) -> Floats | float:
+        """What absorbed factors add to each row's leverage; see `Design.require_leverage`."""
+        if self.placement is None:
+            return 0.0
+        found = self.placement.leverage()
+        return found if self.weights is None else found * self.weights
 
     def residuals(self, solution: Solution) -> Floats:
         fitted = solution.times(self.x, solution.shifted)

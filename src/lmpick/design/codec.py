@@ -20,6 +20,7 @@ def to_json(design: Design) -> dict[str, Any]:
         "terms": model.terms,
         "intercept": model.intercept,
         "offsets": [spell(node) for node in model.offsets],
+        "absorbed": [[spell(node) for node in factor] for factor in model.absorbed],
         "weights": design.weights,
         "subset": design.subset,
         "rare": design.rare,
@@ -39,6 +40,7 @@ def from_json(data: dict[str, Any]) -> Design:
         tuple(tuple(term) for term in data["terms"]),
         data["intercept"],
         tuple(_expression(text) for text in data["offsets"]),
+        absorbed=tuple(tuple(map(_expression, factor)) for factor in data["absorbed"]),
     )
     schema = Schema(
         {name: Column(**_frozen(column)) for name, column in data["columns"].items()},

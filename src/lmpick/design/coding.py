@@ -71,7 +71,7 @@ def contrasted(model: Terms, factors: Collection[str]) -> list[set[str]]:
     """For each term, the factors that drop their baseline because an earlier term covers it."""
     holding: dict[str, set[int]] = {}
     result: list[set[str]] = []
-    baseline_covered = model.intercept
+    baseline_covered = model.has_constant
     for index, term in enumerate(model.terms):
         dropped = set()
         for factor in (variable for variable in term if variable in factors):
@@ -96,7 +96,7 @@ def always_contrasted(model: Terms, factors: Collection[str]) -> list[set[str]]:
         margin = {factor: frozenset(model.terms[index]) - {factor} for factor in dropped}
         for factor in sorted(factor for factor in dropped if margin[factor] not in present):
             _check_spanned(model, index, margin[factor], factors)
-        result.append({f for f in dropped if model.intercept and margin[f] in present})
+        result.append({f for f in dropped if model.has_constant and margin[f] in present})
     return result
 
 

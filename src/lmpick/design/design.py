@@ -10,12 +10,14 @@ import numpy as np
 import polars as pl
 
 from lmpick.arrays import Bools, Floats, Ints
+from lmpick.design.absorption import Absorption, Effects, Placement, factor_values
 from lmpick.design.account import Account, examine
 from lmpick.design.block import Block as Block
 from lmpick.design.coding import Coding, always_contrasted, contrasted
 from lmpick.design.evaluate import Evaluator, Schema
 from lmpick.design.fills import fillable
 from lmpick.design.functions import made_factors
+from lmpick.design.keys import UNKNOWN
 from lmpick.design.pooling import stood_in
 from lmpick.design.products import term_pieces
 from lmpick.design.values import Labels, Numbers, Value, as_labels
@@ -40,11 +42,13 @@ class NewRows:
     block: Block
     unseen: dict[str, pl.Series]  # such levels by variable, and null in the block's other rows
     incomplete: tuple[str, ...]  # the variables that cost rows
+    values: dict[str, Value]  # of the inputs, in all rows of the batch
 
 
 def required(model: Terms, *others: str | None) -> dict[str, Node]:
     """Every expression that a row must supply, by its label."""
     nodes = {spell(node): node for node in [model.response, *model.offsets]} | model.variables
+    nodes |= model.absorbing
     return nodes | {text: parse(text).predictors for text in others if text is not None}
 
 
@@ -60,6 +64,7 @@ class Design:
     subset: str | None = None  # likewise an expression; it has no bearing on predictions
     rare: int | None = None  # levels with fewer rows were pooled
     outcomes: tuple[str, ...] | None = None  # the two levels of a response; the second is the event
+    absorption: Absorption | None = None  # a saved model has none
 
     @cached_property
     def nodes(self) -> dict[str, Node]:
@@ -89,6 +94,7 @@ class Design:
     def factor_columns(self) -> frozenset[str]:
         """The columns of the data that are read as levels, whatever they hold."""
         named = self.schema.factors.keys() | made_factors(self.formula.nodes)
+        named |= self.formula.keys_only
         return frozenset(named & self.schema.columns.keys())
 
     @cached_property
@@ -118,6 +124,8 @@ class Design:
     @cached_property
     def stored_width(self) -> int:
         """How many vectors a block holds, with one for the codes of a factor."""
+        if self.formula.absorbed:
+            return self.width + len(self.formula.absorbed)
         return sum(
             math.prod(
                 len(own) for label, own in term.items() if not self.codings[label].dummies(own)
@@ -171,6 +179,24 @@ class Design:
             codings[label] = replace(codings[label], levels=(*known, *sorted(levels - set(known))))
         return replace(self, codings=codings)
 
+    def with_effects(self, effects: Effects | None) -> "Design":
+        """With those of the absorbed factors on its columns. With None, blocks keep them in."""
+        if self.absorption is None:
+            return self
+        return replace(self, absorption=self.absorption.with_effects(effects, self.keys))
+
+    @cached_property
+    def effects(self) -> Effects | None:
+        return self.absorption.effects_on(self.keys) if self.absorption else None
+
+    def require_leverage(self, purpose: str) -> None:
+        """Checks and pictures make do with that of the largest absorbed factor. Results do not."""
+        if self.effects and not self.effects.links.can_span:
+            raise DataError(
+                f"{purpose} needs each row's leverage, which is out of reach when several absorbed "
+                "factors have so many levels."
+            )
+
     def columns_in(self, larger: "Design") -> list[int]:
         """Where this design's columns stand among those of a larger one."""
         place = {key: index for index, key in enumerate(larger.keys)}
@@ -192,11 +218,20 @@ class Design:
             {name: fill for name, fill in self.schema.fills.items() if name in to_fill},
         )
         codings = {label: self.codings[label] for label in variables}
-        return replace(self, formula=model, schema=schema, codings=codings)
+        own = replace(self, formula=model, schema=schema, codings=codings)
+        return own.with_effects(self.effects)
 
     def examine(self, batch: pl.DataFrame) -> tuple[dict[str, Value], Bools, Account]:
         """Every expression's value, the rows to use, and their account. It needs no codings."""
-        return examine(self.nodes, self.weights, self.subset, self.schema, batch)
+        alone = self._singletons if self.absorption and self.absorption.drops_others else None
+        return examine(self.nodes, self.weights, self.subset, self.schema, batch, alone)
+
+    def _singletons(self, values: dict[str, Value]) -> Bools:
+        return np.asarray(np.min(self._absorbed_codes(values), axis=0) == UNKNOWN)
+
+    def _absorbed_codes(self, values: dict[str, Value]) -> list[Ints]:
+        assert self.absorption is not None
+        return self.absorption.codes(factor_values(self.formula, values))
 
     def weights_in(self, batch: pl.DataFrame) -> Floats:
         """Of all rows of the batch, used or not."""
@@ -225,7 +260,12 @@ class Design:
         weights = None if self.weights is None else _numbers(values[self.weights])[keep]
         if trials is not None:
             weights = trials if weights is None else weights * trials
-        return replace(block, y=y, response=response, weights=weights, trials=trials), account
+        block = replace(block, y=y, response=response, weights=weights, trials=trials)
+        if self.absorption is not None:
+            codes = [own[keep] for own in self._absorbed_codes(values)]
+            block = replace(block, placement=Placement(codes, [*map(len, self.absorption.levels)]))
+        with np.errstate(all="ignore"):  # faults are reported from the account
+            return block.without(self.effects) if self.effects else block, account
 
     def _response(
         self, value: Value, rows: Ints, keep: Bools | slice
@@ -253,16 +293,25 @@ class Design:
         _refuse_unseen(self, new.unseen, new.block.rows + rows_before)
         return new.block
 
-    def encode_open(self, batch: pl.DataFrame, ready: Mapping[str, Value] | None = None) -> NewRows:
-        """The rows that have every input. The response is neither needed nor filled in."""
+    def encode_open(
+        self,
+        batch: pl.DataFrame,
+        ready: Mapping[str, Value] | None = None,
+        also: Mapping[str, Node] | None = None,
+    ) -> NewRows:
+        """The rows that have every input, and any that are `also` needed.
+
+        The response is neither needed nor filled in, and nothing is absorbed.
+        """
         evaluate = Evaluator(self.schema, batch, ready or {})
-        values = {label: evaluate(node) for label, node in self._inputs.items()}
+        inputs = {**self._inputs, **also} if also else self._inputs
+        values = {label: evaluate(node) for label, node in inputs.items()}
         lacking = {label: rows for label, v in values.items() if (rows := _lacking(v)) is not None}
         used = np.ones(len(batch), dtype=np.bool_)
         for rows in lacking.values():
             used &= ~rows
         block, unseen = self._block(values, used, used if lacking else slice(None))
-        return NewRows(block, unseen, tuple(lacking))
+        return NewRows(block, unseen, tuple(lacking), values)
 
     @cached_property
     def _inputs(self) -> dict[str, Node]:

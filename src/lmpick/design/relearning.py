@@ -28,7 +28,7 @@ def must_relearn(design: Design) -> bool:
     if not all(function_of(call).learns_levels for call in learning_calls(nested)):
         return True
     present = {frozenset(term) for term in formula.terms}
-    if formula.intercept:
+    if formula.has_constant:
         present.add(frozenset())
     return any(
         frozenset(t) - {label} not in present for t in formula.terms for label in bare & {*t}

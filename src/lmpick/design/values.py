@@ -111,8 +111,13 @@ def as_labels(value: Value, name: str) -> Labels:
         return Labels(alone, numeric=value.kind == "number")
     distinct, which = np.unique(value.values, return_inverse=True)
     check_level_count(len(distinct), name)
-    labels = pl.Series([_label(float(number), value.kind) for number in distinct], dtype=pl.String)
-    return Labels(labels.gather(which), numeric=value.kind == "number")
+    return Labels(number_labels(distinct, value.kind).gather(which), numeric=value.kind == "number")
+
+
+def number_labels(numbers: Floats, kind: Kind) -> pl.Series:
+    if kind == "number" and ((numbers == np.trunc(numbers)) & (np.abs(numbers) < 1e15)).all():
+        return pl.Series(numbers.astype(np.int64)).cast(pl.String)
+    return pl.Series([_label(number, kind) for number in numbers.tolist()], dtype=pl.String)
 
 
 def check_level_count(count: int, name: str) -> None:

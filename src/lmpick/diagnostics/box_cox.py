@@ -121,6 +121,10 @@ def _cut(level: float) -> float:
 def _spread_of_logs(model: Model, response: str) -> tuple[float, float]:
     """The mean of the response's logarithm, and its greatest distance from that."""
     rows = model.data("box_cox").rows
+    if model.design.formula.absorbed:
+        raise DataError(
+            "Box-Cox is not available with absorbed factors. Write them as terms, with factor()."
+        )
     if model.design.formula.offsets:
         raise DataError(
             "An offset is in the response's present units, so box_cox cannot change those. "

@@ -125,6 +125,7 @@ def _candidates(model: Model) -> tuple[Rows, list[str]]:
         for name in names_in(node)
         if name in design.factor_columns or design.text_levels.get(name)
     ]
+    factors += sorted(design.formula.keys_only)
     used = {name for node in design.trimmed().nodes.values() for name in names_in(node)}
     unused = [name for name in data.rows.source.names if name not in used]
     if len(unused) > UNUSED_COLUMNS or len(unused) * model.account.read > UNUSED_CELLS:

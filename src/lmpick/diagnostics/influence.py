@@ -17,10 +17,10 @@ from lmpick.tables import table
 
 def influence_measurer(model: Model) -> Callable[[Block], pl.DataFrame]:
     """For a pass over the model's working rows."""
-    return partial(_influence, model.solution, model.stats.df_residual)
+    return partial(_influence, model.solution, model.stats.rank, model.stats.df_residual)
 
 
-def _influence(solution: Solution, df: int, block: Block) -> pl.DataFrame:
+def _influence(solution: Solution, rank: int, df: int, block: Block) -> pl.DataFrame:
     """One line for each row; `row` is its position in the source, from 0."""
     rows = Residuals.of(solution, block)
     # The residuals of an exact fit are rounding error, and scaling them up would mean nothing.
@@ -37,7 +37,7 @@ def _influence(solution: Solution, df: int, block: Block) -> pl.DataFrame:
             "leverage": rows.leverage,
             "std_residual": standard,
             "student_residual": student,
-            "cooks_distance": standard**2 * odds / (solution.rank or np.nan),
+            "cooks_distance": standard**2 * odds / (rank or np.nan),
             "dffits": student * np.sqrt(odds),
         }
     )
@@ -45,6 +45,7 @@ def _influence(solution: Solution, df: int, block: Block) -> pl.DataFrame:
 
 def influence(model: Model, top: int | None = None) -> pl.DataFrame:
     """All rows in order, or the `top` by Cook's distance; `row` gives way to a label later."""
+    model.design.require_leverage("influence")
     if top is None:
         model.data("influence").rows.require_memory("influence() without top=")
         return leading_rows(model, None)
@@ -82,6 +83,7 @@ class _Leading:
 
 def press(model: Model) -> float:
     """NaN if a row has leverage one."""
+    model.design.require_leverage("PRESS")
     return model.total(partial(_press, model.solution), "PRESS")
 
 

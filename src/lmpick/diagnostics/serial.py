@@ -169,7 +169,8 @@ def _tested(model: Model, rows: OrderedRows, *, shuffle_ties: bool) -> SerialTes
         partial(_basis_and_residuals, model.solution, model.solution.rss**0.5)
     )
     order = None if rows.timeline is None else rows.timeline.name
-    if n < EXACT_BELOW:
+    # Absorbed factors are not allowed for. In rows sorted by one of them, p is then too large.
+    if n < EXACT_BELOW and not model.triangle.absorbed:
         # A window as long as the data keeps every row.
         columns = rows.windows(values, rank + 1, _squared_steps, n, shuffle_ties=shuffle_ties).head
         statistic = _squared_steps(columns[:, -1])
@@ -181,7 +182,7 @@ def _tested(model: Model, rows: OrderedRows, *, shuffle_ties: bool) -> SerialTes
     sums = windows.between(windows.head[:1], windows.tail[-1:])
     statistic, inner, curved = float(sums[rank, rank]), sums[:rank, :rank], sums[-1, :rank].sum()
     # The traces of MA and of its square, where M gives residuals.
-    df, trace = model.stats.df_residual, 2 * (n - 1) - np.trace(inner)
+    df, trace = n - rank, 2 * (n - 1) - np.trace(inner)
     squares = 2 * (3 * n - 4) - 2 * curved + np.sum(inner**2)
     variance = 2 * (squares - trace**2 / df) / (df * (df + 2))
     p = special.ndtr((statistic - trace / df) / variance**0.5) if df > 1 else 1.0

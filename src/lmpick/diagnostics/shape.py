@@ -59,7 +59,7 @@ def residual_shape(model: Model) -> ResidualShape:
         if len(term) == len(span) == 1 and design.codings[term[0]].levels is None
     }
     names = tuple(numeric)[:MAX_SQUARED]
-    centres = model.triangle.means * model.intercept
+    centres = model.triangle.means * model.design.formula.has_constant
     work = partial(_shape, model.solution, model.stats.sigma, [numeric[n] for n in names], centres)
     return replace(model.total(work, "check"), squared=names)
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from lmpick.errors import FormulaError
+from lmpick.formula.bar import NO_INSTRUMENTS, at_bar
 from lmpick.formula.pasted import INVISIBLE, LOOKALIKES, TIMES, plain_operator, stray_character
 from lmpick.formula.syntax import (
     CONSTANTS,
@@ -109,6 +110,8 @@ class _Parser:
         else:
             assert left is not None
             formula = Formula(None, left)
+        if self.ahead[-1].kind == "~" and at_bar(formula.predictors)[1] is not None:
+            raise self.ahead[-1].place.error(f"A formula has one '~'. {NO_INSTRUMENTS}")
         if self.ahead[-1].kind != "end":
             raise self.unexpected()
         return formula

@@ -1,9 +1,10 @@
 """The algebra of terms: a syntax tree to the model's terms, in R's order."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from lmpick.errors import FormulaError, suggestion
+from lmpick.formula.bar import Absorbed, absorbed_factors, at_bar, keyed_by, label_of
 from lmpick.formula.parser import parse
 from lmpick.formula.syntax import (
     Bracket,
@@ -43,37 +44,72 @@ class Terms:
     offsets: tuple[Node, ...]
     # Written in the formula but in none of its terms, as `f(a)` is in `. - f(a)`. Never evaluated.
     removed: tuple[Node, ...] = field(default=(), compare=False)
+    # After the bar. They stand in for the intercept, and are in every submodel.
+    absorbed: tuple[Absorbed, ...] = ()
 
     @property
     def nodes(self) -> list[Node]:
         """Every expression that a row must supply."""
-        return [self.response, *self.variables.values(), *self.offsets]
+        return [self.response, *self.variables.values(), *self.offsets, *self.absorbing.values()]
+
+    @property
+    def absorbing(self) -> dict[str, Node]:
+        """The expressions whose values give the absorbed factors' levels, by their labels."""
+        return {spell(node): node for factor in self.absorbed for node in keyed_by(factor)}
+
+    @property
+    def absorbed_labels(self) -> list[str]:
+        return [label_of(factor) for factor in self.absorbed]
+
+    @property
+    def keys_only(self) -> set[str]:
+        """The columns that serve only to name absorbed levels."""
+        own = {node.name for node in self.absorbing.values() if isinstance(node, Name)}
+        others = replace(self, absorbed=()).nodes if own else []
+        return own.difference(*map(names_in, others))
+
+    @property
+    def has_constant(self) -> bool:
+        """Whether the ones are in the model, as the intercept or among absorbed factors."""
+        return self.intercept or bool(self.absorbed)
 
     @property
     def labels(self) -> list[str]:
         return [":".join(term) for term in self.terms]
 
     @property
+    def predictors(self) -> str:
+        """The right side, up to any bar."""
+        parts = (self.labels or ["1"]) if self.has_constant else ["0", *self.labels]
+        return " + ".join([*parts, *map(spell, self.offsets)])
+
+    @property
     def text(self) -> str:
-        parts = ([] if self.intercept else ["0"]) + (
-            self.labels or ((["1"]) if (self.intercept) else [])
-        )
-        return f"{spell(self.response)} ~ {' + '.join([*parts, *map(spell, self.offsets)])}"
+        bar = f" | {' + '.join(self.absorbed_labels)}" if self.absorbed else ""
+        return f"{spell(self.response)} ~ {self.predictors}{bar}"
+
+    def with_absorbed(self, absorbed: tuple[Absorbed, ...]) -> "Terms":
+        return replace(self, intercept=False, absorbed=absorbed) if absorbed else self
 
 
 def expand(formula: Formula, dot: Sequence[str]) -> Terms:
     """Write a model formula out, with `.` standing for the columns in `dot`."""
     if formula.response is None:
         raise formula.predictors.place.error("The formula needs a response, as in 'y ~ x1 + x2'.")
-    own = names_in(formula.response)
+    predictors, after = at_bar(formula.predictors)
+    absorbed = () if after is None else absorbed_factors(after)
+    keys = [node for factor in absorbed for node in keyed_by(factor) if isinstance(node, Name)]
+    own = {*names_in(formula.response), *(node.name for node in keys)}
     columns = [name for name in dot if name not in own]
     algebra = _Algebra(lambda place: [Name(place, name) for name in columns])
-    return algebra.finish(formula.response, algebra.terms(formula.predictors))
+    return algebra.finish(formula.response, algebra.terms(predictors)).with_absorbed(absorbed)
 
 
 def update(old: Terms, text: str) -> Terms:
     """R's `update`: on either side of the new formula, `.` is that side of the old one."""
-    new, before = parse(text), parse(old.text).predictors
+    new, before = parse(text), parse(old.predictors).predictors
+    predictors, after = at_bar(new.predictors)
+    absorbed = old.absorbed if after is None else absorbed_factors(after, old.absorbed)
     algebra = _Algebra(lambda _: [before])
     response = old.response
     if new.response is not None:
@@ -86,13 +122,13 @@ def update(old: Terms, text: str) -> Terms:
             ]
             position = dot.stop
         response = parse("".join([*pieces, text[position : new.response.place.stop]])).predictors
-    return algebra.finish(response, algebra.terms(new.predictors))
+    return algebra.finish(response, algebra.terms(predictors)).with_absorbed(absorbed)
 
 
 def find_terms(model: Terms, given: str | Iterable[str], role: str) -> list[int]:
     """The positions in `model` of the terms that texts name: `x`, `b:a`, `a * b`, a formula."""
     positions = {frozenset(term): index for index, term in enumerate(model.terms)}
-    algebra = _Algebra(lambda _: [parse(model.text).predictors])
+    algebra = _Algebra(lambda _: [parse(model.predictors).predictors])
     found = []
     for text in given if isinstance(given, Iterable) and not isinstance(given, str) else [given]:
         bare = frozenset([quote_name(str(text))])  # a column's name needs no back-ticks here
@@ -100,6 +136,10 @@ def find_terms(model: Terms, given: str | Iterable[str], role: str) -> list[int]
             label = ":".join(name for name in algebra.variables if name in term)
             if term in positions:
                 found.append(positions[term])
+            elif label in model.absorbed_labels:
+                raise FormulaError(
+                    f"{role} names {label}, which is absorbed, and so in every model."
+                )
             elif label not in map(spell, model.offsets):
                 raise FormulaError(
                     f"{role} names '{label}', which is not a term of the formula. "
@@ -135,10 +175,6 @@ def _check_not_a_power(chain: Chain) -> None:
         raise chain.place.error(
             f"'^' crosses terms, so {spell(chain)} would not be a power. Write I({spell(chain)})."
         )
-
-
-def _as_factors(groups: Node) -> str:
-    return " + ".join(f"factor({quote_name(name)})" for name in names_in(groups) or ["g"])
 
 
 class _Algebra:
@@ -201,9 +237,10 @@ class _Algebra:
                     result = self.combine(result, operator, operand, adding)
                 return result
             case Chain(rest=(("|", right), *_)):
+                groups = map(quote_name, names_in(right) or ["g"])
                 raise node.place.error(
-                    "'|' asks for random effects, groups or instruments, and lmpick fits none of "
-                    f"them. For an intercept for each group, add {_as_factors(right)}. "
+                    "In brackets '|' asks for random effects, which lmpick does not fit. For a "
+                    f"fixed effect of each group, end the formula with '| {' + '.join(groups)}'. "
                     "A logical 'or' goes inside I()."
                 )
             case Text():

@@ -64,6 +64,8 @@ class Products:
         """
         if key in self._places:
             return {self._places[key]: 1.0}
+        if not key and self.design.formula.absorbed:  # they take up any constant
+            return {}
         columns = self._columns.get(variables_of(key))
         if columns is None:
             return {} if own_term else None
@@ -99,7 +101,7 @@ class Products:
         # With no intercept, a design for a search has every column of every variable.
         terms = tuple((label,) for label in sorted({label for key in others for label, _ in key}))
         formula = replace(self.design.formula, terms=terms, intercept=False)
-        alone = replace(self.design, formula=formula, for_search=True)
+        alone = replace(self.design, formula=formula, for_search=True).with_effects(None)
         places = {key[0]: place for place, key in enumerate(alone.keys)}
         work = partial(_triangle_of, [[places[part] for part in key] for key in others])
         means, deviations = moments_of(rows.total(alone, work, "Averaging the columns"))
@@ -119,14 +121,15 @@ def variables_of(key: Key) -> tuple[str, ...]:
 
 
 def holds_own_values(of: Model | Sample) -> bool:
-    """Whether the triangle is of the design, with no means taken out and no working weights."""
-    return of.family.is_linear and not of.triangle.absorbed
+    """Whether the triangle is of the design, with no working weights."""
+    return of.family.is_linear
 
 
 def moments_of(triangle: Triangle) -> tuple[Floats, Floats]:
     """The weighted means and standard deviations of a triangle's columns."""
     scale = np.sqrt(triangle.n / max(triangle.n - 1, 1)) / abs(triangle.r[0, 0])
-    return triangle.means, lengths(triangle.system(intercept=True)) * scale
+    before = triangle.unabsorbed
+    return triangle.means, (lengths(triangle.system(True)) if before is None else before) * scale
 
 
 def _triangle_of(products: list[list[int]], block: Block) -> Triangle:

@@ -12,6 +12,8 @@ from lmpick.arrays import Floats, Ints
 Selector = Ints | slice  # of rows
 NOWHERE = -1  # the column of a code that has none, such as a baseline
 FEWEST_CODED = 16
+CACHED_CELLS = 2**20
+FEW_ROWS = 2048  # on fewer, one call for all vectors is quicker than one for each
 
 
 @dataclass(frozen=True)
@@ -96,8 +98,12 @@ class Columns:
         if isinstance(rows, slice):
             height, own = len(range(self.height)[rows]), self.vectors
             vectors = own[:, rows] if isinstance(own, np.ndarray) else [v[rows] for v in own]
-        else:
+        elif isinstance(self.vectors, np.ndarray) or len(rows) < FEW_ROWS:
             height, vectors = len(rows), self.numbers.take(rows, axis=1)
+        else:
+            height, vectors = len(rows), np.empty((len(self.places), len(rows)))
+            for vector, out in zip(self.vectors, vectors, strict=True):
+                vector.take(rows, out=out, mode="wrap")  # "raise" would buffer
         coded = tuple(term.take(rows) for term in self.coded)
         return Columns(height, self.width, self.places, vectors, coded)
 
@@ -142,14 +148,19 @@ class Columns:
 
     def times(self, coefficients: Floats, origin: Floats | None = None) -> Floats:
         """`(X - origin) @ coefficients`, for a vector or a matrix."""
-        product: Floats = self.shifted(origin).T @ coefficients[self.places]
+        own, step = coefficients[self.places], max(FEW_ROWS, CACHED_CELLS // (len(self.places) + 1))
+        product = np.empty((self.height, *coefficients.shape[1:]))
+        for start in range(0, self.height, step):
+            rows = slice(start, start + step)
+            some = self if self.height <= step else replace(self, coded=()).take(rows)
+            np.matmul(some.shifted(origin).T, own, out=product[rows])
         for term in self.coded:
-            own = term.columns[term.live]
+            places = term.columns[term.live]
             table = np.zeros((len(term.columns), *coefficients.shape[1:]))
-            table[term.live] = coefficients[own]
+            table[term.live] = coefficients[places]
             product += term.scaled(table.take(term.codes, axis=0))
             if origin is not None:
-                product -= origin[own] @ coefficients[own]
+                product -= origin[places] @ coefficients[places]
         return product
 
     def cross(self, values: Floats, origin: Floats | None = None) -> Floats:
@@ -184,7 +195,9 @@ class Columns:
 
 def sums_by(groups: Ints, count: int, values: Floats | None) -> Floats:
     """The sum of the values in each group, or else its size."""
-    return np.bincount(groups, values, count).astype(np.float64, copy=False)
+    sums = np.zeros(count)
+    np.add.at(sums, groups, 1.0 if values is None else values)  # quicker than bincount
+    return sums
 
 
 def joined(pieces: Sequence[Floats | None]) -> Floats | None:

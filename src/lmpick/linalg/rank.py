@@ -15,6 +15,7 @@ from lmpick.linalg.triangle import Triangle, invert, lengths
 
 ARITHMETIC = 1e-10  # of a column's centred length
 STORAGE = 1e-14  # of the uncentred lengths of all the columns in a dependency
+ABSORBING = 1e-8  # of their centred lengths before factors were absorbed
 
 
 @dataclass(frozen=True)
@@ -35,17 +36,20 @@ class Scaled:
 
 def scaled(triangle: Triangle, intercept: bool) -> Scaled:
     system = triangle.system(intercept)
-    size, raw = lengths(system), lengths(triangle.system(False))
-    varies = size > np.maximum(STORAGE * raw, np.finfo(np.float64).tiny)  # or 1 / size overflows
+    size, noise = lengths(system), STORAGE * lengths(triangle.uncentred)
+    if triangle.unabsorbed is not None:
+        noise += ABSORBING * triangle.unabsorbed
+    varies = size > np.maximum(noise, np.finfo(np.float64).tiny)  # or 1 / size overflows
     scales = np.where(varies, size, 1.0)
     matrix = system * (varies / scales)
-    rounding = STORAGE * raw * (varies / scales)
+    rounding = noise * (varies / scales)
     floors = np.maximum(ARITHMETIC, rounding)
-    if not intercept:  # an offset stays in the lengths then, and must not raise the floors
+    if not (intercept or triangle.absorbed):
+        # An offset stays in the lengths then, and must not raise the floors
         floors = np.maximum(ARITHMETIC * lengths(triangle.system(True)) / scales, 10 * rounding)
     while True:
         reduced = echelon(matrix, floors)
-        if reduced.rank in (0, triangle.n - intercept):
+        if reduced.rank in (0, triangle.df_residual(intercept)):
             return Scaled(matrix, scales, floors)  # with no rows to spare, everything is related
         inverse = invert(reduced.triangle)
         # Column j of the inverse combines earlier columns into a vector of length 1.

@@ -111,11 +111,8 @@ def _improve(solution: Solution, measure: Callable[[Guess], Gradient]) -> tuple[
     origin = [Fraction(value) for value in solution.origin]
 
     def constant(shifted: list[Fraction]) -> Fraction:
-        if not solution.intercept:
-            return Fraction(0)
-        return (
-            shifted[0] + origin[-1] - sum(o * b for o, b in zip(origin, shifted[1:], strict=False))
-        )
+        slopes = zip(origin, shifted[first:], strict=False)
+        return sum(shifted[:first], origin[-1]) - sum(o * b for o, b in slopes)
 
     before = [Fraction(value) for value in solution.shifted]
     exact = constant(before)

@@ -22,7 +22,7 @@ class Solution:
 
     intercept: bool
     kept: Ints  # the columns that are not aliased
-    origin: Floats  # of the kept columns and the response; zero without an intercept
+    origin: Floats  # of the kept columns and the response; zero if nothing centres them
     triangle: Floats
     effects: Floats  # Q'y: each column's sequential sum of squares is its effect squared
     shifted: Floats  # the coefficients in these coordinates
@@ -101,7 +101,7 @@ def solve(triangle: Triangle, intercept: bool) -> Solution:
     rss = float(np.sum((reduced.rotated[reduced.rank :, -1] * system.scales[-1]) ** 2))
     if intercept:
         top = np.vstack([triangle.r[0, np.r_[0, columns + 1]], np.pad(top, ((0, 0), (1, 0)))])
-    origin = triangle.origin[columns] * intercept
+    origin = triangle.centre(intercept)[columns]
     upper, effects = np.ascontiguousarray(top[:, :-1]), top[:, -1]
     shifted = back_substitute(upper, effects)
     estimates = shifted.copy()

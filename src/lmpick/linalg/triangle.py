@@ -68,6 +68,7 @@ class Triangle:
     log_weight: float = 0.0  # the sum of log w, for the likelihood
     seen: frozenset[int] = frozenset()  # hashes of distinct rows, until they are plenty
     absorbed: int = 0  # the degrees of freedom that absorbed factors have taken
+    unabsorbed: Floats | None = None  # with such factors, the columns' centred lengths before
 
     @staticmethod
     def empty(columns: int) -> "Triangle":
@@ -121,11 +122,40 @@ class Triangle:
         """The triangle of these columns and the response."""
         chosen = np.array([*columns, len(self.origin) - 1])
         stack = np.asfortranarray(self.r[:, [0, *(chosen + 1)]])
-        return replace(self, r=triangulate(stack), origin=self.origin[chosen])
+        before = None if self.unabsorbed is None else self.unabsorbed[chosen]
+        return replace(self, r=triangulate(stack), origin=self.origin[chosen], unabsorbed=before)
+
+    def combined(self, mapping: Floats) -> "Triangle":
+        """The triangle of `[columns, response] @ mapping`."""
+        r = triangulate(np.asfortranarray(np.c_[self.r[:, 0], self.r[:, 1:] @ mapping]))
+        before = None if self.unabsorbed is None else self.unabsorbed @ np.abs(mapping)
+        return replace(self, r=r, origin=self.origin @ mapping, unabsorbed=before)
+
+    def after_absorbing(self, coefficients: int, before: Floats) -> "Triangle":
+        """For rows from which factors' effects were taken out, and the means were not.
+
+        The factors span the ones. So the columns count as centred, with no intercept to fit.
+        """
+        means = self.means
+        return Triangle(
+            self.about(means), means, self.n, self.log_weight, frozenset(), coefficients, before
+        )
+
+    @property
+    def total_unabsorbed(self) -> float | None:
+        return None if self.unabsorbed is None else float(self.unabsorbed[-1] ** 2)
+
+    def centre(self, intercept: bool) -> Floats:
+        """The point from which a fit measures the columns."""
+        return self.origin * (intercept or self.absorbed > 0)
 
     def system(self, intercept: bool) -> Floats:
         """A matrix with the columns' cross-products, centred if there is an intercept."""
-        return self.r[1:, 1:] if intercept else self.about(0 * self.origin)[:, 1:]
+        return self.r[1:, 1:] if intercept or self.absorbed else self.uncentred
+
+    @property
+    def uncentred(self) -> Floats:
+        return self.about(0 * self.origin)[:, 1:]
 
     @property
     def means(self) -> Floats:

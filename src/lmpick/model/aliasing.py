@@ -44,13 +44,15 @@ class Dependencies:
     @staticmethod
     def among(triangle: Triangle, solution: Solution) -> "Dependencies":
         aliased = np.setdiff1d(np.arange(len(triangle.origin) - 1), solution.kept)
-        origin = triangle.origin * solution.intercept
+        origin = triangle.centre(solution.intercept)
         r = triangle.about(origin)
         own, regressors = r[:, aliased + 1], r[:, solution.places + 1 - solution.intercept]
         combinations = np.zeros((solution.rank, 0))
         if len(aliased):
             combinations = solution.inverse @ ((regressors @ solution.inverse).T @ own)
         typical = lengths(own) / abs(r[0, 0]) + 1e-6 * np.abs(origin[aliased])
+        if triangle.unabsorbed is not None:
+            typical += triangle.unabsorbed[aliased] / abs(r[0, 0])
         return Dependencies(triangle, solution, aliased, origin[aliased], combinations, typical)
 
     def broken_by(self, matrix: Floats) -> Bools:

@@ -18,6 +18,11 @@ WORDS = {
     "unseen": ("has", "have", "no prediction, for a level of {} that the fit did not see"),
     "overflow": ("has", "have", "no prediction, because it is too large for a number"),
     "far": ("lies", "lie", "far outside the data that the model was fitted to"),
+    "unlinked": (
+        "joins",
+        "join",
+        "levels of {} that no rows of the fit connect; the data say nothing about such rows",
+    ),
     "aliased": (
         "breaks",
         "break",

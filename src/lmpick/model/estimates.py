@@ -1,6 +1,7 @@
 """Estimates with their covariance: the one home of standard errors, t tests and Wald tests."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Protocol
@@ -57,17 +58,25 @@ class Estimates:
     # Of Q'y: a combination of length 1 with a shorter root has no error that the rows can
     # show, as the mean of one cluster has none.
     floor: float = 0.0
+    # The root of a part to subtract. With two-way clusters, a variance can come out negative.
+    negative: Floats | None = None
 
     @cached_property
     def std_errors(self) -> Floats:
         unscaled = np.ones(len(self.values)) if self.root is None else lengths(self.root.T)
+        if self.negative is not None:
+            less = lengths(self.negative.T)
+            unscaled = np.sqrt(np.where(less < unscaled, unscaled - less, np.nan)) * np.sqrt(
+                unscaled + less
+            )
         return np.where(np.isnan(self.values), np.nan, self.scale * unscaled)
 
     @property
     def covariance(self) -> Floats:
         root = self.scale * (np.eye(len(self.values)) if self.root is None else self.root)
         with np.errstate(over="ignore"):
-            return root @ root.T
+            less = np.zeros((len(root), 0)) if self.negative is None else self.scale * self.negative
+            return root @ root.T - less @ less.T if less.size else root @ root.T
 
     def linear(self, combinations: Floats, values: Floats | None = None) -> "Estimates":
         """One estimate for each row. `values` are the same ones, where they are known better."""
@@ -75,7 +84,8 @@ class Estimates:
         if self.floor:
             root[lengths(root.T) < self.floor * lengths(combinations.T)] = np.nan
         values = combinations @ self.values if values is None else values
-        return replace(self, values=values, root=root, floor=0.0)
+        negative = None if self.negative is None else combinations @ self.negative
+        return replace(self, values=values, root=root, floor=0.0, negative=negative)
 
     def joint(self, basis: Floats, values: Floats, given: int = 0) -> WaldTest:
         """Of Q'y: the F test that orthonormal combinations with these `values` are zero.
@@ -84,19 +94,38 @@ class Estimates:
         """
         count = len(basis) - given
         if self.root is not None and count:
-            root = basis @ self.root
-            triangle = RowRoot.of(root.T).r
-            regular = len(triangle) == len(basis) and np.isfinite(triangle).all()
-            if not regular or np.linalg.svd(triangle, compute_uv=False)[-1] <= self.floor:
+            triangle = self._triangle(basis)
+            # The least singular value is no greater than any entry of the diagonal.
+            if (
+                triangle is None
+                or np.abs(triangle.diagonal()).min() <= self.floor
+                or np.linalg.svd(triangle, compute_uv=False)[-1] <= self.floor
+            ):
                 return WaldTest(count, self.df, np.nan, np.nan)
             values = back_substitute(triangle, values, transposed=True)
         with np.errstate(all="ignore"):
             t = values[given:] / self.scale
             return self._tested(t, count)
 
+    def _triangle(self, combinations: Floats) -> Floats | None:
+        """A square root of their covariance, unless that is plainly not positive definite."""
+        assert self.root is not None
+        if self.root.shape[1] < len(combinations):
+            return None
+        triangle = RowRoot.of((combinations @ self.root).T).r
+        if not (np.isfinite(triangle).all() and triangle.diagonal().all()):
+            return None
+        if self.negative is None:
+            return triangle
+        less = back_substitute(triangle, combinations @ self.negative, transposed=True)
+        with suppress(np.linalg.LinAlgError):
+            return np.asarray(np.linalg.cholesky(np.eye(len(less)) - less @ less.T).T @ triangle)
+        return None
+
     def take(self, places: Ints) -> "Estimates":
         root = None if self.root is None else self.root[places]
-        return replace(self, values=self.values[places], root=root)
+        negative = None if self.negative is None else self.negative[places]
+        return replace(self, values=self.values[places], root=root, negative=negative)
 
     def wald(self, combinations: Floats | None = None) -> WaldTest:
         """The F test that these combinations, or else all the values, are zero.
@@ -104,7 +133,7 @@ class Estimates:
         A combination that repeats others does not count. F is NaN if the covariance is singular.
         """
         tested = self
-        if self.floor:
+        if self.floor or self.negative is not None:
             basis = np.eye(len(self.values)) if combinations is None else _row_basis(combinations)
             return self.joint(basis, basis @ self.values)
         if combinations is not None:

@@ -73,8 +73,9 @@ def _estimate(dataset: Dataset, sample: Sample) -> Model:
     design, triangle, rows = sample.design, sample.triangle, sample.source
     too_wide = triangle.df_residual(design.width + design.formula.intercept) <= 0
     if too_wide and triangle.df_residual(solve(triangle, design.formula.intercept).rank) <= 0:
+        coefficients = len(design.names) + triangle.absorbed
         raise rows.account.shortage(
-            f"The model has {counted(len(design.names), 'coefficient')} for "
+            f"The model has {counted(coefficients, 'coefficient')} for "
             f"{counted(triangle.n, 'row')}, which leaves no residual degrees of freedom.",
             "Use fewer terms, or let a forward search choose.",
         )

@@ -56,6 +56,12 @@ def _with_plain_times(design: dict[str, Any]) -> dict[str, Any]:
 
 def _from_version_2(content: dict[str, Any]) -> dict[str, Any]:
     notes = [note for note in content["notes"] if not note.startswith("The search for this size")]
+    content = content | {
+        "design": content["design"] | {"absorbed": []},
+        "rows": content["rows"] | {"singletons": 0},
+        "absorbed": None,
+        "errors": content["errors"] and content["errors"] | {"negative": None},
+    }
     cut_short = notes != content["notes"]
     content = content | {"design": content["design"] | {"outcomes": None}, "likelihood": None}
     return content | {"notes": notes, "cut_short": cut_short, "family": {"name": "gaussian"}}

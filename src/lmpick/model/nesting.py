@@ -68,6 +68,12 @@ def nesting(one: Model, other: Model) -> Hypothesis | None:
         triangle = triangle.extended(
             np.column_stack([first[:, :-3], second[:, :-3], shift, first[:, -2]]), first[:, -1]
         )
+    if large.triangle.unabsorbed is not None and small.triangle.unabsorbed is not None:
+        before = [large.triangle.unabsorbed, small.triangle.unabsorbed]
+        lengths = np.r_[before[0][:-1], before[1], before[0][-1]]
+        triangle = triangle.after_absorbing(large.triangle.absorbed, lengths)
+    if {*one.design.formula.absorbed_labels} != {*other.design.formula.absorbed_labels}:
+        return None
     units = [range(widths[0]), range(widths[0], sum(widths) + 1)]
     problem = problem_of(triangle, large.intercept, units)
     if problem.measure([0, 1])[1] != problem.measure([0])[1]:
@@ -81,7 +87,9 @@ def nesting(one: Model, other: Model) -> Hypothesis | None:
 
 def _moments(model: Model) -> Floats:
     """The total weight, and the response's weighted sum of squares."""
-    return np.array([model.triangle.r[0, 0] ** 2, np.sum(model.triangle.system(False)[:, -1] ** 2)])
+    triangle, weight = model.triangle, model.total_weight
+    spread = model.total_sum_of_squares or np.sum(triangle.system(True)[:, -1] ** 2)
+    return np.array([weight, spread + weight * triangle.means[-1] ** 2])
 
 
 def _columns(model: Model) -> Iterator[Floats]:

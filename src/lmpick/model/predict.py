@@ -1,7 +1,7 @@
 """Predictions for new rows, a batch at a time."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,10 +9,13 @@ import numpy as np
 import polars as pl
 
 from lmpick.arrays import Bools, Floats
+from lmpick.design.absorption import factor_values
 from lmpick.design.design import Block, Design, NewRows
+from lmpick.design.keys import JOINT, UNKNOWN, text_of
 from lmpick.design.response import BackTransform, back_transform, on_response_scale
 from lmpick.distributions import t_critical
 from lmpick.errors import DataError, LmpickError, OptionError, listing
+from lmpick.formula.syntax import Node
 from lmpick.model.aliasing import Dependencies
 from lmpick.model.cautions import Cautions, Flagged
 from lmpick.model.record import Model
@@ -84,7 +87,7 @@ class Predictor:
         if request.weights is not None or (ready := self._plain_row(data)) is None:
             return None
         self.check(request)
-        new = self.design.encode_open(ONE_ROW, ready)
+        new = self.design.encode_open(ONE_ROW, ready, self._absorbing)
         if (found := self._predicted(new, ONE_ROW, request, 0, None)).flags:
             cautions = Cautions()
             cautions.add(found.flags, 1)
@@ -103,7 +106,11 @@ class Predictor:
         before = 0
         for batch in (batch for part in found.parts for batch in slices(part, design)):
             yield self._predicted(
-                design.encode_open(batch), batch, request, before, source.pandas_index
+                design.encode_open(batch, None, self._absorbing),
+                batch,
+                request,
+                before,
+                source.pandas_index,
             )
             before += len(batch)
 
@@ -121,16 +128,20 @@ class Predictor:
     def _predicted(
         self, new: NewRows, batch: pl.DataFrame, request: Request, before: int, index: Any
     ) -> Predicted:
-        if new.unseen and request.unseen == "error":
-            raise _refusal(self.design, new, before, index)
-        block = new.block
+        block, marks, new_levels = self._with_effects(new)
+        if (unknown := new.unseen | new_levels) and request.unseen == "error":
+            raise _refusal(self.design, replace(new, unseen=unknown), before, index)
         weights = None if request.weights is None else batch[request.weights].to_numpy()[block.rows]
         values, leverage = self._intervals(block, weights, request.level)
         lost: dict[Term, Bools] = {
             (label,): found.is_not_null().to_numpy() for label, found in new.unseen.items()
         }
-        marks = {}
-        broken = self._dependencies.broken_by(block.matrix) & np.isfinite(values[0])
+        if request.unseen == "null":  # or else they have the average effect
+            lost |= {(k,): found.is_not_null().to_numpy() for k, found in new_levels.items()}
+        if self._absorbing:  # what the factors determine cannot be told from a row's own values
+            broken, leverage = np.zeros(len(block), dtype=np.bool_), 0 * leverage
+        else:
+            broken = self._dependencies.broken_by(block.matrix) & np.isfinite(values[0])
         if request.unseen != "error" and broken.any():
             for term, rows in self._unseen.empty_cells(block.matrix).items():
                 rows = rows & broken
@@ -156,6 +167,27 @@ class Predictor:
         if leverage.max(initial=0.0) > FAR * self._mean_leverage:
             marks["far"] = Flagged(leverage > FAR * self._largest_leverage)
         return _spread(new, values, marks, len(batch))
+
+    @cached_property
+    def _absorbing(self) -> dict[str, Node]:
+        return self.design.formula.absorbing
+
+    def _with_effects(self, new: NewRows) -> tuple[Block, dict[str, Flagged], dict[str, pl.Series]]:
+        """The rows with their absorbed effects as an offset, any flag, and the unseen levels."""
+        block, formula = new.block, self.design.formula
+        if (effects := self.model.fixed_effects) is None:
+            return block, {}, {}
+        codes, unseen, labels = [], {}, formula.absorbed_labels
+        values = factor_values(formula, new.values)
+        for label, keys, value in zip(labels, effects.levels, values, strict=True):
+            codes.append(keys.codes(value)[block.rows])
+            if (known := codes[-1] != UNKNOWN).all():
+                continue
+            names = text_of(value).gather(block.rows).str.replace_all(JOINT, "_")
+            unseen[label] = names.set(pl.Series(known), None)
+        unlinked = effects.unlinked(codes)
+        marks = {"unlinked": Flagged(unlinked, labels)} if unlinked.any() else {}
+        return replace(block, offset=block.offset + effects.at(codes)), marks, unseen
 
     def own(self, request: Request) -> pl.DataFrame:
         """For the rows used, with `row` their position. Each has the weight that it had then."""
@@ -214,6 +246,8 @@ class Predictor:
         whitened = solution.whitened(block.x)
         mean = model.qty.linear(whitened, solution.fitted(block.x) + block.offset)
         critical, fit, std_errors = t_critical(level, mean.df), mean.values, mean.std_errors
+        if self._absorbing:  # the error of an absorbed effect is not worked out
+            std_errors = np.full(len(fit), np.nan)
         leverage = leverages(whitened)
         if model.separation is not None:
             (rows,) = (moves := model.separation.along(block.x)).nonzero()
@@ -296,9 +330,12 @@ def _refusal(design: Design, new: NewRows, before: int, index: Any) -> DataError
     label, found = next(iter(new.unseen.items()))
     level = found.drop_nulls()[0]
     rows = new.block.rows[found.eq_missing(level).to_numpy()] + before
+    had, remedy = "", "with its average effect"
+    if label not in design.formula.absorbed_labels:
+        had = f" They had {listing(design.codings[label].levels or (), 8)}."
+        remedy = f"without {label}"
     return DataError(
         f"The level '{level}' of {label}, in {rows_at(rows.tolist(), index, kind='new ')}, did not "
-        f"occur in the rows used for fitting. They had "
-        f"{listing(design.codings[label].levels or (), 8)}. To predict such rows without "
-        f'{label}, pass unseen="average" (--unseen average); for no prediction, unseen="null".'
+        f"occur in the rows used for fitting.{had} To predict such rows {remedy}, pass "
+        'unseen="average" (--unseen average); for no prediction, unseen="null".'
     )

@@ -18,6 +18,7 @@ from lmpick.linalg.triangle import Triangle, lengths
 from lmpick.model.estimates import Estimates
 from lmpick.model.families import USUAL, Family, Statistics, Totals
 from lmpick.model.fitted import Fitted
+from lmpick.model.fixed_effects import FixedEffects
 from lmpick.model.row_summary import RowSummary, leverages, row_summariser
 from lmpick.model.sample import Sample
 from lmpick.model.separation import Separation
@@ -60,6 +61,7 @@ class Model:
     saved_summary: RowSummary | None = None  # likewise; format version 1 has none
     covariance_note: str = ""  # a line that says which errors, with their clusters or lags
     saved_typical: TypicalValues | None = None
+    saved_effects: FixedEffects | None = None
 
     @property
     def intercept(self) -> bool:
@@ -80,6 +82,17 @@ class Model:
         return float(self.solution.exact_rss**0.5)
 
     @property
+    def total_sum_of_squares(self) -> float | None:
+        """Of the response, before any factors were absorbed; None if there are none."""
+        return self.triangle.total_unabsorbed
+
+    @cached_property
+    def fixed_effects(self) -> FixedEffects | None:
+        if self.design.absorption is None:
+            return self.saved_effects
+        return FixedEffects.of(self.design, self.solution)
+
+    @property
     def totals(self) -> Totals:
         if self.likelihood is not None:
             return self.likelihood
@@ -92,6 +105,7 @@ class Model:
             deviance=solution.rss,
             explained=solution.explained,
             constant=triangle.log_weight,
+            unabsorbed=self.total_sum_of_squares,
         )
 
     @cached_property
@@ -163,12 +177,14 @@ class Model:
             raise DataError(f"{purpose} needs the rows, and a saved model has none. Fit it again.")
         return self.training
 
-    def total(self, work: Callable[[Block], Result], doing: str) -> Result:
+    def total(self, work: Callable[[Block], Result], doing: str, *, dense: bool = True) -> Result:
         """One pass over the working rows, on which the solution is a weighted least-squares fit.
 
         With `blocks`, `whole` and `on_working_rows`, it is the only way from a model to its rows.
         """
-        return self.data(doing).rows.total(self.design, self.on_working_rows(work), doing)
+        return self.data(doing).rows.total(
+            self.design, self.on_working_rows(work), doing, dense=dense
+        )
 
     def blocks(self, purpose: str) -> Iterator[Block]:
         return map(self._working, self.data(purpose).rows.blocks(self.design))
@@ -210,7 +226,7 @@ class Model:
     def fitted(self) -> Fitted:
         """The coefficients alone. An aliased one is zero."""
         terms, columns = tuple(range(len(self.design.spans))), range(self.design.width)
-        origin = self.triangle.origin[:-1] * self.intercept
+        origin = self.triangle.centre(self.intercept)[:-1]
         return Fitted.of(terms, columns, self.solution, origin).separated(self.separation, columns)
 
     @property
@@ -245,7 +261,12 @@ class Model:
     def mean_at(self, matrix: Floats, offset: Floats | float = 0.0) -> Estimates:
         """The mean response at rows of the design. An aliased column counts for nothing."""
         solution = self.solution
-        return self.qty.linear(solution.whitened(matrix), solution.fitted(matrix) + offset)
+        mean = self.qty.linear(solution.whitened(matrix), solution.fitted(matrix) + offset)
+        if not self.triangle.absorbed or mean.root is None:
+            return mean
+        # The absorbed effects are at their average, whose error no slope shares.
+        error = classical(solution, self.triangle).scale / (mean.scale * self.total_weight**0.5)
+        return replace(mean, root=np.pad(mean.root, ((0, 0), (0, 1)), constant_values=error))
 
     @property
     def anonymous(self) -> "Model":

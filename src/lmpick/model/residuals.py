@@ -1,6 +1,7 @@
 """The residuals and leverage of a block of rows."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -16,20 +17,20 @@ class Residuals:
     raw: Floats
     scaled: Floats  # times the root of the weight
     basis: Floats  # these rows of an orthonormal basis of the weighted design
-    leverage: Floats
-    spare: Floats  # one minus the leverage; NaN where the leverage is one
+    block: Block
 
     @staticmethod
     def of(solution: Solution, block: Block) -> "Residuals":
         root = 1.0 if block.weights is None else np.sqrt(block.weights)
         raw = block.residuals(solution)
-        basis = (solution.whitened(block.x).T * root).T
-        leverage = np.einsum("ij,ij->i", basis, basis)
-        full = leverage > FULL_LEVERAGE
-        return Residuals(
-            raw,
-            raw * root,
-            basis,
-            np.where(full, 1.0, leverage),
-            np.where(full, np.nan, 1 - leverage),
-        )
+        return Residuals(raw, raw * root, (solution.whitened(block.x).T * root).T, block)
+
+    @cached_property
+    def leverage(self) -> Floats:
+        found = np.einsum("ij,ij->i", self.basis, self.basis) + self.block.absorbed_leverage()
+        return np.where(found > FULL_LEVERAGE, 1.0, found)
+
+    @cached_property
+    def spare(self) -> Floats:
+        """One minus the leverage; NaN where the leverage is one."""
+        return np.where(self.leverage == 1, np.nan, 1 - self.leverage)

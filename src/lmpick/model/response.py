@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from lmpick.design.block import Block
-from lmpick.errors import DataError
+from lmpick.errors import DataError, listing
 from lmpick.formula.syntax import spell
 from lmpick.linalg.rank import scaled
 from lmpick.model.families import FOR_EVENTS
@@ -57,6 +57,11 @@ def check_response(sample: Sample) -> None:
                 'robust="HC0" (--robust HC0).'
             )
     if not scaled(sample.triangle.take([]), design.formula.intercept).matrix.any():
+        if absorbed := design.formula.absorbed_labels:
+            raise DataError(
+                f"The effects of {listing(absorbed)} fit the response {name} exactly, so there is "
+                "nothing left to explain."
+            )
         raise DataError(
             f"The response {name} is the same in every row used, so there is nothing to explain."
         )

@@ -18,6 +18,7 @@ from lmpick.model.families.generalised import Generalised
 from lmpick.model.fitted import Fitted
 from lmpick.model.likelihood import Likelihood
 from lmpick.model.unseen import Unseen
+from lmpick.passes.absorbing import with_effects
 from lmpick.passes.dataset import Dataset, survey_of
 from lmpick.passes.discreet import for_pickle
 from lmpick.passes.options import ModelOptions
@@ -134,11 +135,21 @@ class Sample:
 
     def of_block(self, block: Block) -> Self:
         """Other rows, which are at hand."""
+        block = block.absorbed_anew()
         return replace(self, triangle=block.triangle(), rows=None, block=block, within=None)
 
-    def over(self, parts: Sequence[Part], design: Design | None = None) -> Self:
-        """Other rows, or the same ones under another design. It takes a pass."""
+    def over(
+        self, parts: Sequence[Part], design: Design | None = None, *, held_out: bool = False
+    ) -> Self:
+        """Other rows, or the same ones under another design. It takes a pass.
+
+        Absorbed effects are learned anew, unless the rows are `held_out`.
+        """
         design, own = design or self.design, self.source
+        if not held_out:
+            design = with_effects(design, parts, own.workers)
+        elif design.absorption is not None:
+            design = replace(design, absorption=replace(design.absorption, drops_others=False))
         table = Table(dict(design.schema.columns), tuple(parts))
         triangle, rows = reduce_rows(design, own.source, table, own.workers, None)
         rows = replace(rows, columns=own.columns, label=own.label, label_given=own.label_given)
@@ -187,7 +198,7 @@ class Sample:
 
     def fitted(self, terms: tuple[int, ...], solution: Solution, unseen: Unseen | None) -> Fitted:
         """From a solution on the columns of these terms."""
-        origin = self.triangle.origin[:-1] * solution.intercept
+        origin = self.triangle.centre(solution.intercept)[:-1]
         return Fitted.of(terms, self.columns(terms), solution, origin, unseen)
 
     def with_levels(self, found: Mapping[str, set[str]]) -> Self:

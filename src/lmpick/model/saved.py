@@ -21,6 +21,7 @@ from lmpick.linalg.solve import Solution
 from lmpick.linalg.triangle import Triangle
 from lmpick.model.estimates import Estimates
 from lmpick.model.families import FAMILIES, Family, Totals
+from lmpick.model.fixed_effects import FixedEffects
 from lmpick.model.lone import warn_of_lone_rows
 from lmpick.model.migrations import migrated
 from lmpick.model.record import Model, classical
@@ -77,7 +78,9 @@ def _content(model: Model, quantiles: Floats) -> dict[str, Any]:
             "essential": sorted(account.essential),
             "outside": account.outside,
             "filled": dict(account.filled),
+            "singletons": account.singletons,
         },
+        "absorbed": _absorbed(model),
         "residual_quantiles": quantiles.tolist(),
         "row_summary": None if (summary := model.row_summary) is None else asdict(summary),
         "typical": asdict(model.typical) if model.training or model.saved_typical else None,
@@ -123,6 +126,12 @@ def _restore(content: dict[str, Any]) -> Model:
         int(saved["n"]),
         float(saved["log_weight"]),
     )
+    effects = None
+    if design.formula.absorbed:
+        saved = content["absorbed"]
+        before = _vector(saved["lengths"], width + 1)
+        triangle = replace(triangle, absorbed=int(saved["coefficients"]), unabsorbed=before)
+        effects = FixedEffects.from_json(saved, len(design.formula.absorbed))
     saved, intercept = content["solution"], design.formula.intercept
     kept = np.arange(width)[np.array(saved["kept"], dtype=np.int64)]
     rank = len(kept) + intercept
@@ -148,6 +157,7 @@ def _restore(content: dict[str, Any]) -> Model:
         essential=frozenset(rows["essential"]),
         outside=int(rows["outside"]),
         filled=Counter(rows["filled"]),
+        singletons=int(rows["singletons"]),
     )
     family = _family(**content["family"])
     model = Model(
@@ -161,6 +171,7 @@ def _restore(content: dict[str, Any]) -> Model:
         cut_short=bool(content["cut_short"]),
         family=family,
         saved_typical=content["typical"] and TypicalValues.from_json(content["typical"]),
+        saved_effects=effects,
         saved_quantiles=_vector(content["residual_quantiles"], 5),
         saved_summary=_row_summary(content["row_summary"]),
     )
@@ -193,6 +204,12 @@ def _family(name: str, **parameters: Any) -> Family:
     return replace(FAMILIES[name], **parameters)
 
 
+def _absorbed(model: Model) -> dict[str, Any] | None:
+    if (effects := model.fixed_effects) is None or (before := model.triangle.unabsorbed) is None:
+        return None
+    return {"coefficients": model.triangle.absorbed, "lengths": before.tolist()} | effects.to_json()
+
+
 def _covariance(model: Model) -> dict[str, Any]:
     """The root is null where the errors are undefined, as HC3 is at a leverage of one."""
     qty = model.qty
@@ -201,6 +218,7 @@ def _covariance(model: Model) -> dict[str, Any]:
         "kind": model.covariance,
         "note": model.covariance_note,
         "root": root.tolist() if np.isfinite(root).all() else None,
+        "negative": None if qty.negative is None else qty.negative.tolist(),
         "df": defined(qty.df),  # JSON has no infinity
         "scale": float(qty.scale),
         "floor": float(qty.floor),
@@ -219,6 +237,9 @@ def _with_covariance(model: Model, saved: dict[str, Any]) -> Model:
         float(saved["scale"]),
         float(saved["floor"]),
     )
+    if saved["negative"] is not None:
+        negative = np.asarray_chkfinite(saved["negative"], np.float64).reshape(len(values), -1)
+        qty = replace(qty, negative=negative)
     return replace(
         model, qty=qty, covariance=str(saved["kind"]), covariance_note=str(saved["note"])
     )

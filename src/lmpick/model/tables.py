@@ -18,13 +18,21 @@ def gaps(model: Model) -> pl.DataFrame:
     return pl.DataFrame(rows, schema=schema, orient="row")
 
 
+def fixed_effects(model: Model) -> pl.DataFrame:
+    if (effects := model.fixed_effects) is None:
+        raise OptionError(
+            "This model absorbs no factors. Put them after a bar, as in 'y ~ x | firm + year'."
+        )
+    return effects.table(model.design.formula.absorbed_labels, model.fitted.coefficients[0])
+
+
 def by_coefficient(model: Model, matrix: Floats) -> pl.DataFrame:
     return table(dict(zip(distinct_names(model.design), matrix.T, strict=True)))
 
 
 def model_matrix(model: Model) -> tuple[pl.DataFrame, Ints]:
     """With the position of each row in the data."""
-    block = model.data("model_matrix").rows.whole(model.design, "model_matrix")
+    block = model.data("model_matrix").rows.whole(model.design.with_effects(None), "model_matrix")
     ones = np.ones((len(block), int(model.intercept)))
     return by_coefficient(model, np.hstack([ones, block.matrix[:, :-1]])), block.rows
 

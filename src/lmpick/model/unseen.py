@@ -13,7 +13,7 @@ import numpy as np
 from lmpick.arrays import Bools, Floats, Ints
 from lmpick.design.design import Design, Key
 from lmpick.linalg.solve import Solution, solve
-from lmpick.linalg.triangle import Triangle, triangulate
+from lmpick.linalg.triangle import Triangle
 from lmpick.model.aliasing import Dependencies
 
 Term = tuple[str, ...]
@@ -113,9 +113,7 @@ class Unseen:
         mapping = np.zeros((design.width + 1, len(sums)))
         for place, columns in enumerate(sums):
             mapping[columns, place] = 1.0
-        inner = mapping[[*self._columns, -1]]
-        r = triangulate(np.asfortranarray(np.c_[whole.r[:, 0], whole.r[:, 1:] @ inner]))
-        triangle = Triangle(r, whole.origin @ inner, whole.n)
+        triangle = whole.combined(mapping[[*self._columns, -1]])
         return Fallback(mapping, solve(triangle, design.formula.intercept))
 
 

@@ -66,7 +66,7 @@ def submodel_suffices(
     axes, upper = np.linalg.qr(pool.about(origin)[:, [*range(model.intercept), *(kept + 1)]])
     # Every column as a combination of the model's own, and so in the coordinates of its Q'y.
     columns = solution.triangle @ back_substitute(
-        upper, axes.T @ pool.about(pool.origin * intercept)
+        upper, axes.T @ pool.about(pool.centre(intercept))
     )
     independent = np.array(smaller, dtype=np.int64)[solve(pool.take(smaller), intercept).kept]
     inside = columns[:, [*range(intercept), *(independent + 1)]]

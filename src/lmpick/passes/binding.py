@@ -39,9 +39,7 @@ def open_new(data: Any) -> Source:
 
 def needed_columns(design: Design, *, with_response: bool) -> list[str]:
     formula, trained = design.formula, design.schema.columns
-    nodes = (
-        design.nodes.values() if with_response else [*formula.variables.values(), *formula.offsets]
-    )
+    nodes = design.nodes.values() if with_response else formula.nodes[1:]
     return list(dict.fromkeys(n for node in nodes for n in names_in(node) if n in trained))
 
 

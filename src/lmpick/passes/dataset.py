@@ -16,6 +16,7 @@ from lmpick.formula.parser import parse
 from lmpick.formula.syntax import Formula, Name, Node, names_in, quote_name, walk
 from lmpick.formula.terms import Terms, expand
 from lmpick.linalg.triangle import Triangle
+from lmpick.passes.absorbing import with_effects, with_levels, without_singletons
 from lmpick.passes.dot import Reason, Screening, in_words, set_aside
 from lmpick.passes.options import ModelOptions
 from lmpick.passes.rows import Rows, reduce_rows
@@ -72,12 +73,12 @@ class Dataset:
     @property
     def carried(self) -> list[str]:
         """The columns that every block has, whether or not the model uses them."""
-        return list(dict.fromkeys(filter(None, [self.options.cluster, self.options.order])))
+        return list(dict.fromkeys(filter(None, [*self.options.clusters, self.options.order])))
 
     @property
     def free_columns(self) -> list[str]:
         """The columns that a dot may stand for."""
-        aside = {self.options.weights, self.label, self.source.row_names, self.options.cluster}
+        aside = {self.options.weights, self.label, self.source.row_names, *self.options.clusters}
         aside.update(self.source.index_names)
         return [name for name in self.source.names if name not in aside]
 
@@ -111,7 +112,7 @@ class Dataset:
         model = expand(formula, self.free_columns)
         for call in calls_in(model.removed):  # they are never evaluated
             arguments(call)
-        reasons = set_aside(formula, self.source, filter(None, [self.options.cluster]))
+        reasons = set_aside(formula, self.source, self.options.clusters)
         reasons |= self._unusable(formula, model, wanted)
         if not reasons:
             return self, model
@@ -145,17 +146,45 @@ class Dataset:
         """The learned design, and the triangle of the rows that it can use."""
         self.check_names(model.nodes)
         table = self.table(model)
-        run, draft = partial(survey_of, table.parts, self.workers), self.draft(model, table)
-        if self.options.missing == "fill":
-            draft = with_fills(draft, run)
-        design = learn(draft, run, self.source.pandas_index)
+        design = self._learned(self.draft(model, table), table)
+        if model.absorbed:
+            design = self._without_singletons(design, table)
         if for_search:
             design = checked_width(replace(design, for_search=True))
+        if design.absorption and not design.absorption.covers(design.keys):
+            design = with_effects(design, table.parts, self.workers)
         return design, *reduce_rows(design, self.source, table, self.workers, self.label)
+
+    def _without_singletons(self, design: Design, table: Table) -> Design:
+        """With the absorbed levels. What else is learned from the rows used is learned again."""
+        if self.options.regains:
+            raise OptionError(
+                'Absorbed factors cannot regain rows. Use missing="fill" (--missing fill).'
+            )
+        model, index = design.formula, self.source.pandas_index
+        names = [
+            name
+            for name in table.columns
+            if any(name in names_in(n) for n in model.absorbing.values())
+        ]
+        keys = self.source.select(names, factors=design.factor_columns) if names else table
+        design = with_levels(design, keys.parts, self.workers, self.factors)
+        design = without_singletons(design, table.parts, self.workers, index)
+        if design.effects or not (design.factors or design.schema.fills):
+            return design
+        draft = replace(self.draft(model, table), absorption=design.absorption)
+        return self._learned(draft, table)
+
+    def _learned(self, draft: Design, table: Table) -> Design:
+        run = partial(survey_of, table.parts, self.workers)
+        if self.options.missing == "fill":
+            draft = with_fills(draft, run)
+        return learn(draft, run, self.source.pandas_index)
 
     def draft(self, model: Terms, table: Table) -> Design:
         """The design before anything is learned from the rows."""
-        factors = {name: levels for name, levels in self.factors.items() if name in table.columns}
+        own = table.columns.keys() - model.keys_only  # any value is a level there already
+        factors = {name: levels for name, levels in self.factors.items() if name in own}
         schema = Schema(table.columns, factors, self.learned)
         return Design(
             model, schema, {}, self.weight_text, subset=self.options.subset, rare=self.options.rare
@@ -170,7 +199,9 @@ class Dataset:
         names = list(dict.fromkeys(n for node in nodes for n in names_in(node) if n in present))
         factors = (self.factors.keys() | made_factors(nodes)) & set(names)
         extra = [name for name in self.carried if name not in names]
-        factors |= set(extra) & {self.options.cluster}  # its values are only names, so any will do
+        factors |= (set(extra) & {*self.options.clusters}) | (
+            model.keys_only & present
+        )  # only names
         return self.source.select([*names, *extra], factors=factors)
 
     def check_names(self, nodes: Sequence[Node]) -> None:

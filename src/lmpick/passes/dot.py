@@ -181,7 +181,7 @@ class Screening:
             reasons = self._on_complete_rows(
                 [n for n in doubtful if n not in cheap], incomplete, reasons
             )
-        if not self.design.formula.intercept:  # a column of ones may be there to take its place
+        if not self.design.formula.has_constant:  # a column of ones may be there to take its place
             for name in [n for n in dotted if self._is_intercept(n, reasons, found)][:1]:
                 del reasons[name]
         return {name: reasons[name] for name in dotted if name in reasons}

@@ -1,6 +1,8 @@
 """The options of a model, which `fit` and `select` share."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import cast
 
 from lmpick.arguments import check_whole
 from lmpick.errors import OptionError
@@ -18,7 +20,7 @@ class ModelOptions:
     rare: int | None = None
     robust: str | None = None
     lags: int | None = None
-    cluster: str | None = None
+    cluster: str | Sequence[str] | None = None
     order: str | None = None
 
     def __post_init__(self) -> None:
@@ -32,6 +34,17 @@ class ModelOptions:
         for name, least in [("rare", 1), ("lags", 0)]:
             if (value := getattr(self, name)) is not None:
                 object.__setattr__(self, name, check_whole(name, value, least))
+
+    @property
+    def clusters(self) -> tuple[str, ...]:
+        if isinstance(self.cluster, list | tuple):
+            return tuple(self.cluster)
+        return () if self.cluster is None else (cast(str, self.cluster),)
+
+    @property
+    def first_cluster(self) -> str | None:
+        """The one whose rows stay together in folds and resamples."""
+        return next(iter(self.clusters), None)
 
     @property
     def regains(self) -> bool:

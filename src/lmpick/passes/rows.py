@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from lmpick.arrays import Ints
+from lmpick.design.absorption import Absorption
 from lmpick.design.account import Account
 from lmpick.design.codec import from_json, to_json
 from lmpick.design.design import Block, Design
@@ -40,10 +41,10 @@ class PlacedPart:
     def batches(self) -> Iterator[pl.DataFrame]:
         return self.part.batches()
 
-    def blocks(self, design: Design) -> Iterator[Block]:
+    def blocks(self, design: Design, *, dense: bool = True) -> Iterator[Block]:
         """One for each batch, even if it has no usable row."""
         read, used = self.read_before, self.used_before
-        for batch in slices(self.part, design):
+        for batch in slices(self.part, design, dense=dense):
             block, account = design.encode(batch)
             yield replace(
                 block, rows=block.rows + read, used_before=used, batch=batch, read_before=read
@@ -58,10 +59,11 @@ class _Encoded:
     """A part whose batches are the blocks of a design."""
 
     part: PlacedPart
-    portable: "_Portable"
+    portable: "Portable"
+    dense: bool
 
     def batches(self) -> Iterator[Block]:
-        return (block for block in self.part.blocks(self.portable.design) if len(block.rows))
+        return filter(len, self.part.blocks(self.portable.design, dense=self.dense))
 
 
 @dataclass(frozen=True)
@@ -78,9 +80,14 @@ class Rows:
     label_given: bool = False  # by the user
     numbered: bool = False  # a pandas index does not name the rows
 
-    def total(self, design: Design, work: Callable[[Block], Result], doing: str) -> Result:
-        """The results of all blocks, merged in order by `+`. `work` must pickle."""
-        found = self.workers.total(work, self._encoded(design), doing, design.width)
+    def total(
+        self, design: Design, work: Callable[[Block], Result], doing: str, *, dense: bool = True
+    ) -> Result:
+        """The results of all blocks, merged in order by `+`. `work` must pickle.
+
+        Work that is not `dense` never writes a block's dummies out, and gets larger blocks.
+        """
+        found = self.workers.total(work, self._encoded(design, dense), doing, design.width)
         assert found is not None  # a model has rows
         return found
 
@@ -95,7 +102,7 @@ class Rows:
         factors = design.factor_columns | (set(wanted) - design.schema.columns.keys())
         factors |= {name for name, column in self.columns.items() if column.kind == "text"}
         table = self.source.select(wanted, factors=factors)
-        job = partial(_account_of, _Portable(design))
+        job = partial(_account_of, Portable(design))
         placed, account = _placed(table.parts, self.workers.map(job, table.parts, "Counting rows"))
         if account.used != self.account.used:
             raise DataError(CHANGED)
@@ -112,8 +119,8 @@ class Rows:
             return vars(replace(self))
         return vars(replace(self, source=Snapshot(self.source.name, {}, ()), columns={}, parts=()))
 
-    def _encoded(self, design: Design) -> list[_Encoded]:
-        return [_Encoded(part, _Portable(design)) for part in self.parts if part.used]
+    def _encoded(self, design: Design, dense: bool = True) -> list[_Encoded]:
+        return [_Encoded(part, Portable(design), dense) for part in self.parts if part.used]
 
     def whole(self, design: Design, purpose: str) -> Block:
         """All usable rows at once."""
@@ -191,7 +198,7 @@ def require_memory(source: Source, purpose: str) -> None:
 def reduce_rows(
     design: Design, source: Source, table: Table, workers: Workers, label: str | None
 ) -> tuple[Triangle, Rows]:
-    job = partial(_reduce_part, _Portable(design))
+    job = partial(_reduce_part, Portable(design))
     found = merged(workers.map(job, table.parts, "Reading parts", design.width))
     found = found or _Reduction(None, ())
     parts, account = _placed(table.parts, found.accounts)
@@ -201,6 +208,8 @@ def reduce_rows(
         triangle = found.root.triangle
     if not np.abs(triangle.r).max() < 1e150:
         raise DataError("A term's values are too large to square. Rescale its columns.")
+    if design.effects:
+        triangle = design.effects.finished(triangle)
     return triangle, Rows(source, table.columns, parts, account, workers, label, table.notes)
 
 
@@ -233,20 +242,20 @@ def slices(part: Part, design: Design, *, dense: bool = True) -> Iterator[pl.Dat
 
 
 @dataclass(frozen=True)
-class _Portable:
+class Portable:
     """A design that travels to other processes as its JSON values."""
 
     design: Design
 
     def __reduce__(self) -> tuple[object, ...]:
-        return _arrive, (to_json(self.design),)
+        return _arrive, (to_json(self.design), self.design.trimmed().absorption)
 
 
-def _arrive(data: dict[str, object]) -> _Portable:
-    return _Portable(from_json(data))
+def _arrive(data: dict[str, object], absorption: Absorption | None) -> Portable:
+    return Portable(replace(from_json(data), absorption=absorption))
 
 
-def _reduce_part(portable: _Portable, part: Part) -> _Reduction:
+def _reduce_part(portable: Portable, part: Part) -> _Reduction:
     design, root, total = portable.design, None, Account()
     for batch in slices(part, design, dense=False):
         block, account = design.encode(batch)
@@ -257,6 +266,6 @@ def _reduce_part(portable: _Portable, part: Part) -> _Reduction:
     return _Reduction(root, (total,))
 
 
-def _account_of(portable: _Portable, part: Part) -> Account:
+def _account_of(portable: Portable, part: Part) -> Account:
     design = portable.design.with_terms([])
     return sum((design.encode(batch)[1] for batch in part.batches()), Account())

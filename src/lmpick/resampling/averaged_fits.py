@@ -125,9 +125,11 @@ def _blend(choice: SubsetResult, subsets: Sequence[Subset], weights: Floats) -> 
         np.add.at(slopes, columns, weights[places, None] * own)
     slopes /= scaled(search.sample.triangle, problem.intercept).scales[:-1]
     r, origin = search.sample.triangle.r.copy(), search.sample.triangle.origin.copy()
-    first = int(problem.intercept)  # with an intercept, the fit keeps the response's mean
+    first = int(
+        search.sample.design.formula.has_constant
+    )  # with it, the fit keeps the response's mean
     r[first:, -1] = r[first:, 1:-1] @ slopes
-    if not problem.intercept:
+    if not first:
         origin[-1] = origin[:-1] @ slopes
     design = search.design_of({unit for model in subsets for unit in model.units})
     triangle = replace(search.sample.triangle, r=r, origin=origin).take(

@@ -97,7 +97,7 @@ def over_models(search: Search, models: Sequence[tuple[int, ...]] | None, seed: 
     if models is None or not full.rank:
         return bound
 
-    origin = triangle.origin * intercept
+    origin = triangle.centre(intercept)
     columns = triangle.about(origin)[:, :-1]  # the ones, then the design's
     basis, upper = np.linalg.qr(columns[:, np.r_[: int(intercept), full.kept + 1]])
     # Fixed signs give the draws the same meaning, however the rows were batched.

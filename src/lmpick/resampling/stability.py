@@ -128,7 +128,7 @@ def stability(
     seconds = seconds_for(choice.options.time_limit, time_limit)
     choice.sample.source.require_memory("stability")
     sample, deadline = choice.sample.with_every_level(), Deadline.after(seconds)
-    column = sample.options.cluster if by is None else by or None
+    column = sample.options.first_cluster if by is None else by or None
     resampler = _Resampler.of(sample, choice.procedure, column)
     size = int(share * len(resampler))
     if size < 2:
@@ -243,6 +243,7 @@ def _r_squared(fit: Fitted, sample: Sample) -> float:
 
     null = replace(sample.null, origin=fit.origin, slopes=0 * fit.slopes)
     left, total = sample.total(deviances, "Scoring")
+    total = sample.triangle.total_unabsorbed or total
     return float(1 - left / total) if total else 1.0
 
 

@@ -180,6 +180,22 @@ class Fit(FitPredictions, FitTests, FitGroups, FitDiagnostics):
             tables.by_coefficient(model, model.estimates.covariance), model.design.names
         )
 
+    def fixed_effects(self) -> Frame:
+        """The effects of the factors after the formula's bar, as fixest's `fixef` gives them.
+
+        The first factor's effects hold the constant. Each other factor has a level at zero in
+        every group of levels that the rows connect.
+
+        Returns:
+            `factor, level, estimate`.
+
+        Examples:
+            >>> fit = lp.fit("hwy ~ displ | drv", "examples/mpg.csv")
+            >>> fit.fixed_effects()["estimate"].round(2).to_list()
+            [30.83, 35.62, 36.08]
+        """
+        return self._deliver(tables.fixed_effects(self.record))
+
     def model_matrix(self) -> Frame:
         """The design, as R's `model.matrix` gives it.
 

@@ -64,6 +64,7 @@ class Problem:
     max_size: int  # at least the size of the forced units
     log_weight: float = 0.0  # the sum of log w: it shifts a reported likelihood, never a choice
     absorbed: int = 0  # coefficients that were projected out besides the intercept
+    unabsorbed: float | None = None  # the total sum of squares before they were
     likelihood: Deviances | None = None  # with it, the matrix gives the ranks alone
 
     def df_residual(self, size: Size) -> Size:

@@ -36,14 +36,21 @@ def problem_of(
         max_size=room if max_size is None else min(room, max_size),
         log_weight=triangle.log_weight,
         absorbed=triangle.absorbed,
+        unabsorbed=triangle.total_unabsorbed,
     )
 
 
-def press_of(problem: Problem, triangle: Triangle, matrix: Floats, weights: Floats | None) -> Press:
-    """`matrix` holds the rows that `triangle` was made from."""
+def press_of(
+    problem: Problem,
+    triangle: Triangle,
+    matrix: Floats,
+    weights: Floats | None,
+    absorbed: Floats | float = 0.0,
+) -> Press:
+    """`matrix` holds the rows of `triangle`, and `absorbed` adds to their leverage."""
     weights = np.ones(len(matrix)) if weights is None else weights
-    if problem.intercept:
+    if problem.intercept or problem.absorbed:
         matrix = (matrix - triangle.origin) - triangle.r[0, 1:] / triangle.r[0, 0]
     scales = np.append(scaled(triangle, problem.intercept).scales[:-1], 1.0)
     rows = np.asfortranarray(matrix * np.sqrt(weights)[:, None] / scales)
-    return Press(problem, rows, weights / weights.sum() * problem.intercept)
+    return Press(problem, rows, weights / weights.sum() * problem.intercept + absorbed)

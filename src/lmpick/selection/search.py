@@ -37,7 +37,8 @@ class Search:
 
     @property
     def is_wide(self) -> bool:
-        return 2 * self.candidates > self.sample.triangle.distinct
+        triangle = self.sample.triangle
+        return 2 * self.candidates > triangle.distinct - triangle.absorbed
 
     @property
     def criterion(self) -> str | float:
@@ -86,8 +87,15 @@ class Search:
         # The copies in a bootstrap sample are meant, so here every row counts.
         sample, inputs = self.sample, self.inputs(self.sample.triangle.n)
         if criterion.needs_rows:
+            sample.design.require_leverage(criterion.label)
             block = sample.source.whole(self.sample.design, criterion.label)
-            press = press_of(inputs.problem, self.sample.triangle, block.matrix, block.weights)
+            press = press_of(
+                inputs.problem,
+                self.sample.triangle,
+                block.matrix,
+                block.weights,
+                block.absorbed_leverage(),
+            )
             inputs = replace(inputs, press=press)
         # With regained rows each size has its own, so the elimination must go to its end.
         if to_the_end := options.each_size and sample.options.regains:
@@ -138,6 +146,7 @@ class Search:
     def saturated(self, size: int) -> bool:
         """Whether a model has nearly a coefficient for each distinct row, and so fits anything."""
         rows, intercept = self.sample.triangle.distinct, self.sample.design.formula.intercept
+        rows -= self.sample.triangle.absorbed
         return self.candidates + intercept >= rows and size + intercept >= rows - max(1, rows // 10)
 
     def check_not_saturated(self, outcome: Outcome) -> None:
@@ -195,5 +204,6 @@ class Search:
 
 def _safe_size(problem: Problem) -> int:
     """n / log n, on top of the forced terms if they alone reach that."""
-    size, forced = int(problem.n / math.log(max(problem.n, 3))), problem.measure(problem.forced)[1]
+    rows = problem.n - problem.absorbed
+    size, forced = int(rows / math.log(max(rows, 3))), problem.measure(problem.forced)[1]
     return min(problem.max_size, size if forced < size else forced + size)

@@ -85,7 +85,8 @@ class SubsetResult(SearchResult):
             raise OptionError(f"within is a share from 0 to 1, not {within!r}.")
         if self.outcome.task.problem.n != self.sample.triangle.n:
             raise OptionError("Rows were regained, so R² cannot be compared with the full model's.")
-        wanted = (1 - within) * self.full.stats.r_squared - 1e-12
+        stats = self.full.stats
+        wanted = (1 - within) * getattr(stats, "within_r_squared", stats.r_squared) - 1e-12
         problem = self.outcome.task.problem
         total = problem.deviance([])[0]
         # No model larger than a known good one need be searched for.

@@ -132,6 +132,7 @@ def _measures(
         rss,
         explained,
         own.constant if own else problem.log_weight,
+        unabsorbed=problem.unabsorbed,
     )
     stats = choice.sample.held_family.statistics(totals)
     return {name: value for name, value in vars(stats).items() if name != "f"} | {

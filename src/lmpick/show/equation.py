@@ -60,6 +60,8 @@ def equation(
     parts = _parts(design, values, digits or _enough_digits(finite), latex)
     for offset in design.formula.offsets:
         parts.append(f"+ {typeset(offset).within(PRODUCT) if latex else printable(_plain(offset))}")
+    for name in design.formula.absorbed_labels:
+        parts.append(rf"+ \alpha_{{{as_text(name)}}}" if latex else f"+ effect[{printable(name)}]")
     if model.separation is not None:
         parts.append(_infinite_part(model, digits, latex))
     return f"{_left(model, latex)} = {_sum(parts)}"

@@ -19,7 +19,7 @@ _BATCH_CELLS = 1_000_000
 _VIEWED_CELLS = 4_000_000  # a batch of doubles in memory is only a view, but each column has a cost
 _FEWEST_BATCH_ROWS = 2_048
 _BATCHES_IN_FORCED_PART = 4
-_SEALED_ROWS = 32_768
+_SEALED_ROWS = 8_192
 
 # Doubles stay in the caller's array, which may be strided, until a batch of them is needed.
 Cells = pl.Series | Floats

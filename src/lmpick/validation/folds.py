@@ -19,7 +19,7 @@ from lmpick.passes.dataset import survey_of
 from lmpick.passes.rows import PlacedPart
 from lmpick.validation.procedure import Procedure
 from lmpick.validation.schedule import Result, spread
-from lmpick.validation.splits import TRAINING, Split, TrainingPart, grouped
+from lmpick.validation.splits import TRAINING, Split, TrainingPart, by_fold
 
 DEFAULT_FOLDS = 10
 
@@ -41,10 +41,13 @@ def fold_count(folds: int | None, count: int, unit: str) -> int:
 
 def folds_of(sample: Sample, split: Split, procedure: Procedure) -> list[Fold]:
     """One pass makes them all, unless each must have rows or a design of its own."""
-    if procedure.needs_rows or sample.regains or must_relearn(sample.design):
+    design = sample.design
+    if procedure.needs_rows or sample.regains or design.absorption or must_relearn(design):
         places = [(r, fold) for r in range(split.repeats) for fold in range(split.folds)]
         return [Fold(*place, _read_anew(sample, split, *place)) for place in places]
-    found = sample.source.total(sample.design, partial(_roots, split), "Making folds, parts")
+    found = sample.source.total(
+        sample.design, partial(_roots, split), "Making folds, parts", dense=False
+    )
     return [fold for r in range(split.repeats) for fold in _merged(sample, split, found.items, r)]
 
 
@@ -78,9 +81,9 @@ def _explained(
 def _roots(split: Split, block: Block) -> ByKey[tuple[int, int], Root]:
     return ByKey(
         {
-            (repeat, fold): block.subset(rows).root()
+            (repeat, fold): own.root()
             for repeat in range(split.repeats)
-            for fold, rows in grouped(split.assign(block, repeat)[0])
+            for fold, _, own in by_fold(block, split.assign(block, repeat)[0])
         }
     )
 

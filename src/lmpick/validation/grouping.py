@@ -36,7 +36,7 @@ def decide(
         return Decision(Groups(by or None, order or None))
     if order is None and options.order is not None:
         return Decision(Groups(order=options.order))
-    clusters = Groups(by=options.cluster if by is None else None)
+    clusters = Groups(by=options.first_cluster if by is None else None)
     if order is False or model is None or (found := serial_correlation(model())) is None:
         return Decision(clusters)
     # A call that asks for what only random folds can give keeps them, with a caution.

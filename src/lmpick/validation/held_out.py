@@ -193,7 +193,8 @@ def validate(
     tallies = scheme.score(trials)
     held = tallies.of(apparent=False)
     unseen_rows = int(sum(tally["unseen"].sum() for tally in held))
-    unseen_terms = [term for term in sample.design.formula.labels if term in tallies.unseen_terms]
+    labels = [*sample.design.formula.labels, *sample.design.formula.absorbed_labels]
+    unseen_terms = [term for term in labels if term in tallies.unseen_terms]
     if unseen_rows and (options.unseen == "error" or not all(t["rows"].any() for t in held)):
         raise DataError(
             f"{counted(unseen_rows, 'held-out row')} had a level of {listing(unseen_terms)} that "

@@ -63,7 +63,7 @@ class Scheme:
     def score(self, trials: Sequence[Trial], *, brief: bool = False) -> Tallies:
         """A `brief` score leaves out the measures that need more than sums."""
         sample, back = self.sample, trials[-1].back
-        intercept, centre = sample.design.formula.intercept, float(sample.null.coefficients[0])
+        intercept, centre = sample.design.formula.has_constant, float(sample.null.coefficients[0])
         centre = back[0](np.array(centre)).item() * intercept if back else centre
         family, coarse = sample.held_family, sample.n * len(trials[0].fits) > MOST_POINTS
         needed = not brief and any(m.needs_points for m in (*family.measures, family.calibration))
@@ -75,7 +75,7 @@ class Scheme:
 
     def constant(self, found: Sequence[Sequence[Fitted]]) -> list[bool]:
         """For each model, whether it predicts one value in every fold."""
-        varies = bool(self.sample.design.formula.offsets)
+        varies = bool(self.sample.design.formula.offsets or self.sample.design.formula.absorbed)
         return [not varies and not any(f.size for f in fits) for fits in zip(*found, strict=True)]
 
     def __getstate__(self) -> dict[str, Any]:
@@ -103,7 +103,7 @@ class Groups:
     def of(sample: Sample) -> "Groups":
         """Clustered errors have no use for an order, so with both it is there for the folds."""
         order = sample.options.order
-        return Groups(order=order) if order else Groups(by=sample.options.cluster)
+        return Groups(order=order) if order else Groups(by=sample.options.first_cluster)
 
 
 def in_folds(
@@ -226,7 +226,9 @@ def _against(sample: Sample, data: Any, seed: int) -> Scheme:
         label = sample.source.label if sample.source.label in source.names else None
         elsewhere = replace(sample, rows=replace(sample.source, source=source, label=label))
         test = elsewhere.over(
-            found.parts, replace(sample.design, schema=design.schema, subset=design.subset)
+            found.parts,
+            replace(sample.design, schema=design.schema, subset=design.subset),
+            held_out=True,
         )
     except DataError as error:
         raise DataError(f"The test data cannot be scored. {error}") from None

@@ -17,9 +17,11 @@ from lmpick.model.fitted import Fitted, linear_predictors
 from lmpick.model.measures import Measure, Tally
 from lmpick.model.unseen import Unseen
 from lmpick.passes.rows import Rows
-from lmpick.validation.splits import Split, grouped
+from lmpick.validation.splits import Split, by_fold
 
 Result = TypeVar("Result")
+
+FEW_MODELS = 8  # the losses of more need small blocks
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,11 @@ class Trial:
     def unseen_rows(self, block: Block) -> dict[str, Bools]:
         """By term, the rows whose level the training rows cannot estimate."""
         found = {} if self.unseen is None else self.unseen.empty_cells(block.matrix)
-        return {":".join(term): rows for term, rows in found.items()}
+        absorbed = [] if block.placement is None else block.placement.unseen
+        by_label = zip(self.design.formula.absorbed_labels, absorbed, strict=True)
+        return {":".join(term): rows for term, rows in found.items()} | {
+            label: rows for label, rows in by_label if rows.any()
+        }
 
 
 @dataclass(frozen=True)
@@ -66,6 +72,8 @@ class Scorer:
             scored[unseen] = 0.0
         weights = scored if block.weights is None else scored * block.weights
         null = np.full(len(block), self.null - less) + (0.0 if trial.back else block.offset)
+        if block.placement is not None and not trial.back:
+            null -= block.placement.effect  # which is part of every model, and no offset
         with np.errstate(over="ignore", invalid="ignore"):  # a wild prediction of a logarithm
             losses = self.family.losses(y, eta, null)
             summed = partial(_by_group, 0 * groups if trial.apparent else groups, split.batches)
@@ -110,8 +118,15 @@ def over_trials(
     trials: Sequence[Trial],
 ) -> Result:
     """The sum of some work on each trial's rows and their groups, in one pass for each design."""
+    dense = any(fit.unseen or trial.unseen for trial in trials for fit in trial.fits)
+    dense |= any(len(trial.fits) > FEW_MODELS for trial in trials)
     passes = (
-        rows.total(design, partial(_in_block, work, split, [trials[p] for p in places]), "Scoring")
+        rows.total(
+            design,
+            partial(_in_block, work, split, [trials[p] for p in places]),
+            "Scoring",
+            dense=dense,
+        )
         for design, places in by_design(trials)
     )
     found: Result | None = merged(passes)
@@ -125,15 +140,15 @@ def _in_block(
     trials: list[Trial],
     block: Block,
 ) -> Any:
-    assigned = {repeat: split.assign(block, repeat) for repeat in {t.repeat for t in trials}}
-    members = {repeat: dict(grouped(folds)) for repeat, (folds, _) in assigned.items()}
     found = []
-    for trial in trials:
-        groups = assigned[trial.repeat][1]
-        if trial.fold is None:
-            found.append(work(split, trial, block, groups))
-        elif (rows := members[trial.repeat].get(trial.fold)) is not None:
-            found.append(work(split, trial, block.subset(rows), groups[rows]))
+    for repeat in dict.fromkeys(trial.repeat for trial in trials):
+        folds, groups = split.assign(block, repeat)
+        own = [trial for trial in trials if trial.repeat == repeat]
+        for fold, rows, held in (
+            by_fold(block, folds) if any(t.fold is not None for t in own) else ()
+        ):
+            found += [work(split, t, held, groups[rows]) for t in own if t.fold == fold]
+        found += [work(split, trial, block, groups) for trial in own if trial.fold is None]
     return merged(found)
 
 
@@ -148,7 +163,8 @@ def by_design(trials: Sequence[Trial]) -> Iterator[tuple[Design, list[int]]]:
 
 
 def _alike(one: Design, other: Design) -> bool:
-    return one.schema == other.schema and one.codings == other.codings
+    same = one.schema == other.schema and one.codings == other.codings
+    return same and one.absorption is other.absorption
 
 
 def averaged(measure: Measure, tallies: Sequence[Tally]) -> tuple[Floats, Floats]:

@@ -185,6 +185,15 @@ def grouped(folds: Ints) -> Iterator[tuple[int, Ints]]:
         yield index + TRAINING, order[ends[index] - counts[index] : ends[index]]
 
 
+def by_fold(block: Block, folds: Ints) -> Iterator[tuple[int, Ints, Block]]:
+    """As `grouped`, with each fold's rows. They are gathered once, which spares the cache."""
+    members = dict(grouped(folds))
+    gathered, start = block.subset(np.concatenate(list(members.values()))), 0
+    for fold, rows in members.items():
+        yield fold, rows, gathered.subset(slice(start, start + len(rows)))
+        start += len(rows)
+
+
 def clustered(rows: Rows, design: Design, by: str) -> tuple[Rows, Clusters]:
     """The same rows with the column `by` read too, and its values among the usable rows."""
     check_column(rows.source, by, "by")

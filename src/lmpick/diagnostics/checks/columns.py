@@ -37,9 +37,10 @@ def _missing_codes(seen: Examination) -> Iterator[Finding]:
 def _collinearity(seen: Examination) -> Iterator[Finding]:
     model = seen.model
     if model.aliased:
+        causes = "absorbed factors and " * bool(model.design.formula.absorbed) + "earlier columns"
         yield Finding(
             "collinearity",
-            f"The earlier columns determine {listing(model.aliased)} exactly, so those effects "
+            f"The {causes} determine {listing(model.aliased)} exactly, so those effects "
             f"cannot be told apart. {unidentified_note(model)}".strip(),
             np.inf,
             terms=(*model.aliased, *unidentified_names(model)),
@@ -88,7 +89,8 @@ def _near_copies(seen: Examination) -> Iterator[Finding]:
 
 def _too_few_rows(seen: Examination) -> Iterator[Finding]:
     model = seen.model
-    n, rank = model.stats.n, model.stats.rank
+    # A level's effect costs a row, and a short panel is no fault.
+    n, rank = model.stats.n - model.triangle.absorbed, model.solution.rank
     if n < ROWS_PER_COEFFICIENT * rank:
         yield Finding(
             "too_few_rows",

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from lmpick.errors import OptionError, listing
 from lmpick.model.covariance.base import Covariance
-from lmpick.model.covariance.clustered import CLUSTERED
+from lmpick.model.covariance.clustered import clustered
 from lmpick.model.record import Model, classical
 from lmpick.passes.options import ModelOptions
 from lmpick.registry import collected
@@ -29,7 +29,8 @@ def checked_covariance(options: ModelOptions) -> ModelOptions:
 def with_own_covariance(model: Model, options: ModelOptions) -> Model:
     """A model just estimated, with the covariance that its options ask for."""
     if options.cluster is not None:
-        return _under(model, CLUSTERED)
+        qty, note = clustered(model)
+        return _under(model, Covariance("clustered", lambda _: qty, lambda _: note))
     return with_covariance(model, options.robust)
 
 

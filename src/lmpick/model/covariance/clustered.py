@@ -1,106 +1,251 @@
-"""The sandwich covariance for errors that are correlated within clusters, and not between."""
+"""The sandwich covariance for errors that are correlated within clusters, and not between.
 
-from dataclasses import dataclass
+With two kinds of cluster, the meat is that of the first, plus that of the second, less that of
+their intersections. The corrections for few clusters are those of `sandwich::vcovCL`, or with
+absorbed factors those of fixest.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 import polars as pl
 
-from lmpick.arrays import Floats
+from lmpick.arrays import Floats, Ints
 from lmpick.design.design import Block
-from lmpick.errors import DataError, counted
-from lmpick.formula.syntax import names_in, quote_name
+from lmpick.design.keys import UNKNOWN, Keys
+from lmpick.design.values import Numbers, Value, from_series
+from lmpick.errors import DataError, counted, listing
+from lmpick.formula.bar import keyed_by
+from lmpick.formula.syntax import Name, names_in, quote_name
+from lmpick.linalg.columns import sums_by
 from lmpick.linalg.lapack import divide
 from lmpick.linalg.solve import Solution
-from lmpick.linalg.triangle import RowRoot
-from lmpick.model.covariance.base import Covariance
+from lmpick.linalg.triangle import RowRoot, lengths
+from lmpick.merging import ByKey
 from lmpick.model.estimates import Estimates
 from lmpick.model.record import Model
 
 FEW_CLUSTERS = 30  # below this, tests reject too often even with t on clusters - 1
+NEGLIGIBLE = 1e-13  # of the largest eigenvalue of a meat
+ROUNDING = 1e-12  # of what a column's sums would be with independent errors
 
 
 @dataclass(frozen=True)
-class GroupSums:
-    """The sums of some columns within each value of a key. Rows with no key are only counted."""
+class _Clusters:
+    """The values of the cluster columns. Some may be in no row that the model uses."""
 
-    keys: pl.Series
-    sums: Floats
-    missing: int = 0
+    names: Sequence[str]
+    keys: Sequence[Keys]
+    repeated: Keys | None = None  # the intersections that have several rows
+
+    def codes(self, columns: Sequence[pl.Series]) -> list[Ints]:
+        return [keys.codes(_value(own)) for keys, own in zip(self.keys, columns, strict=True)]
+
+    def intersections(self, codes: Sequence[Ints]) -> Floats:
+        return (codes[0] * len(self.keys[1]) + codes[1]).astype(np.float64)
+
+
+@dataclass(frozen=True)
+class _Seen:
+    """The values that occur, and those that occur again."""
+
+    once: Floats
+    again: Floats
 
     @staticmethod
-    def of(keys: pl.Series, columns: Floats, missing: int = 0) -> "GroupSums":
-        keys = keys.fill_nan(None) if keys.dtype.is_float() else keys
-        if lacking := keys.null_count():
-            keys, columns = keys.drop_nulls(), columns[keys.is_not_null().to_numpy()]
-        numbers = keys
-        if not keys.dtype.is_float():  # the row in which each first occurs; sorting text is slow
-            first = pl.col("index").first().over("key")
-            numbers = keys.to_frame("key").with_row_index().select(first).to_series()
-        distinct, codes = np.unique(numbers.to_numpy(), return_inverse=True)
-        examples = np.empty(len(distinct), dtype=np.intp)
-        examples[codes] = np.arange(len(codes))
-        sums = np.empty((len(examples), columns.shape[1]), order="F")
-        for place, column in enumerate(columns.T):
-            sums[:, place] = np.bincount(codes, column)
-        return GroupSums(keys.gather(examples), sums, missing + lacking)
+    def of(values: Floats, again: Sequence[Floats] = ()) -> "_Seen":
+        values.sort()
+        same = np.append(False, values[1:] == values[:-1])
+        return _Seen(values[~same], np.unique(np.concatenate([values[same], *again])))
 
-    def __add__(self, other: "GroupSums") -> "GroupSums":
-        if self.keys.equals(other.keys):
-            return GroupSums(self.keys, self.sums + other.sums, self.missing + other.missing)
-        columns = np.hstack([self.sums.T, other.sums.T]).T
-        return GroupSums.of(
-            pl.concat([self.keys, other.keys]), columns, self.missing + other.missing
+    def __add__(self, later: "_Seen") -> "_Seen":
+        return _Seen.of(np.concatenate([self.once, later.once]), [self.again, later.again])
+
+
+@dataclass(frozen=True)
+class _Scores:
+    """For each kind of cluster, the sums of the scores and the counts of rows."""
+
+    sums: Sequence[Floats]
+    counts: Sequence[Floats]
+    # Of the rows that have an intersection to themselves, so that those need no sums.
+    lone_products: Floats
+    lone_rows: int
+    # By absorbed factor and kind of cluster: each level's least and, negated, greatest cluster.
+    reach: Sequence[Ints]
+
+    def __add__(self, later: "_Scores") -> "_Scores":
+        return _Scores(
+            list(map(np.add, self.sums, later.sums)),
+            list(map(np.add, self.counts, later.counts)),
+            self.lone_products + later.lone_products,
+            self.lone_rows + later.lone_rows,
+            list(map(np.minimum, self.reach, later.reach)),
         )
 
 
-def _column(model: Model) -> str:
-    name = model.data("A clustered error").dataset.options.cluster
-    assert name is not None
-    return name
+def _value(column: pl.Series) -> Value:
+    return from_series(column, None)
 
 
-def _sandwich(model: Model) -> Estimates:
-    name, solution, stats = _column(model), model.solution, model.stats
-    found = model.total(partial(_scores, solution, name), "A clustered error")
-    if found.missing:
-        raise DataError(
-            f"{name} has missing values in {counted(found.missing, 'row')} that the model uses, "
-            "so they are in no cluster. Fill them, or leave them out with "
-            f'subset="!is.na({quote_name(name)})".'
-        )
-    count = len(found.keys)
-    if count < 2:
-        raise DataError(f"{name} is the same in every row used, and errors need several clusters.")
-    meat = RowRoot.of(divide(found.sums, solution.triangle))
-    scale = (count / (count - 1) * (stats.n - 1) / stats.df_residual) ** 0.5
-    return Estimates(solution.effects, meat.r.T, count - 1, scale)
+def _names(model: Model) -> tuple[str, ...]:
+    return model.data("A clustered error").dataset.options.clusters
 
 
-def _scores(solution: Solution, name: str, block: Block) -> GroupSums:
-    scores, residuals = solution.regressors(block.x), block.residuals(solution)
-    scores *= (residuals if block.weights is None else residuals * block.weights)[:, None]
-    return GroupSums.of(block.column(name), scores)
+def _absorbed_as(model: Model, name: str) -> int | None:
+    """The absorbed factor that is this very column."""
+    for place, factor in enumerate(model.design.formula.absorbed):
+        if [node.name if isinstance(node, Name) else None for node in keyed_by(factor)] == [name]:
+            return place
+    return None
 
 
-def _note(model: Model) -> str:
-    df = int(model.qty.df)
-    note = (
-        f"Errors are clustered by {_column(model)} ({df + 1:,} clusters), "
-        f"with t and F on {counted(df, 'degree')} of freedom."
+def _clusters(model: Model) -> _Clusters:
+    names, rows, absorption = (
+        _names(model),
+        model.data("A clustered error").rows,
+        model.design.absorption,
     )
+    known = {
+        n: absorption.levels[at]
+        for n in names
+        if absorption and (at := _absorbed_as(model, n)) is not None
+    }
+    if len(names) == 1 and known:
+        return _Clusters(names, list(known.values()))
+    parts = rows.source.select(list(names), factors=set(names)).parts
+    if others := [name for name in names if name not in known]:
+        found = rows.workers.total(partial(_keys, others), parts, "Finding clusters")
+        assert found is not None  # a model has rows
+        known |= {name: keys.in_order() for name, keys in found.items.items()}
+    clusters = _Clusters(names, [known[name] for name in names])
+    if len(names) == 1:
+        return clusters
+    seen = rows.workers.total(partial(_seen, clusters), parts, "Crossing clusters")
+    assert seen is not None
+    return replace(clusters, repeated=Keys.of(Numbers(seen.again)))
+
+
+def _keys(names: Sequence[str], batch: pl.DataFrame) -> ByKey[str, Keys]:
+    return ByKey({name: Keys.of(_value(batch[name])) for name in names})
+
+
+def _seen(clusters: _Clusters, batch: pl.DataFrame) -> _Seen:
+    return _Seen.of(clusters.intersections(clusters.codes(batch.get_columns())))
+
+
+def _scores(
+    solution: Solution, clusters: _Clusters, unsettled: Sequence[int], block: Block
+) -> _Scores:
+    """Rows with no cluster, or with an intersection of their own, are summed in a last group."""
+    residuals, x = block.residuals(solution), block.x.select(solution.kept)
+    weighted = residuals if block.weights is None else residuals * block.weights
+    codes = clusters.codes([block.column(name) for name in clusters.names])
+    reach = []
+    for factor in unsettled:
+        assert block.placement is not None
+        for own in codes:
+            ends = np.full((2, block.placement.sizes[factor]), np.iinfo(np.int64).max)
+            np.minimum.at(ends[0], block.placement.codes[factor], own)
+            np.minimum.at(ends[1], block.placement.codes[factor], -own)
+            reach.append(ends)
+    sizes, products, lone = [len(keys) for keys in clusters.keys], np.zeros(()), codes[0][:0]
+    if clusters.repeated is not None:
+        codes.append(clusters.repeated.codes(Numbers(clusters.intersections(codes))))
+        sizes.append(len(clusters.repeated))
+        lone = np.flatnonzero(codes[-1] == UNKNOWN)
+        rows = slice(None) if len(lone) == len(block) else lone
+        scores = solution.whitened(block.x.take(rows))
+        scores *= weighted[rows, None]
+        products = scores.T @ scores
+    sums, counts = [], []
+    for own, size in zip(codes, sizes, strict=True):
+        groups = np.where(own == UNKNOWN, size, own) if own.min() == UNKNOWN else own
+        table = np.empty((size + 1, solution.rank), order="F")
+        table[:, solution.intercept :] = x.cross_within(
+            groups, size + 1, weighted, solution.origin[:-1]
+        )
+        if solution.intercept:
+            table[:, 0] = sums_by(groups, size + 1, weighted)
+        sums.append(table)
+        counts.append(sums_by(groups, size + 1, None))
+    return _Scores(sums, counts, products, len(lone), reach)
+
+
+def clustered(model: Model) -> tuple[Estimates, str]:
+    """The solution's Q'y with this covariance, and the summary's line."""
+    clusters, solution, n = _clusters(model), model.solution, model.triangle.n
+    names, factors = clusters.names, range(len(model.design.formula.absorbed))
+    same = {_absorbed_as(model, name) for name in names}
+    unsettled = [factor for factor in factors if factor not in same]
+    work = partial(_scores, solution, clusters, unsettled)
+    found = model.total(work, "A clustered error", dense=len(names) > 1)
+    counts = [int(np.count_nonzero(own[:-1])) for own in found.counts]
+    for name, own, count in zip(names, found.counts, counts, strict=False):
+        if own[-1]:
+            raise DataError(
+                f"{name} has missing values in {counted(int(own[-1]), 'row')} that the model "
+                "uses, so they are in no cluster. Fill them, or leave them out with "
+                f'subset="!is.na({quote_name(name)})".'
+            )
+        if count < 2:
+            raise DataError(
+                f"{name} is the same in every row used, and errors need several clusters."
+            )
+    counts[-1] += found.lone_rows
+    df_residual, fewest = model.triangle.df_residual(solution.rank), min(counts)
+    if (absorption := model.design.absorption) is not None:
+        # A factor that is nested in a cluster costs nothing, as the clusters are what is counted.
+        within = np.reshape([(ends[0] == -ends[1]).all() for ends in found.reach], (-1, len(names)))
+        nested = set(factors) - {
+            f for f, own in zip(unsettled, within, strict=True) if not own.any()
+        }
+        df_residual += sum(len(absorption.levels[factor]) - 1 for factor in nested)
+    ratios = [g / (g - 1) for g in (counts if absorption is None else [fewest] * len(counts))]
+    scale = ((n - 1) / df_residual) ** 0.5 if model.family.is_linear else 1.0
+    df, note = model.family.test_df(fewest - 1), _note(model, counts)
+    if len(names) == 1:
+        root = divide(_root(found.sums[0][:-1], model), solution.triangle)
+        return Estimates(solution.effects, root.T, df, scale * ratios[0] ** 0.5), note
+    whitened = [divide(sums[:-1], solution.triangle) for sums in found.sums]
+    first, second, both = (own.T @ own for own in whitened)
+    meat = ratios[0] * first + ratios[1] * second - ratios[2] * (both + found.lone_products)
+    values, vectors = np.linalg.eigh(meat)
+    roots = vectors * np.sqrt(np.abs(values))
+    negative = values < -NEGLIGIBLE * np.abs(values).max(initial=0.0)
+    estimates = Estimates(solution.effects, roots * (values > 0), df, scale)
+    return replace(estimates, negative=roots[:, negative] if negative.any() else None), note
+
+
+def _root(sums: Floats, model: Model) -> Floats:
+    """Of the sums' cross-products. The dummies of a factor within the clusters add no row to it,
+    since their sums are zero.
+    """
+    sigma = (model.solution.rss / model.triangle.n) ** 0.5
+    live = np.flatnonzero(lengths(sums) > ROUNDING * sigma * lengths(model.solution.triangle))
+    own = RowRoot.of(sums[:, live]).r
+    root = np.zeros((max(len(own), 1), sums.shape[1]))
+    root[: len(own), live] = own
+    return root
+
+
+def _note(model: Model, counts: Sequence[int]) -> str:
+    sizes, df = dict(zip(_names(model), counts, strict=False)), min(counts) - 1
+    kinds = listing(f"{name} ({count:,} clusters)" for name, count in sizes.items())
+    tests = f", with t and F on {counted(df, 'degree')} of freedom" * (
+        model.family.test_df(df) == df
+    )
+    note = f"Standard errors are clustered by {kinds}{tests}."
     if df + 1 < FEW_CLUSTERS:
         note += f" With fewer than {FEW_CLUSTERS} clusters they tend to be too small."
     design = model.design
     for label in sorted(design.factors & set(design.formula.labels)):
-        if list(names_in(design.formula.variables[label])) == [_column(model)] and (
-            len(design.codings[label].levels or ()) == df + 1
-        ):
+        columns, levels = names_in(design.formula.variables[label]), design.codings[label].levels
+        if len(columns) == 1 and sizes.get(columns[0]) == len(levels or ()):
             note += (
                 f" Each level of {label} is one cluster, so the standard errors of its "
                 "coefficients are not valid."
             )
     return note
-
-
-CLUSTERED = Covariance("clustered", _sandwich, _note)

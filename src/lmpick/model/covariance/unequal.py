@@ -14,6 +14,8 @@ from lmpick.model.residuals import Residuals
 
 def _sandwich(power: int, inflated: bool, model: Model) -> Estimates:
     """With a `power` of the leverage, the errors are NaN if a row has leverage one."""
+    if power:
+        model.design.require_leverage(f"HC{power + 1}")
     stats, work = model.stats, partial(_scores, model.solution, power)
     meat = model.total(work, "A robust error")
     scale = (stats.n / stats.df_residual) ** 0.5 if inflated else 1.0
@@ -24,7 +26,8 @@ def _sandwich(power: int, inflated: bool, model: Model) -> Estimates:
 
 def _scores(solution: Solution, power: int, block: Block) -> RowRoot:
     rows = Residuals.of(solution, block)
-    scores: Floats = rows.basis * (rows.scaled / rows.spare ** (power / 2))[:, None]
+    residuals = rows.scaled / rows.spare ** (power / 2) if power else rows.scaled
+    scores: Floats = rows.basis * residuals[:, None]
     return RowRoot.of_scores(scores)
 
 

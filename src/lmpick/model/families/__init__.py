@@ -33,6 +33,12 @@ def family_of(options: ModelOptions, design: Design) -> Family:
     if events:
         kind = "of successes and failures" if design.has_trials else "of two levels"
         family.require("events", f"A response {kind}, as {spell(design.formula.response)} is,")
+    if design.formula.absorbed and "absorbing" not in family.offers:
+        written = " + ".join(f"factor({label})" for label in design.formula.absorbing)
+        raise OptionError(
+            f"Factors after '|' are absorbed in least squares only, and this model is "
+            f"{family.name}. Write them as terms: {written}."
+        )
     if options.firth:
         family.require("firth", "firth")
     return family

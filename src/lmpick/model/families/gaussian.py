@@ -38,7 +38,7 @@ class Gaussian(Family):
     ratio = "ratio"
     offers = frozenset(
         {"box_cox", "breusch_pagan", "durbin_watson", "prediction_intervals", "normal_errors"}
-        | {"press", "cp", "adj_r2", "simultaneous", "randomise", "sums_of_squares"}
+        | {"press", "cp", "adj_r2", "simultaneous", "randomise", "absorbing", "sums_of_squares"}
     )
     measures = (RMSE, MAE, Measure("r_squared", "R²", _r_squared))
     summary = (
@@ -69,14 +69,16 @@ class Gaussian(Family):
         deviance = n * math.log(rss / n) if rss else -math.inf
         log_lik = (totals.constant - deviance - n * (math.log(2 * math.pi) + 1)) / 2
         corrected = n / (n - parameters - 1) if n > parameters + 1 else math.nan
+        overall, centred = totals.unabsorbed or total, totals.intercept or bool(totals.unabsorbed)
         return Statistics(
             n=n,
-            rank=size + totals.intercept,
+            rank=fitted,
             df_residual=df_residual,
             rss=rss,
             sigma=math.sqrt(variance),
-            r_squared=explained / total,
-            adj_r_squared=1 - variance / (total / (n - totals.intercept)),
+            r_squared=1 - rss / overall if totals.unabsorbed else explained / total,
+            adj_r_squared=1 - variance / (overall / (n - centred)),
+            **({"within_r_squared": explained / total} if totals.unabsorbed else {}),
             f=defined(float(f)),
             df_model=size or None,
             f_p=defined(float(f_p)),

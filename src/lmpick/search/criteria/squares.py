@@ -10,12 +10,15 @@ def _cp(inputs: ScoreInputs) -> Score:
 
 
 def _total(inputs: ScoreInputs) -> float:
-    return max(inputs.problem.deviance([])[0], inputs.problem.exact_rss)
+    problem = inputs.problem
+    return problem.unabsorbed or max(problem.deviance([])[0], problem.exact_rss)
 
 
 def _adjusted(inputs: ScoreInputs) -> Score:
     n, rank = inputs.problem.n, inputs.ranks
-    slope = (n - inputs.problem.intercept) / (_total(inputs) * np.maximum(n - rank, 1))
+    slope = (n - bool(inputs.problem.intercept or inputs.problem.absorbed)) / (
+        _total(inputs) * np.maximum(n - rank, 1)
+    )
     return Score("adj_r2", slope, np.where(rank < n, 0.0, np.inf), maximised=True)
 
 

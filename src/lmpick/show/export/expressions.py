@@ -131,7 +131,7 @@ class Language(ABC):
     def essential(self) -> frozenset[str]:
         """The columns without which a row has no prediction."""
         formula = self.design.formula
-        nodes = [*formula.variables.values(), *formula.offsets]
+        nodes = formula.nodes[1:]
         names = {name for node in nodes if _spreads_missing(node) for name in names_in(node)}
         return frozenset(names - self.design.schema.fills.keys())
 

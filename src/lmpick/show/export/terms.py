@@ -1,6 +1,6 @@
 """The sum of a model's terms, each with its coefficients worked into it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -9,7 +9,9 @@ import numpy as np
 from lmpick.arrays import Floats
 from lmpick.design.coding import Coding
 from lmpick.design.design import Design
+from lmpick.design.keys import JOINT
 from lmpick.design.response import BackTransform, Line
+from lmpick.formula.bar import keyed_by
 from lmpick.model.aliasing import BROKEN
 from lmpick.model.record import Model
 from lmpick.show.export.arithmetic import at_least
@@ -30,6 +32,7 @@ def fitted(model: Model, design: Design, language: Language) -> Expression:
     }
     written = partial(_parts, design, language, values, model.spreads)
     parts = written(fit.base + fit.level, fit.slopes, fit.origin)
+    parts += _effects(model, translate)
     parts += map(translate.number, design.formula.offsets)
     if (separation := model.separation) is not None:
         level, slopes = separation.direction[0], separation.direction[1:]
@@ -63,9 +66,30 @@ def _parts(
         table = _by_level(design, term, span, slopes[at : span.stop])
         variables = [(values[label], design.codings[label]) for label in term]
         parts.append(_term(language, variables, table))
-    if design.formula.intercept:
+    if design.formula.has_constant:
         parts.insert(0, language.of(float(level - origin @ slopes)))
     return parts
+
+
+def _effects(model: Model, translate: Translation) -> Iterator[Expression]:
+    if (effects := model.fixed_effects) is None:
+        return
+    factors = model.design.formula.absorbed
+    for factor, keys, own in zip(factors, effects.levels, effects.effects, strict=True):
+        by_name = dict(zip(keys.labels, own.tolist(), strict=True))
+        yield _looked_up(translate.language, [*map(translate.levels, keyed_by(factor))], by_name)
+
+
+def _looked_up(language: Language, keys: Sequence[Levelled], table: dict[str, float]) -> Expression:
+    """An absorbed factor's effects, picked by one part of their levels' names at a time."""
+    if not keys:
+        return language.of(table[""])
+    inner: dict[str, dict[str, float]] = {}
+    for name, effect in table.items():
+        first, rest = name.split(JOINT, 1) if len(keys) > 1 else (name, "")
+        inner.setdefault(first, {})[rest] = effect
+    by_level = {level: _looked_up(language, keys[1:], own) for level, own in inner.items()}
+    return keys[0].pick(Outcomes(by_level, language.missing, language.missing))
 
 
 def undone(value: Expression, back: BackTransform) -> Expression:

@@ -98,6 +98,14 @@ def model_layout(
         for t in hidden
         if t not in common
     ]
+    absorbing = [column.model.design.formula.absorbed_labels for column in columns]
+    present += [
+        (
+            PaperCell(f"{label} fixed effects"),
+            *(PaperCell("Yes" if label in own else "No") for own in absorbing),
+        )
+        for label in dict.fromkeys(label for own in absorbing for label in own)
+    ]
     header = (BLANK, *(PaperCell(c.name, DAGGER if c.model.searched else "") for c in columns))
     sections = tuple(tuple(rows) for rows in (body, present, _facts(columns)) if rows)
     spread = (
@@ -179,6 +187,7 @@ def _facts(columns: list[ModelColumn]) -> list[PaperRow]:
             for model in models
             for heading in model.family.for_papers
         },
+        "Within R²": [_within(m) for m in models],
         "Weights": [PaperCell(_weights(m)) for m in models],
         "Standard errors": [PaperCell(m.covariance or "classical") for m in models],
     }
@@ -188,6 +197,11 @@ def _facts(columns: list[ModelColumn]) -> list[PaperRow]:
 def _statistic(model: Model, heading: str) -> PaperCell:
     template = model.family.for_papers.get(heading)
     return figure(template.format_map(vars(model.stats))) if template else BLANK
+
+
+def _within(model: Model) -> PaperCell:
+    absorbs = model.design.formula.absorbed
+    return figure(f"{model.stats.within_r_squared:.3f}") if absorbs else BLANK
 
 
 def _weights(model: Model) -> str:
@@ -212,7 +226,8 @@ def _notes(
             which = [f"{meaning} in {titles[place]}" for place, meaning in meanings.items()]
             notes.append(f"The coefficients of {factor} are {listing(which, 20)}.")
     for title, column in zip(titles, columns, strict=True):
-        uncentred = "" if column.model.intercept else "With no intercept, R² is uncentred."
+        centred = column.model.design.formula.has_constant
+        uncentred = "" if centred else "With no intercept, R² is uncentred."
         for remark in filter(None, [column.model.covariance_note, uncentred]):
             remarks.setdefault(remark, []).append(title)
     for remark, which in remarks.items():

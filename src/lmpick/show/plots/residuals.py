@@ -36,7 +36,7 @@ def diagnostics(sample: DrawnRows, *, labels: int = 3) -> Chart:
 
 def cooks(sample: DrawnRows, *, labels: int = 3) -> Chart:
     _check(sample, labels)
-    if not sample.model.stats.rank:
+    if len(sample.model.aliased) == len(sample.model.design.names):
         raise DataError("The model has no coefficients, so no row can influence it.")
     distances, numbers = sample["cooks_distance"], sample.rows + 1
 

@@ -90,11 +90,11 @@ def undefined_errors(model: Model) -> str:
     places = np.flatnonzero(np.isnan(estimates.std_errors) & np.isfinite(estimates.values))
     if not len(places):
         return ""
-    return (
-        f"There is no {model.covariance} error for "
-        f"{listing(model.design.names[i] for i in places)}: "
-        "the residuals show nothing of it, as when a level is one cluster or one row."
-    )
+    cause = "the residuals show nothing of it, as when a level is one cluster or one row"
+    if model.qty.negative is not None:
+        cause = "its two-way variance is not positive, as can happen with few clusters of one kind"
+    names = listing(model.design.names[i] for i in places)
+    return f"There is no {model.covariance} error for {names}: {cause}."
 
 
 def factor_line(model: Model, position: int) -> str:
@@ -147,6 +147,15 @@ def fit_view(model: Model, level: float = 0.95) -> list[Element]:
     ]
     errors = f"{model.covariance} standard errors and " if model.covariance else ""
     uncentred = "" if model.intercept else " (uncentred, with no intercept)"
+    if absorbed := model.design.formula.absorbed:
+        uncentred = f", within R² {number(stats.within_r_squared)}"
+    causes = "the absorbed factors and earlier columns" if absorbed else "earlier columns"
+    table = TableView(
+        coefficients.insert_column(5, pl.Series(" ", stars, dtype=pl.String)),
+        f"Coefficients, with {errors}{100 * level:g}% intervals:",
+        null="NA",
+    )
+    legend = "Stars: " + ", ".join(f"{mark} p < {cut}" for cut, mark in STARS.items())
     return [
         Code(model.design.formula.text),
         paragraph(method_line(model), separation_note(model), *rows_used(model)),
@@ -154,16 +163,12 @@ def fit_view(model: Model, level: float = 0.95) -> list[Element]:
             f"{residuals}{sampled}:",
             ", ".join(f"{name} {value}" for name, value in zip(names, quantiles, strict=True)),
         ),
-        TableView(
-            coefficients.insert_column(5, pl.Series(" ", stars, dtype=pl.String)),
-            f"Coefficients, with {errors}{100 * level:g}% intervals:",
-            null="NA",
-        ),
+        table if model.design.names else paragraph(),
         paragraph(*(factor_line(model, position) for position in crowded)),
         paragraph(
-            "Stars: " + ", ".join(f"{mark} p < {cut}" for cut, mark in STARS.items()),
+            legend if model.design.names else "",
             (
-                (f"Aliased, as earlier columns determine them: {listing(model.aliased, 20)}.")
+                (f"Aliased, as {causes} determine them: {listing(model.aliased, 20)}.")
                 if (model.aliased)
                 else ""
             ),

@@ -12,7 +12,27 @@ _SUPPLIED = {quote_name(WEIGHT_ARRAY): "the array given", quote_name(MASK): "mas
 
 def rows_used(model: Model) -> list[str]:
     own = model.design.trimmed() if model.design.schema.fills or model.design.rare else model.design
-    return [" ".join(_rows(model.account, own)), *_fills(model.account, own), *_pools(own)]
+    return [
+        " ".join(_rows(model.account, own)),
+        *_fills(model.account, own),
+        *_pools(own),
+        *_absorbed(model),
+    ]
+
+
+def _absorbed(model: Model) -> list[str]:
+    if (effects := model.fixed_effects) is None:
+        return []
+    labels = model.design.formula.absorbed_labels
+    sizes = (counted(len(keys), "level") for keys in effects.levels)
+    named = (f"{label} ({size})" for label, size in zip(labels, sizes, strict=True))
+    lines = [f"Absorbed fixed effects: {listing(named, 8)}."]
+    for link in (link for link in effects.groups if link.count > 1):
+        lines.append(
+            f"The levels of {labels[link.earlier]} and {labels[link.later]} fall into "
+            f"{link.count:,} groups that no row connects, so effects compare only within a group."
+        )
+    return lines
 
 
 def _rows(account: Account, design: Design) -> list[str]:
@@ -33,6 +53,8 @@ def _rows(account: Account, design: Design) -> list[str]:
     if len(account.missing) > 1 and optional:
         name, count = optional[0]
         lines.append(f"Leaving out {name} would win back {count:,}.")
+    if account.singletons:
+        lines.append(account.on_singletons)
     if account.zero_weight:
         lines.append(f"A weight of 0 leaves out {counted(account.zero_weight, 'row')}.")
     return lines

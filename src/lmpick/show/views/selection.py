@@ -51,7 +51,7 @@ def verdict(selection: SubsetResult) -> list[str]:
         if (rows := selection.sample.options).order is not None:
             how += f" Each fold held out the future, by {rows.order}."
         elif rows.cluster is not None:
-            how += f" The rows of each {rows.cluster} stayed in one fold."
+            how += f" The rows of each {rows.first_cluster} stayed in one fold."
         if outcome.cut_short:
             how += " Not proven: the time limit cut some searches short."
     else:

@@ -89,7 +89,7 @@ def scheme_note(validation: HeldOut) -> str:
         return f"Validation on {rows} of separate test data.{left}"
     if validation.order is not None:
         last = f"Validation on the last {rows} by {validation.order}"
-        cluster, mixed = validation.scheme.sample.options.cluster, ""
+        cluster, mixed = validation.scheme.sample.options.first_cluster, ""
         if cluster not in (None, validation.order):
             mixed = f' For the error on a new {cluster}, pass by="{cluster}" (--by).'
         if split.folds == 1:
