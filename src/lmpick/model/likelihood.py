@@ -14,7 +14,9 @@ from lmpick.linalg.solve import Solution, solve
 from lmpick.linalg.triangle import Triangle
 from lmpick.model.families.generalised import Generalised
 from lmpick.model.firth import firth
+from lmpick.model.head_start import NEAR, head_start, orthonormal_axes
 from lmpick.model.loop import (
+    PRECISE,
     ROUGH,
     Job,
     Optimum,
@@ -48,7 +50,9 @@ class Likelihood:
     triangle: Triangle  # of the design under the prior weights, which fixes every rank
     intercept: bool
     family: Generalised
-    _deviances: dict[frozenset[int], float] = field(default_factory=dict)
+    tall: bool = False  # a pass for a gradient costs far less than one for a Hessian
+    # The deviance of each model so far, and its columns and coefficients.
+    _known: dict[frozenset[int], tuple[float, Ints, Floats]] = field(default_factory=dict)
 
     @cached_property
     def origin(self) -> Floats:
@@ -73,7 +77,7 @@ class Likelihood:
     def under(self, family: Generalised) -> "Likelihood":
         """With other values of the family's own parameters."""
         same = family == self.family
-        return self if same else Likelihood(self.total, self.triangle, self.intercept, family)
+        return self if same else replace(self, family=family, _known={})
 
     def job(self, columns: Sequence[int] | Ints, guess: Floats | None = None) -> Job:
         """For the unpenalised fit of these columns. Replace its solver for any other."""
@@ -105,18 +109,25 @@ class Likelihood:
         self, models: Sequence[Sequence[int]], near: Sequence[int] | None = None
     ) -> Floats:
         """Of models given by their columns. One that is `near` them all gives a start to each."""
-        known = self._deviances
+        known = self._known
         if fresh := list({frozenset(m): m for m in models if frozenset(m) not in known}.values()):
             jobs = [self.job(columns) for columns in fresh]
             if near is not None and len(jobs) > 1:
-                around = self.linearised(near, self.optima([self.job(near)])[0].coefficients)
+                around = self.around(near)
                 jobs = [
                     replace(job, guess=job.solver(around.take(job.columns.tolist()), job.start))
                     for job in jobs
                 ]
-            found = (one.deviance for one in self.optima(jobs))
-            known.update(zip(map(frozenset, fresh), found, strict=True))
-        return np.array([known[frozenset(columns)] for columns in models])
+            for columns, job, found in zip(fresh, jobs, self.optima(jobs), strict=True):
+                known[frozenset(columns)] = found.deviance, job.columns, found.coefficients
+        return np.array([known[frozenset(columns)][0] for columns in models])
+
+    def around(self, columns: Sequence[int]) -> Triangle:
+        """The working triangle of all columns, at the fit of these."""
+        self.deviances([columns])
+        coefficients = self._reached(columns)
+        assert coefficients is not None
+        return self.linearised(columns, coefficients)
 
     def constrained(
         self, constraints: Sequence[tuple[Floats, Floats]], near: Floats | None = None
@@ -127,9 +138,7 @@ class Likelihood:
         prior = solve(self.triangle, self.intercept)
         base, first = self.job(prior.kept), 1 - self.intercept
         # In these coordinates the columns are orthonormal, whatever their units and origins.
-        axes = np.zeros((len(base.start), prior.rank))
-        axes[first:] = prior.inverse
-        axes[0] += (base.origin - prior.origin[:-1]) @ axes[1:]
+        axes = orthonormal_axes(prior, self.origin)[np.r_[0, prior.kept + 1]]
         start = base.start if near is None else near[np.r_[0, prior.kept + 1]]
         begun, jobs = np.linalg.solve(axes[first:], start[first:]), []
         for rows, values in constraints:
@@ -146,18 +155,27 @@ class Likelihood:
     ) -> Maximum:
         """With `hold`, the family's own parameters stay as they are."""
         job, family, separation = self.job(columns), self.family, None
-        kept = solve(self.triangle.take(columns), self.intercept).kept
+        prior = solve(self.triangle.take(columns), self.intercept)
+        kept = prior.kept
         if reduce_bias:
             best = _converged(firth(self.total, family, job, self.intercept))
             return self._maximum(best.triangle, len(kept), best.deviance, family)
-        best = _converged(iterate(self.total, family, [job])[0])
-        if not best.finite and (separation := self._separation(job, kept, best)):
-            job = replace(job, rows=separation.rest, start_value=np.inf)
-            if separation.rows == self.triangle.n:
+        guess = self._reached(columns)
+        if guess is None and self.tall:
+            guess = head_start(self.total, family, job, prior)
+        tolerance = NEAR if self.tall else PRECISE
+        best = _converged(iterate(self.total, family, [replace(job, guess=guess)], tolerance)[0])
+        job = replace(job, finite=True, start_value=np.inf)
+        if not best.finite:
+            if (separation := self._separation(job, kept, best)) is None:
+                job = replace(job, start=best.coefficients)
+            elif separation.rows == self.triangle.n:
                 return self._maximum(_nothing(job.origin), len(kept), 0.0, family, separation)
+            else:
+                job = replace(job, rows=separation.rest)
             best = _converged(iterate(self.total, family, [job])[0])
         for _ in range(0 if hold else MOST_ROUNDS):
-            job = replace(job, start=best.coefficients, start_value=np.inf)
+            job = replace(job, start=best.coefficients)
             before, family = family, family.with_parameters_from(partial(self._row_sums, job))
             if family == before:
                 break
@@ -170,6 +188,14 @@ class Likelihood:
             found = linearise(self.total, family, at, expected=True)[0].root.triangle
             triangle = with_response(found, job.origin, best.coefficients)
         return self._maximum(triangle, len(kept), best.deviance, family, separation)
+
+    def _reached(self, columns: Sequence[int]) -> Floats | None:
+        """The coefficients of these columns, if they have been fitted."""
+        if (known := self._known.get(frozenset(columns))) is None:
+            return None
+        every = np.zeros(len(self.origin))
+        every[known[1]] = known[2][1:]
+        return np.append(known[2][0], every[list(columns)])
 
     def _maximum(self, triangle: Triangle, *rest: Any) -> Maximum:
         solution = solve(triangle, self.intercept)

@@ -13,12 +13,14 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.linalg import lapack
 
 from lmpick.arrays import Floats, Ints
 from lmpick.design.block import Block
+from lmpick.linalg.cholesky import cholesky_root
 from lmpick.linalg.root import Root
 from lmpick.linalg.solve import solve
-from lmpick.linalg.triangle import Triangle
+from lmpick.linalg.triangle import FEWEST_PRODUCT_CELLS, Triangle, triangulate
 from lmpick.merging import ByKey
 from lmpick.model.families.generalised import Generalised
 
@@ -27,8 +29,14 @@ Total = Callable[[Callable[[Block], Any], str], Any]  # makes one pass, as `Samp
 Solver = Callable[[Triangle, Floats], Floats]
 
 MOST_ITERATIONS = 200
-LEAST_WEIGHT = 1e-16  # a floor shortens a step, and changes neither the score nor the optimum
-PRECISE = 1e-7  # the last step in the linear predictor, at which standard errors have converged
+LARGEST_DEVIANCE = 1e100
+# Of a weight beside the mean. Rounding would rule the steps of lighter rows; a floor only shortens
+# them, and changes neither the score nor the optimum.
+LEAST_WEIGHT = 1e-13
+UNBOUNDED = 1e-10  # a gain this small ends a climb that may have no top
+PLAINLY_INDEPENDENT = 1e-6  # the share of a column that the earlier ones leave
+LEAP = 8  # steps at once, where each gains 1/e of the last, as they do under separation
+PRECISE = 1e-8  # the last step in the linear predictor, at which standard errors have converged
 ROUGH = 3e-5  # the same for a deviance, whose error is of the third order in it
 
 
@@ -42,6 +50,7 @@ class Job:
     rows: Callable[[Block], Block] | None = None  # changes a block of those columns, or thins it
     guess: Floats | None = None  # to try first; if it is worse than `start`, it is halved toward it
     start_value: float = np.inf  # the deviance and penalty at `start`, which a guess needs
+    finite: bool = False  # it is known that no estimate is infinite
 
     def linear_predictor(self, coefficients: Floats, block: Block) -> Floats:
         """For a block that has only the job's columns."""
@@ -75,14 +84,14 @@ class Linearisation:
 
     root: Root  # its response is the working residual
     deviance: float
-    least_weight: float  # among the rows whose response is at an end of its range
+    least_square: float  # of the Pearson residuals whose response is at an end of its range
     prior_weight: float
 
     def __add__(self, later: "Linearisation") -> "Linearisation":
         return Linearisation(
             self.root + later.root,
             self.deviance + later.deviance,
-            min(self.least_weight, later.least_weight),
+            min(self.least_square, later.least_square),
             self.prior_weight + later.prior_weight,
         )
 
@@ -92,9 +101,16 @@ def _unmoved(triangle: Triangle, present: Floats) -> Floats:
 
 
 def least_squares(origin: Floats, intercept: bool, triangle: Triangle, present: Floats) -> Floats:
-    """The solver without a penalty. An aliased column gets zero."""
-    solution, slopes = solve(triangle, intercept), np.zeros(len(origin))
-    slopes[solution.kept] = solution.shifted[intercept:]
+    """The solver without a penalty. An aliased column keeps its coefficient."""
+    r, width = triangle.r, len(origin)
+    if intercept and 0 < width < len(r):  # columns that are plainly independent need no more
+        upper = r[1 : width + 1, 1:-1]
+        raw = np.hypot(np.linalg.norm(r[:, 1:-1], axis=0), r[0, 0] * origin)
+        if (np.abs(upper.diagonal()) > PLAINLY_INDEPENDENT * raw).all():
+            slopes = lapack.dtrtrs(upper, r[1 : width + 1, -1])[0]
+            return with_level(origin, intercept, triangle, slopes)
+    step, slopes = solve(with_response(triangle, origin, -present), intercept), present[1:].copy()
+    slopes[step.kept] += step.shifted[intercept:]
     return with_level(origin, intercept, triangle, slopes)
 
 
@@ -129,14 +145,51 @@ def _block(
         if not len(block := job.own(whole)):
             continue
         with np.errstate(all="ignore"):  # a step that overflows is halved
-            own = family.derivatives(block.y, job.linear_predictor(coefficients, block))
-            weights = own.weight if expected or own.curvature is None else own.curvature
-            weights = np.maximum(weights, LEAST_WEIGHT)
-            prior = np.ones(len(block)) if block.weights is None else block.weights
-            root = block.root(weights * prior, own.score / weights)
-        least = np.min(weights * prior, where=family.ends(block.y) != 0, initial=np.inf)
-        found[key] = Linearisation(root, float(prior @ own.deviance), least, float(prior.sum()))
+            found[key] = _linearised(family, expected, job, coefficients, block)
     return ByKey(found)
+
+
+def _linearised(
+    family: Generalised, expected: bool, job: Job, coefficients: Floats, block: Block
+) -> Linearisation:
+    if block.x.mostly_coded or job.rows is not None:  # thinned rows need an origin of their own
+        dense, eta = None, job.linear_predictor(coefficients, block)
+    else:  # one copy of the columns serves the linear predictor and the triangle
+        dense = np.ones((len(block), block.x.width + 2), order="F")
+        block.x.write(dense[:, 1:-1], job.origin)
+        eta = dense[:, :-1] @ coefficients + block.offset
+    own, prior = family.derivatives(block.y, eta), block.weights
+    weights = own.weight if expected or own.curvature is None else own.curvature
+    weights = floored(weights)
+    residuals, weights = own.score / weights, weights if prior is None else weights * prior
+    if dense is None:
+        root = block.root(weights, residuals)
+    else:
+        dense[:, -1] = residuals
+        dense *= np.sqrt(weights)[:, None]
+        root = Root(Triangle(root_of(dense), np.append(job.origin, 0.0), len(block)))
+    least = np.min(weights * residuals**2, where=family.ends(block.y) != 0, initial=np.inf)
+    if prior is None:
+        return Linearisation(root, float(own.deviance.sum()), least, len(block))
+    return Linearisation(root, float(prior @ own.deviance), least, float(prior.sum()))
+
+
+def floored(weights: Floats) -> Floats:
+    return np.asarray(np.maximum(weights, LEAST_WEIGHT * weights.mean() + 1e-100))
+
+
+def root_of(rows: Floats) -> Floats:
+    """R of rows that may be overwritten, by cross-products where their guard allows."""
+
+    def remeasure(combination: Floats) -> tuple[Floats, float]:
+        combined = rows @ combination
+        return combined @ rows, float(combined @ combined)
+
+    if rows.size < FEWEST_PRODUCT_CELLS or len(rows) < 2 * rows.shape[1]:
+        return triangulate(rows)
+    products = rows.T @ rows
+    root = cholesky_root(products, products.diagonal(), lambda at: not rows[:, at].any(), remeasure)
+    return triangulate(rows) if root is None else root
 
 
 @dataclass
@@ -152,7 +205,8 @@ class _Progress:
         """Whether the job is done."""
         job, here = self.job, self.trial
         value = found.deviance + (job.penalty(here) if job.penalty else 0.0)
-        if not value <= self.value + 1e-11 * abs(self.value) + 1e-13 * found.prior_weight:
+        allowed = self.value + 1e-11 * abs(self.value) + 1e-13 * found.prior_weight
+        if not (value <= allowed and value < LARGEST_DEVIANCE):
             self.trial = (here + self.accepted) / 2
             return False
         residuals = found.root.triangle
@@ -161,17 +215,17 @@ class _Progress:
         r = residuals.about(np.append(job.origin, 0.0))
         moved = r[:, :-1] @ (self.trial - here)
         gain, unit = float(moved @ moved), found.prior_weight / triangle.n
-        # A step that moves no row by more than a half leaves means that are inside their range,
+        # A step that is short beside every such residual leaves means that are inside their range,
         # and that solve the score equations. Under separation there are none.
-        finite = job.penalty is not None or gain < found.least_weight / 4
+        finite = job.finite or job.penalty is not None or gain < found.least_square / 4
         stalled = 0.9 * self.gain <= gain < 1e-8 * (unit + value / triangle.n)
-        done = (
-            (finite and gain <= (tolerance * r[0, 0]) ** 2)
-            or stalled
-            or gain <= 1e-6 * tolerance * unit
-        )
+        enough = (tolerance * r[0, 0]) ** 2 if finite else max(UNBOUNDED, 2e-14 * triangle.n) * unit
+        done = gain <= enough or stalled
         deviance = max(found.deviance - float(moved @ (2 * r[:, -1] - moved)), 0.0)
-        self.gain, self.best = gain, Optimum(self.trial, deviance, triangle, done, finite)
+        self.best = Optimum(self.trial, deviance, triangle, done, finite)
+        if not (finite or done) and abs(gain / self.gain - 1 / np.e) < 0.02:
+            self.trial = here + min(LEAP, np.log(gain / enough) + 1) * (self.trial - here)
+        self.gain = gain
         return done
 
 

@@ -19,7 +19,7 @@ from lmpick.model.aliasing import BROKEN, Dependencies
 from lmpick.model.families.generalised import Generalised
 from lmpick.model.loop import Job, Total
 
-SUSPECT = 1e-7  # a row's score, below which it may be on its way to zero
+SUSPECT = 1e-5  # a row's score, below which it may be on its way to zero
 FAR = 1000.0  # a linear predictor this large gives a mean that is exactly at its limit
 
 

@@ -9,7 +9,7 @@ from lmpick.design.block import Block
 from lmpick.linalg.solve import Solution
 from lmpick.model.families import Family
 from lmpick.model.families.generalised import Generalised
-from lmpick.model.loop import LEAST_WEIGHT
+from lmpick.model.loop import floored
 from lmpick.model.separation import FAR, Separation
 
 NO_WEIGHT = 1e-100  # of a separated row, which stays among the others and counts for nothing
@@ -24,7 +24,7 @@ def working_rows(
     moves = np.zeros(len(block)) if separation is None else separation.along(block.x)
     eta = finite + block.offset + FAR * moves
     found, prior = family.derivatives(block.y, eta), block.weights
-    weights = np.where(moves == 0, np.maximum(found.weight, LEAST_WEIGHT), NO_WEIGHT)
+    weights = np.where(moves == 0, floored(found.weight), NO_WEIGHT)
     response = finite + np.where(moves == 0, found.score / weights, 0.0)
     working = block.working(response, weights if prior is None else weights * prior)
     return replace(working, eta=eta, prior_weights=prior)

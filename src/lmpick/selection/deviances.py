@@ -47,8 +47,7 @@ class UnitDeviances:
 
     def working(self, units: Sequence[int]) -> Problem:
         likelihood, problem, columns = self._likelihood, self.problem, self.problem.columns(units)
-        (fit,) = likelihood.optima([likelihood.job(columns)])
-        own = problem_of(likelihood.linearised(columns, fit.coefficients), problem.intercept, ())
+        own = problem_of(likelihood.around(columns), problem.intercept, ())
         return replace(problem, matrix=own.matrix, floors=own.floors, exact_rss=own.exact_rss)
 
     @property

@@ -1,0 +1,81 @@
+"""A start near the optimum for a tall fit, so that it needs one or two exact Hessians, not five.
+
+A Hessian costs a product of two matrices and a gradient only products with vectors. The design's
+own cross-products, times the mean weight, stand in for the Hessian, and BFGS updates correct them.
+"""
+
+from functools import partial
+
+import numpy as np
+from scipy.linalg import blas
+
+from lmpick.arrays import Floats
+from lmpick.design.block import Block
+from lmpick.linalg.solve import Solution
+from lmpick.model.families.generalised import Generalised
+from lmpick.model.loop import Job, Total
+
+MOST_STEPS = 25
+NEAR = 2e-7  # as the loop's PRECISE; over so many rows, the errors of the weights mostly cancel
+SLOW = 0.7  # a step this long beside the one before is no cheaper than Newton's
+
+
+def head_start(total: Total, family: Generalised, job: Job, prior: Solution) -> Floats:
+    """`prior` solves the job's columns under the prior weights. The loop checks the result."""
+    axes = orthonormal_axes(prior, job.origin)
+    here, history = job.start, list[tuple[Floats, Floats]]()
+    before, step, least, length = None, np.zeros(prior.rank), np.inf, np.inf
+    for count in range(MOST_STEPS):
+        sums = total(partial(_gradient, family, job.light, here), "Fitting")
+        (deviance, weight, prior_weight), score = sums[:3], sums[3:] @ axes
+        if not deviance <= least * (1 + 1e-11):
+            return np.asarray(here - axes @ step)
+        if before is not None and step @ (before - score) > 0:
+            history.append((step, before - score))
+        step = _quasi_newton(score, history, weight / prior_weight)
+        here, before, least = here + axes @ step, score, deviance
+        length, last = float(np.linalg.norm(step)) / prior_weight**0.5, length
+        # The next step would be shorter by as much again, and Newton's own takes its place.
+        if length * length / last < NEAR / 2 * bool(count) or (count > 4 and length > SLOW * last):
+            break
+    return here
+
+
+def orthonormal_axes(prior: Solution, origin: Floats) -> Floats:
+    """Changes of the level and the slopes that move the linear predictor orthonormally."""
+    axes = np.zeros((len(origin) + 1, prior.rank))
+    axes[np.r_[: prior.intercept, prior.kept + 1]] = prior.inverse
+    axes[0] += (origin[prior.kept] - prior.origin[:-1]) @ axes[prior.kept + 1]
+    return axes
+
+
+def _quasi_newton(score: Floats, history: list[tuple[Floats, Floats]], weight: float) -> Floats:
+    """The two-loop recursion of limited-memory BFGS."""
+    shares = []
+    for step, change in reversed(history):
+        shares.append(step @ score / (step @ change))
+        score = score - shares[-1] * change
+    found = score / weight
+    for (step, change), share in zip(history, reversed(shares), strict=True):
+        found += (share - change @ found / (step @ change)) * step
+    return found
+
+
+def _gradient(family: Generalised, job: Job, coefficients: Floats, whole: Block) -> Floats:
+    """The deviance, the sums of the two kinds of weight, and the score. No column is copied."""
+    block, slopes = job.own(whole), coefficients[1:]
+    x, prior = block.x, np.ones(len(whole)) if block.weights is None else block.weights
+    coded = x.select(np.setdiff1d(np.arange(x.width), x.places)) if x.coded else None
+    eta = np.full(len(block), coefficients[0] - job.origin @ slopes) + block.offset
+    for vector, slope in zip(x.vectors, slopes[x.places], strict=True):
+        blas.daxpy(vector, eta, a=slope)
+    if coded is not None:
+        eta += coded.times(np.delete(slopes, x.places))
+    with np.errstate(all="ignore"):
+        own = family.derivatives(block.y, eta)
+        scores, cross = prior * own.score, np.zeros(x.width)
+        cross[x.places] = [vector @ scores for vector in x.vectors]
+        if coded is not None:
+            cross[np.delete(np.arange(x.width), x.places)] = coded.cross(scores)
+        sums = [prior @ own.deviance, prior @ own.weight, prior.sum(), scores.sum()]
+        return np.append(sums, cross - job.origin * scores.sum())
