@@ -1,7 +1,7 @@
 """`lmpick fit`."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 import polars as pl
@@ -27,6 +27,7 @@ from lmpick.cli.parameters import OTHER, Option, Section, flag, text
 from lmpick.errors import OptionError, listing
 from lmpick.files import SAVED_MODEL, check_replaceable
 from lmpick.inference.partial import anova_type
+from lmpick.model.term_tests import by_likelihood
 from lmpick.show.document import Code, Heading, TableView, number, paragraph
 from lmpick.show.export import LANGUAGES
 from lmpick.show.export.dialects import DIALECTS
@@ -55,7 +56,9 @@ class Extras:
 
     equation: Annotated[Equation, Section("The equation")] = None
     dialect: Dialect = None
-    scale: Annotated[str | None, text("NAME", "Its scale: model or response.")] = None
+    scale: Annotated[
+        str | None, text("NAME", "Of it, --means, --pairs or --slopes: model, response or link.")
+    ] = None
     digits: Annotated[int | None, text("N", "Its digits, or those of --table.")] = None
     anova: Annotated[
         bool, flag("anova", "The analysis of variance, of type 1."), Section("Tests and estimates")
@@ -98,7 +101,7 @@ class Extras:
     check: Annotated[bool, flag("check", "What to worry about, in plain words.")] = False
 
     def sections(self, fit: lp.Fit, level: float) -> Iterator[Output]:
-        errors = errors_phrase(fit.record)
+        errors, family = errors_phrase(fit.record), fit.record.family
         if self.equation or self.dialect or self.scale or self.digits is not None:
             style = self.equation or ("sql" if self.dialect else "text")
             yield equation_section(fit, style, self.digits, self.scale, self.dialect)
@@ -113,7 +116,8 @@ class Extras:
             yield _tests("estimate", found, f"Combinations of coefficients{errors}:")
         if self.anova or self.anova_type:
             kind = anova_type(self.anova_type or 1)
-            caption = f"{ANOVA_NAMES[kind]} analysis of variance{errors}:"
+            of = "deviance" if by_likelihood(fit.record) else "variance"
+            caption = f"{ANOVA_NAMES[kind]} analysis of {of}{errors}:"
             yield Output.of_table("anova", fit.anova(kind), caption)
         if self.drop1:
             yield Output.of_table("drop1", fit.drop1(), f"Dropping one term{errors}:")
@@ -123,14 +127,13 @@ class Extras:
             blocks = fit.blocks(
                 [split_terms(block) for block in self.block] if self.block else None
             )
-            shown = ["block", "r_squared", "adj_r_squared", "delta_r_squared", "df", "f", "p"]
-            yield Output(
-                {"blocks": blocks}, [TableView(blocks[shown], f"Block-wise entry{errors}:")]
-            )
+            shown = blocks.select("block", "^.*r_squared$", *_of_the_test(blocks))
+            yield Output({"blocks": blocks}, [TableView(shown, f"Block-wise entry{errors}:")])
         if self.compare:
             fits = [fit, *map(fit.update, self.compare)]
             both = lp.compare(*fits, criterion=self.criterion)
-            shown = ["formula", "df_residual", "rss", "adj_r_squared", "aic", "bic", "df", "f", "p"]
+            shown = ["formula", "df_residual", family.deviance_name, family.compared[-1]]
+            shown += ["aic", "bic", *_of_the_test(both)]
             yield Output(
                 {"compare": both},
                 [
@@ -173,6 +176,10 @@ class Extras:
             yield check_section(fit)
 
 
+def _of_the_test(frame: pl.DataFrame) -> list[str]:
+    return ["df", "f" if "f" in frame.columns else "chi_sq", "p"]
+
+
 def _tests(key: str, frame: pl.DataFrame, caption: str) -> Output:
     note = "NA: the data cannot identify it, or its error." if frame["p"].has_nulls() else ""
     return Output({key: frame}, [TableView(frame, caption, "NA"), paragraph(note)])
@@ -206,7 +213,10 @@ def command(
     columns: Columns,
     reading: Reading,
 ) -> None:
-    """Fit a linear model and print its summary."""
+    """Fit a model and print its summary."""
+    scale = extras.scale
+    if groups.asked and not (extras.equation or extras.dialect):
+        extras = replace(extras, scale=None)
     tabulated = Extras(compare=extras.compare, digits=extras.digits)
     paper.check(as_json or extras != tabulated)
     source = reading.open(file)
@@ -221,7 +231,7 @@ def command(
         **family.keywords(),
     )
     if paper.table:
-        tables = [frame.table() for frame in groups.answers(fit, level).values()]
+        tables = [frame.table() for frame in groups.answers(fit, level, scale).values()]
         if not tables or extras != Extras() or paper != TableFlags(paper.table):
             models = [fit, *map(fit.update, extras.compare or [])]
             tables.insert(0, paper.of(models, level, extras.digits))
@@ -236,10 +246,11 @@ def command(
         }
         data |= {"gaps": fit.gaps(), "coefficients": fit.coefficients(level)}
         data |= {"residual_quantiles": fit.residual_quantiles, "notes": fit.record.notes}
+        data |= {"family": fit.record.family.name, "separated": fit.record.separated}
         summary = Output(data | {"errors": fit.record.covariance or "classical"}, [])
     else:
         summary = Output({}, view(fit.summary(level).record))
-    sections = [summary, *extras.sections(fit, level), *groups.sections(fit, level)]
+    sections = [summary, *extras.sections(fit, level), *groups.sections(fit, level, scale)]
     if save is not None:
         fit.save(save)
     emit(sections, as_json)

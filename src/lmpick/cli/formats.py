@@ -41,7 +41,11 @@ def _json(frames: Frames, stream: BinaryIO) -> None:
 
 def _json_lines(frames: Frames, stream: BinaryIO) -> None:
     for frame in frames:
-        stream.write(frame.write_ndjson().encode())
+        infinite = frame.select(pl.any_horizontal(pl.col(pl.Float64).is_infinite())).to_series()
+        if infinite.any():  # polars would write null, as for a row without a prediction
+            stream.write("".join(f"{json.dumps(row)}\n" for row in plain(frame)).encode())
+        else:
+            stream.write(frame.write_ndjson().encode())
 
 
 def _columnar(frames: Frames, stream: BinaryIO, *, as_parquet: bool) -> None:

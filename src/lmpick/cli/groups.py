@@ -30,14 +30,22 @@ class GroupFlags:
     ] = None
     slope: Annotated[str | None, text("COLUMN", "With --pairs, compare the slopes on it.")] = None
     step: Annotated[float | None, text("SIZE", "Take slopes over a finite step.")] = None
+    mean_weights: Annotated[
+        str | None, text("RULE", "How other factors' levels count: equal or proportional.")
+    ] = None
 
-    def sections(self, fit: lp.Fit, level: float) -> Iterator[Output]:
-        for name, frame in self.answers(fit, level).items():
+    @property
+    def asked(self) -> bool:
+        return any(given is not None for given in (self.means, self.pairs, self.slopes))
+
+    def sections(self, fit: lp.Fit, level: float, scale: str | None) -> Iterator[Output]:
+        for name, frame in self.answers(fit, level, scale).items():
             yield Output({name: frame.record.table}, view(frame.record))
 
-    def answers(self, fit: lp.Fit, level: float) -> dict[str, Frame]:
+    def answers(self, fit: lp.Fit, level: float, scale: str | None) -> dict[str, Frame]:
         self._check()
         shared: dict[str, Any] = {"by": split_terms(self.by or ""), "at": {}, "level": level}
+        shared |= {"scale": scale or "model", "weights": self.mean_weights or "equal"}
         for given in self.at or []:
             name, equals, values = given.partition("=")
             if not equals:
@@ -60,9 +68,11 @@ class GroupFlags:
 
     def _check(self) -> None:
         needs: dict[str, tuple[str, ...]] = dict.fromkeys(
-            ["by", "at"], ("means", "pairs", "slopes")
+            ["by", "at", "mean_weights"], ("means", "pairs", "slopes")
         )
         needs |= dict.fromkeys(["against", "adjust", "slope"], ("pairs",)) | {"step": ("slopes",)}
         for name, questions in needs.items():
             if getattr(self, name) is not None and all(getattr(self, q) is None for q in questions):
-                raise OptionError(f"--{name} goes with --{' or --'.join(questions)}.")
+                raise OptionError(
+                    f"--{name.replace('_', '-')} goes with --{' or --'.join(questions)}."
+                )

@@ -19,6 +19,8 @@ from lmpick.show.document import Element, TableView
 from lmpick.show.text import render_text
 from lmpick.show.views import view
 
+INFINITE = {math.inf: "Infinity", -math.inf: "-Infinity"}
+
 
 @dataclass(frozen=True)
 class Output:
@@ -76,7 +78,10 @@ def standard_output() -> Iterator[TextIO]:
 
 
 def plain(value: Any) -> Any:
-    """JSON values: a table is a list of rows, and an undefined number is null."""
+    """JSON values: a table is a list of rows, and an undefined number is null.
+
+    JSON has no infinite number, so that is text which Python and JavaScript both read as one.
+    """
     if isinstance(value, pl.DataFrame):
         return plain(value.to_dicts())
     if isinstance(value, Mapping):
@@ -88,5 +93,5 @@ def plain(value: Any) -> Any:
     if is_dataclass(value):
         return {f.name: plain(getattr(value, f.name)) for f in fields(value) if f.name[0] != "_"}
     if isinstance(value, float):
-        return value if math.isfinite(value) else None
+        return value if math.isfinite(value) else INFINITE.get(value)
     return value if value is None or isinstance(value, int | str) else str(value)

@@ -74,16 +74,24 @@ class BackTransform:
                 inner = np.maximum(inner, 0) ** 2  # no root is negative
             return self.after(inner)
 
-    def stretch(self, values: Floats) -> Floats | float:
+    def stretch(self, values: Floats) -> Floats:
         """The size of the derivative."""
-        size = abs(self.before.slope * self.after.slope)
-        if self.curve is None:
-            return size
-        inner = self.before(values)
-        if self.curve == "logistic":
-            return np.asarray(size * special.expit(inner) * special.expit(-inner))
+        return np.abs(self.derivatives(values)[0])
+
+    def derivatives(self, values: Floats) -> tuple[Floats, Floats]:
+        """The first and the second."""
+        inner, slope = self.before(values), self.before.slope * self.after.slope
         with np.errstate(over="ignore"):
-            return size * (np.exp(inner) if self.curve == "exp" else 2 * np.maximum(inner, 0))
+            if self.curve == "exp":
+                first = second = np.exp(inner)
+            elif self.curve == "logistic":
+                first = special.expit(inner) * special.expit(-inner)
+                second = -first * np.tanh(inner / 2)
+            elif self.curve == "square":
+                first, second = 2 * np.maximum(inner, 0), 2.0 * (inner > 0)
+            else:
+                first, second = np.ones_like(inner), np.zeros_like(inner)
+            return slope * first, slope * self.before.slope * second
 
     @property
     def rises(self) -> bool:

@@ -11,44 +11,63 @@ from lmpick.arrays import Floats
 from lmpick.errors import FormulaError, OptionError
 from lmpick.formula.terms import find_terms
 from lmpick.inference.combinations import Spellings, combination, equations
+from lmpick.inference.limits import wholly_separated, with_limits
 from lmpick.linalg.echelon import echelon
 from lmpick.linalg.triangle import lengths
 from lmpick.model.aliasing import Dependencies
 from lmpick.model.estimates import DEPENDENT, WaldTest
 from lmpick.model.record import Model
-from lmpick.model.term_tests import coefficients_in
+from lmpick.model.term_tests import PURPOSE, TermTest, by_likelihood, coefficients_in, identifying
 from lmpick.model.wald import Hypothesis
 from lmpick.tables import table
 
 
 def joint_test(model: Model, texts: Sequence[str]) -> WaldTest:
-    """F is NaN if the data cannot identify an equation. Of a term, they test what they can."""
-    spellings, dependencies = Spellings(model.design), Dependencies.of(model)
+    """Wald's test, or the likelihood ratio where an infinite estimate leaves that undefined.
+
+    F is NaN if the data cannot identify an equation. Of a term, they test what they can.
+    """
+    spellings = Spellings(model.design)
     terms, stated = [], []
     for text in _checked(texts, 'test takes equations or terms, as in test("a = b", "c").'):
         if (term := _term_named(spellings, text)) is None:
             stated += equations(spellings, text)
         else:
             terms.append(term)
-    whole = dependencies.estimable_part(coefficients_in(model, terms))
-    rows = np.vstack([*stated, np.pad(whole, ((0, 0), (0, 1)))])
-    rows = _independent(rows) if stated else rows
-    if stated and not dependencies.estimable(np.array(stated)[:, :-1]).all():
-        return WaldTest(len(rows), model.qty.df, np.nan, np.nan)
-    return Hypothesis.of(model, rows[:, :-1], -rows[:, -1]).test()
+    return _tested(model, coefficients_in(model, terms), stated)
 
 
 def term_test(model: Model, position: int) -> WaldTest:
     """That all that the data identify of a term's coefficients is zero."""
-    rows = Dependencies.of(model).estimable_part(coefficients_in(model, [position]))
-    return Hypothesis.of(model, rows).test()
+    return _tested(model, coefficients_in(model, [position]), [])
+
+
+def _tested(model: Model, picked: Floats, stated: list[Floats]) -> WaldTest:
+    asked = np.vstack([picked, *(row[:-1] for row in stated)])
+    dependencies = Dependencies.of(model)
+    finite = model.separation is None or (
+        dependencies.estimable(asked).all() and not wholly_separated(model)
+    )
+    if not finite:
+        if model.training is None or not by_likelihood(model):
+            return WaldTest(len(asked), model.qty.df, np.nan, np.nan)
+        dependencies = identifying(model)
+    rows = np.vstack([*stated, np.pad(dependencies.estimable_part(picked), ((0, 0), (0, 1)))])
+    rows = _independent(rows) if stated else rows
+    if stated and not dependencies.estimable(asked[len(picked) :]).all():
+        return WaldTest(len(rows), model.qty.df, np.nan, np.nan)
+    if finite and model.qty.root is not None and model.qty.root.shape[1] < len(rows):
+        return WaldTest(len(rows), model.qty.df, np.nan, np.nan)  # their covariance is singular
+    if finite:
+        return Hypothesis.of(model, rows[:, :-1], -rows[:, -1]).test()
+    (deviance,) = model.sample(PURPOSE).likelihood.constrained([(rows[:, :-1], -rows[:, -1])])
+    return TermTest.of_gain(model, deviance - model.totals.deviance, len(rows)).test
 
 
 def test_table(model: Model, texts: Sequence[str]) -> pl.DataFrame:
-    test = joint_test(model, texts)
-    residual = {"df_residual": int(test.df_residual)} if np.isfinite(test.df_residual) else {}
-    found = {"df": test.df, **residual, **test.figures}
-    return table({name: [value] for name, value in found.items()})
+    found = joint_test(model, texts)
+    residual = {"df_residual": int(found.df_residual)} if np.isfinite(found.df_residual) else {}
+    return table({name: [v] for name, v in ({"df": found.df} | residual | found.figures).items()})
 
 
 def estimates_of(model: Model, texts: Sequence[str], level: float) -> pl.DataFrame:
@@ -58,7 +77,8 @@ def estimates_of(model: Model, texts: Sequence[str], level: float) -> pl.DataFra
     own = rows[:, solution.places]
     values = own @ solution.estimates + rows[:, -1]
     values[~Dependencies.of(model).estimable(rows[:, :-1])] = np.nan
-    return model.qty.linear(own @ solution.root, values).table(texts, level)
+    found = model.qty.linear(own @ solution.root, values)
+    return with_limits(model, rows[:, :-1], found).table(texts, level)
 
 
 def _checked(texts: Sequence[object], usage: str) -> list[str]:

@@ -1,23 +1,30 @@
 """Marginal means and slopes, as emmeans and emtrends give them."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import polars as pl
 
 from lmpick.arguments import Names, names, within
 from lmpick.arrays import Floats
+from lmpick.design.response import BackTransform
 from lmpick.errors import OptionError
 from lmpick.formula.syntax import spell, walk
 from lmpick.inference.derivative import derivative
 from lmpick.inference.dimensions import At, lone_column, spelling
+from lmpick.inference.limits import with_limits
+from lmpick.inference.marginal import average_effects
 from lmpick.inference.reference import ReferenceGrid
+from lmpick.inference.scales import undone, way_back
 from lmpick.linalg.triangle import lengths
 from lmpick.model.aliasing import Dependencies
 from lmpick.model.estimates import Estimates
 from lmpick.model.record import Model
 from lmpick.model.typical import columns_in, has_levels
 from lmpick.tables import beside, table
+
+CONSTANT = 1e-13  # a spread this small, beside its mean, is rounding
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,22 +33,32 @@ class MarginalMeans:
     table: pl.DataFrame  # a column for each of the grid's `along` and `by`, then the estimates
     level: float
     slope: str = ""  # the predictor, if these are the slopes of the mean
+    back: BackTransform | None = None  # if they are on the response's scale
 
 
 def marginal_means(
-    model: Model, along: Names | None, by: Names | None = None, at: At = None, level: float = 0.95
+    model: Model,
+    along: Names | None,
+    by: Names | None = None,
+    at: At = None,
+    level: float = 0.95,
+    scale: str = "model",
+    weights: str = "equal",
 ) -> MarginalMeans:
     """The mean response along some columns, averaged over the rest.
 
     For a curve, name a numeric column in `along` and give its values in `at`.
     """
     grid = ReferenceGrid.of(model, names(along, "means"), names(by, "by"), at, "means")
+    grid, back = grid.weighted(weights), way_back(model, scale)
     rows = grid.rows()
     known = np.nan_to_num(rows)
     means = model.mean_at(known, known[:, -1])
     unknown = np.isnan(rows).any(axis=1) | Dependencies.of(model).broken_by(known)
     means = replace(means, values=np.where(unknown, np.nan, means.values))
-    return MarginalMeans(grid, _table(grid, means, level), level)
+    means = with_limits(model, _combinations(model, rows, 1.0), means)
+    found = undone(_table(means, level).drop("t", "z", "p", strict=False), back)
+    return MarginalMeans(grid, beside(grid.labels, found), level, back=back)
 
 
 def marginal_slopes(
@@ -51,21 +68,27 @@ def marginal_slopes(
     at: At = None,
     level: float = 0.95,
     step: float | None = None,
+    scale: str = "model",
+    weights: str = "equal",
 ) -> MarginalMeans:
-    grid = ReferenceGrid.of(model, (), names(by, "by"), at, "slopes")
-    label, rows = slope_rows(grid, predictor, step)
-    return MarginalMeans(grid, _table(grid, changes(model, rows), level), level, label)
-
-
-def slope_rows(grid: ReferenceGrid, predictor: str, step: float | None) -> tuple[str, Floats]:
-    """The predictor's spelling, and the change in the grid's rows for each unit of it."""
-    label = _measurement(grid, predictor)
-    if step is None:
-        scale = grid.model.typical.ranges.get(label) or 1.0
-        return label, derivative(lambda by: grid.rows(label, by), scale)
-    if not within(step, np.finfo(np.float64).tiny, np.finfo(np.float64).max):
+    """On the response's scale a slope differs from row to row, and is averaged over the rows."""
+    grid, back = ReferenceGrid.of(model, (), names(by, "by"), at, "slopes"), way_back(model, scale)
+    label = measurement(grid := grid.weighted(weights), predictor)
+    if step is not None and not within(step, np.finfo(np.float64).tiny, np.finfo(np.float64).max):
         raise OptionError(f"step is a positive number, not {step!r}.")
-    return label, (grid.rows(label, step) - grid.rows(label)) / step
+    if back is None:
+        found = changes(model, slope_rows(grid, label, step))
+    else:
+        found = average_effects(grid, label, step).estimates
+    return MarginalMeans(grid, beside(grid.labels, _table(found, level)), level, label, back)
+
+
+def slope_rows(grid: ReferenceGrid, label: str, step: float | None) -> Floats:
+    """The change in the grid's rows for each unit of a measurement."""
+    moved_by = partial(grid.some_rows, *grid.moving(label), label)
+    if step is None:
+        return derivative(moved_by, grid.model.typical.ranges.get(label) or 1.0)
+    return (moved_by(step) - moved_by(0.0)) / step
 
 
 def changes(model: Model, rows: Floats) -> Estimates:
@@ -80,20 +103,24 @@ def changes(model: Model, rows: Floats) -> Estimates:
     # as large as the data's own spread, so that the answer does not depend on its units.
     centre = triangle.origin + triangle.r[0, 1:] / triangle.r[0, 0]
     spreads = lengths(triangle.system(intercept=True))[:-1] / abs(triangle.r[0, 0])
-    size = (np.abs(known[:, :-1]) / np.where(spreads > 0, spreads, np.inf)).max(axis=1, initial=0)
+    spreads[spreads <= CONSTANT * np.abs(centre[:-1])] = np.inf
+    size = (np.abs(known[:, :-1]) / spreads).max(axis=1, initial=0)
     reached = centre + known / np.where(size > 0, size, 1.0)[:, None]
     unknown = np.isnan(rows).any(axis=1) | Dependencies.of(model).broken_by(reached)
-    return model.qty.linear(kept @ solution.inverse[first:], np.where(unknown, np.nan, values))
+    found = model.qty.linear(kept @ solution.inverse[first:], np.where(unknown, np.nan, values))
+    return with_limits(model, _combinations(model, rows, 0.0), found)
 
 
-def _table(grid: ReferenceGrid, found: Estimates, level: float) -> pl.DataFrame:
-    low, high = found.limits(level)
-    df = np.where(np.isnan(found.values), np.nan, float(found.df))
-    columns = {"estimate": found.values, "std_error": found.std_errors, "df": df}
-    return beside(grid.labels, table(columns | {"conf_low": low, "conf_high": high}))
+def _combinations(model: Model, rows: Floats, intercept: float) -> Floats:
+    return np.column_stack([np.full((len(rows), int(model.intercept)), intercept), rows[:, :-1]])
 
 
-def _measurement(grid: ReferenceGrid, given: str) -> str:
+def _table(found: Estimates, level: float) -> pl.DataFrame:
+    df = table({"df": np.where(np.isnan(found.values), np.nan, float(found.df))})["df"]
+    return found.table([""] * len(df), level).drop("term").insert_column(2, df)
+
+
+def measurement(grid: ReferenceGrid, given: str) -> str:
     """A numeric column, or an expression such as `log(x)` through which alone its column acts."""
     design, formula = grid.design, grid.design.formula
     variables = formula.variables

@@ -8,11 +8,14 @@ import polars as pl
 
 from lmpick.arguments import Names, names
 from lmpick.arrays import Ints
+from lmpick.design.response import BackTransform
 from lmpick.errors import OptionError, listing, suggestion
 from lmpick.inference.dimensions import At, Dimension
-from lmpick.inference.means import changes, slope_rows
+from lmpick.inference.marginal import average_effects
+from lmpick.inference.means import changes, measurement, slope_rows
 from lmpick.inference.multiplicity import ADJUSTMENTS
 from lmpick.inference.reference import CELL, MOST_NUMBERS, ReferenceGrid
+from lmpick.inference.scales import undone, way_back, way_back_for_differences
 from lmpick.model.record import Model
 from lmpick.tables import beside
 
@@ -26,6 +29,11 @@ class PairedMeans:
     level: float
     adjust: str  # as applied
     slope: str = ""  # the predictor, if its slopes are compared
+    back: BackTransform | None = None  # if they are on the response's scale
+
+    @property
+    def are_ratios(self) -> bool:
+        return not self.slope and self.back is not None and self.back.curve is not None
 
 
 def paired_means(
@@ -37,7 +45,10 @@ def paired_means(
     adjust: str = "tukey",
     level: float = 0.95,
     slope: str | None = None,
+    scale: str = "model",
+    weights: str = "equal",
 ) -> PairedMeans:
+    """On the response's scale, a difference of logarithms or of log odds becomes a ratio."""
     if not isinstance(adjust, str) or adjust.lower() not in ADJUSTMENTS:
         raise OptionError(f"adjust cannot be {adjust!r}. {suggestion(str(adjust), ADJUSTMENTS)}")
     # Tukey's method is for all pairs; emmeans makes the same change.
@@ -60,16 +71,24 @@ def paired_means(
         first = grid.dimensions[grid.along[0]].name
         advice = f' For a number, give its values, as in at={{"{first}": [1, 2]}}, or use slopes.'
         raise OptionError(f"{first} has one value here, so there is no pair to compare.{advice}")
-    slope, rows = ("", grid.rows()) if slope is None else slope_rows(grid, slope, None)
+    grid, back = grid.weighted(weights), way_back(model, scale)
+    slope, for_pairs = "" if slope is None else measurement(grid, slope), None
+    if slope and back is not None:
+        effects = average_effects(grid, slope, None)
+        differences = (effects.less(*pair).estimates for pair in compared)
+    else:
+        rows = slope_rows(grid, slope, None) if slope else grid.rows()
+        differences = (changes(model, rows[one] - rows[other]) for one, other in compared)
+        back = for_pairs = back and way_back_for_differences(back)
     texts, labels, tables = _cell_names(grid), grid.labels[len(grid.along) :], []
-    for one, other in compared:
-        found = changes(model, rows[one] - rows[other])
+    sign = "/" if for_pairs and for_pairs.curve else "-"
+    for (one, other), found in zip(compared, differences, strict=True):
         null = ADJUSTMENTS[adjust](len(one), found.df)
-        contrasts = [f"{texts[i]} - {texts[j]}" for i, j in zip(one, other, strict=True)]
-        own = found.table(contrasts, level, null).rename({"term": "contrast"})
+        contrasts = [f"{texts[i]} {sign} {texts[j]}" for i, j in zip(one, other, strict=True)]
+        own = undone(found.table(contrasts, level, null), for_pairs).rename({"term": "contrast"})
         joined = beside([label.gather(one) for label in labels], own)
         tables.append(joined.drop("contrast").insert_column(0, own["contrast"]))
-    return PairedMeans(grid, pl.concat(tables), level, adjust, slope)
+    return PairedMeans(grid, pl.concat(tables), level, adjust, slope, back)
 
 
 def _pairs(members: Ints, controls: Ints | None) -> tuple[Ints, Ints]:

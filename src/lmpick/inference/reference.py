@@ -7,25 +7,49 @@ grid. The grid of all factors, which for forty of them no machine could hold, is
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from graphlib import TopologicalSorter
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from lmpick.arrays import Floats
+from lmpick.design.block import Block
 from lmpick.design.design import Design
 from lmpick.design.evaluate import Evaluator
 from lmpick.design.supplied import Supplied
 from lmpick.design.values import Labels
 from lmpick.errors import OptionError, listing
-from lmpick.formula.syntax import Node, spell
+from lmpick.formula.syntax import Node, names_in, spell
 from lmpick.inference.dimensions import At, Dimension, dimensions_of, lone_column, spelling
 from lmpick.model.record import Model
-from lmpick.model.typical import columns_in, derived_factors, has_levels
+from lmpick.model.typical import columns_in, derived_factors, has_levels, positions_in
 
 MOST_NUMBERS = 10**8  # in one matrix
 CELL, WEIGHT, PARENT = " cell", " weight", " parent"  # no formula spells a name so
+WEIGHTINGS = ("equal", "proportional")
+
+
+@dataclass(frozen=True)
+class RowLevels:
+    """Gives each row's position among some dimensions' values; null where it is at none."""
+
+    design: Design
+    nodes: dict[str, Node]
+    usual: dict[str, list[Any]]  # all the values that the rows have
+    values: dict[str, list[Any]]
+
+    def __call__(self, block: Block) -> pl.DataFrame:
+        columns = {
+            WEIGHT: pl.Series(np.ones(len(block)) if block.weights is None else block.weights)
+        }
+        for label, codes in positions_in(self.design, self.nodes, self.usual, block).items():
+            places = {value: place for place, value in enumerate(self.values[label])}
+            columns[label] = pl.Series([places.get(v) for v in self.usual[label]], dtype=pl.Int64)[
+                codes
+            ]
+        return pl.DataFrame(columns)
 
 
 @dataclass(frozen=True)
@@ -38,6 +62,9 @@ class ReferenceGrid:
     by: tuple[str, ...]
     nests: tuple[pl.DataFrame, ...]  # the cells that occur, as positions; the inner factor first
     shares: Mapping[str, Floats] = field(default_factory=dict)  # of values, where not equal
+    held: tuple[str, ...] = field(default=(), kw_only=True)  # by `at`
+    # For proportional weights: the combinations of positions that rows have, and their weight.
+    frequencies: pl.DataFrame | None = field(default=None, kw_only=True)
 
     @staticmethod
     def of(
@@ -65,14 +92,49 @@ class ReferenceGrid:
             raise OptionError(f"A column is named twice among {listing([*along, *by], 10)}.")
         named = {*first, *second, *held}
         direct |= {
-            k for k in named & design.factors if k not in columns_in(design, _node(design, k))
+            k for k in named & design.factors if k not in columns_in(design, _nodes_of(design)[k])
         }
         nests = _nests(model, usual, dimensions, (made.keys() - direct))
         outer = [label for label in _with_outer(first, nests) if label not in {*first, *second}]
         first += outer
         second += [label for label in _with_outer(second, nests) if label not in {*first, *second}]
-        return ReferenceGrid(
-            model, design, dimensions, frozenset(direct), tuple(first), tuple(second), nests
+        fields = model, design, dimensions, frozenset(direct), tuple(first), tuple(second), nests
+        return ReferenceGrid(*fields, held=tuple(held))
+
+    def weighted(self, weights: str) -> "ReferenceGrid":
+        """With "proportional", levels that are averaged over count as often as rows have them."""
+        if weights not in WEIGHTINGS:
+            raise OptionError(f"weights is 'equal' or 'proportional', not {weights!r}.")
+        if weights == "equal":
+            return self
+        rows = self.model.data('weights="proportional"').rows
+        levels = self.row_levels([*filter(self.counted, [*self.along, *self.by, *self._others])])
+        work = partial(_frequencies, levels)
+        found = pl.concat(rows.total(self.model.design.with_terms([]), work, "Counting levels"))
+        return replace(self, frequencies=found)
+
+    def counted(self, label: str) -> bool:
+        """Whether rows can be counted at this dimension's values, as they can at levels."""
+        typical = self.model.typical
+        if label in typical.ranges or label not in typical.values:
+            return self.dimensions[label].levelled
+        return set(self.dimensions[label].values) <= set(typical.values[label])
+
+    @property
+    def given(self) -> list[str]:
+        """What an average over the rows sets in every row, since it cannot group the rows by it."""
+        named = dict.fromkeys([*self.along, *self.by, *self.held])
+        return [label for label in named if label in self.held or not self.counted(label)]
+
+    def row_levels(self, labels: Sequence[str]) -> RowLevels:
+        values, usual = {k: self.dimensions[k].values for k in labels}, self.model.typical.values
+        # A logical that is made of a measurement has no usual values, and is evaluated as 0 or 1.
+        logical = {
+            k: [float(v == "TRUE") for v in own] for k, own in values.items() if k not in usual
+        }
+        nodes = {label: self._nodes[label] for label in labels}
+        return RowLevels(
+            self.design, nodes, {k: usual.get(k, [0.0, 1.0]) for k in labels}, values | logical
         )
 
     @cached_property
@@ -90,30 +152,50 @@ class ReferenceGrid:
     @cached_property
     def others(self) -> list[Dimension]:
         """Those that are held, or averaged over."""
+        return [self.dimensions[label] for label in self._others]
+
+    @cached_property
+    def _others(self) -> list[str]:
         formula = self.design.formula
         used = self._inputs([*formula.variables.values(), *formula.offsets])
-        return [self.dimensions[k] for k in used if k not in {*self.along, *self.by}]
+        return [label for label in used if label not in {*self.along, *self.by}]
 
-    def rows(self, moved: str = "", step: float = 0.0) -> Floats:
-        """For each cell, the design's columns and then the offset; NaN where there is no such row.
+    @cached_property
+    def _nodes(self) -> dict[str, Node]:
+        return _nodes_of(self.design)
 
-        With `moved`, only the terms that hold that expression's column are filled in, and factors
-        stay as they are.
-        """
+    def moving(self, moved: str) -> tuple[list[int], list[Node]]:
+        """The positions of the terms that hold this expression's column, and such offsets."""
+        design, formula = self.design, self.design.formula
+        column = lone_column(design, self._nodes[moved])
+        holds = {
+            label
+            for label, node in self._nodes.items()
+            if column is not None and column.name in names_in(node)
+        }
+        terms = [place for place, term in enumerate(formula.terms) if not holds.isdisjoint(term)]
+        return terms, [node for node in formula.offsets if spell(node) in holds]
+
+    def rows(self) -> Floats:
+        """For each cell, the design's columns, then the offset; NaN where there is no such row."""
+        formula = self.design.formula
+        return self.some_rows(range(len(formula.terms)), formula.offsets)
+
+    def some_rows(
+        self, terms: Iterable[int], offsets: Iterable[Node], moved: str = "", step: float = 0.0
+    ) -> Floats:
+        """With zero for all other terms. An expression may be moved by a step; factors stay."""
         design, formula = self.design, self.design.formula
         rows = np.zeros((len(self.cells), design.width + 1))
-        for position, (term, span) in enumerate(zip(formula.terms, design.spans, strict=True)):
-            nodes = [formula.variables[label] for label in term]
-            if not moved or any(map(self._moves, nodes, [moved] * len(nodes))):
-                rows[:, span.start : span.stop] = self._averaged(nodes, position, moved, step)
-        for node in formula.offsets:
-            if not moved or self._moves(node, moved):
-                rows[:, -1:] += self._averaged([node], None, moved, step)
+        for position in terms:
+            nodes, span = (
+                [formula.variables[k] for k in formula.terms[position]],
+                design.spans[position],
+            )
+            rows[:, span.start : span.stop] = self._averaged(nodes, position, moved, step)
+        for node in offsets:
+            rows[:, -1:] += self._averaged([node], None, moved, step)
         return rows
-
-    def _moves(self, node: Node, moved: str) -> bool:
-        column = lone_column(self.design, _node(self.design, moved))
-        return column is not None and spell(column) in columns_in(self.design, node)
 
     def _inputs(self, nodes: Iterable[Node], moved: str = "") -> list[str]:
         found: list[str] = []
@@ -133,6 +215,7 @@ class ReferenceGrid:
         start = start.with_columns(pl.int_range(pl.len()).alias(CELL))
         width = 1 if term is None else len(design.spans[term])
         grid = self._crossed(start, [label for label in inputs if label not in fixed], width)
+        grid = self._in_proportion(grid, [label for label in inputs if label not in fixed])
 
         given = {label: self.dimensions[label].take(grid[label].to_numpy()) for label in inputs}
         still = Supplied(design.schema, grid, given=given)
@@ -149,6 +232,19 @@ class ReferenceGrid:
         # Weight is lost where outer factors cross in a cell that has no inner level.
         sums[np.bincount(cell, weight, len(distinct)) < 1 - 1e-9] = np.nan
         return np.where(np.isfinite(sums), sums, np.nan)[which.reshape(-1)]
+
+    def _in_proportion(self, grid: pl.DataFrame, averaged: list[str]) -> pl.DataFrame:
+        """Every cell gets the same weights, except that an inner level's are within its outer."""
+        if self.frequencies is None:
+            return grid
+        counted = [label for label in averaged if label in self.frequencies.columns]
+        if not (
+            keys := [k for k in _with_outer(counted, self.nests) if k in self.frequencies.columns]
+        ):
+            return grid
+        margin = self.frequencies.group_by(keys).agg(pl.sum(WEIGHT))
+        joined = grid.drop(WEIGHT).join(margin, keys, maintain_order="left")
+        return joined.with_columns(pl.col(WEIGHT) / pl.sum(WEIGHT).over(CELL))
 
     def _crossed(self, frame: pl.DataFrame, labels: list[str], width: int) -> pl.DataFrame:
         """Each row's weight of 1, shared among the values of each dimension in turn."""
@@ -174,12 +270,18 @@ class ReferenceGrid:
         return frame
 
 
-def _node(design: Design, label: str) -> Node:
-    """The variable, or else the column, that is spelt so."""
-    variables = design.formula.variables
-    nodes = [*variables.values(), *design.formula.offsets]
-    columns = {k: column for node in nodes for k, column in columns_in(design, node).items()}
-    return (columns | variables)[label]
+def _frequencies(levels: RowLevels, block: Block) -> list[pl.DataFrame]:
+    found = levels(block).drop_nulls()
+    return [
+        found.group_by(*levels.nodes, maintain_order=True).sum() if levels.nodes else found.sum()
+    ]
+
+
+def _nodes_of(design: Design) -> dict[str, Node]:
+    """Every column, variable and offset, by its spelling."""
+    formula = design.formula
+    whole = {spell(node): node for node in formula.offsets} | formula.variables
+    return {k: c for node in whole.values() for k, c in columns_in(design, node).items()} | whole
 
 
 def _names(design: Design, dimensions: dict[str, Dimension]) -> dict[str, str]:

@@ -63,17 +63,17 @@ def coefficients_in(model: Model, terms: Iterable[int]) -> Floats:
     return rows
 
 
-def estimable_parts(model: Model) -> Callable[[Floats], Floats]:
-    """Gives what can be tested of some combinations. A likelihood ratio takes infinite ones too."""
+def identifying(model: Model) -> Dependencies:
+    """What limits the tests. A likelihood ratio takes infinite combinations too."""
     if model.separation is None or not by_likelihood(model):
-        return Dependencies.of(model).estimable_part
+        return Dependencies.of(model)
     triangle = model.sample(PURPOSE).triangle
-    return Dependencies.among(triangle, solve(triangle, model.intercept)).estimable_part
+    return Dependencies.among(triangle, solve(triangle, model.intercept))
 
 
 def tests_of(model: Model, hypotheses: Sequence[tuple[Floats, Floats]]) -> list[TermTest]:
     """That combinations of the coefficients are zero, each given that some among them are."""
-    part = estimable_parts(model)
+    part = identifying(model).estimable_part
     pairs = [(part(rows), part(given)) for rows, given in hypotheses]
     if not by_likelihood(model):
         both = ((Hypothesis.of(model, rows), given) for rows, given in pairs)

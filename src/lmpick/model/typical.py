@@ -203,18 +203,11 @@ def _look(
     return ByKey(found)
 
 
-def _cells(
-    design: Design,
-    nodes: dict[str, Node],
-    values: dict[str, list[Any]],
-    crossings: list[tuple[str, ...]],
-    block: Block,
-) -> ByKey[tuple[str, ...], Any]:
-    """For each set of factors, an array that says which of their cells have rows.
-
-    A value that is not listed is a rare one, for which the last stands.
-    """
-    codes: dict[str, Ints] = {
+def positions_in(
+    design: Design, nodes: dict[str, Node], values: dict[str, list[Any]], block: Block
+) -> dict[str, Ints]:
+    """Of each row's value. One that is not listed is a rare one, for which the last stands."""
+    return {
         label: series.replace_strict(
             values[label],
             range(len(values[label])),
@@ -223,6 +216,17 @@ def _cells(
         ).to_numpy()
         for label, series in _on_used_rows(design, nodes, block).items()
     }
+
+
+def _cells(
+    design: Design,
+    nodes: dict[str, Node],
+    values: dict[str, list[Any]],
+    crossings: list[tuple[str, ...]],
+    block: Block,
+) -> ByKey[tuple[str, ...], Any]:
+    """For each set of factors, an array that says which of their cells have rows."""
+    codes = positions_in(design, nodes, values, block)
     found = {}
     for labels in crossings:
         found[labels] = np.zeros([len(values[label]) for label in labels], dtype=np.bool_)

@@ -14,6 +14,9 @@ class FitTests(FitBase):
     def test(self, *hypotheses: str) -> Frame:
         """The Wald test that some linear equations among the coefficients all hold.
 
+        For a logistic or a count model it is Wald's χ², and the likelihood ratio where an estimate
+        is infinite. The columns are then `df, chi_sq, p`.
+
         Args:
             *hypotheses: equations such as "a = b" or "a + 2*b = 1", with the names as printed.
                 A term's name says that all its coefficients are zero.

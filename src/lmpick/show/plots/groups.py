@@ -27,7 +27,7 @@ BAND_FROM = 8  # values of a number, from which they are drawn as a curve
 
 def _chart(found: MarginalMeans | PairedMeans, panel: partial[None], lines: int = 0) -> Chart:
     table, model = found.table, found.grid.model
-    if (unknown := table["estimate"].null_count()) == len(table):
+    if (unknown := len(table) - len(table.filter(pl.col("estimate").is_finite()))) == len(table):
         raise DataError("The data identify none of these estimates, so there is nothing to draw.")
     errors = f", from {model.covariance} standard errors" if model.covariance else ""
     notes = [
@@ -47,12 +47,16 @@ def _texts(found: MarginalMeans, place: int) -> list[str]:
     return pl.Series(grid.dimensions[label].texts).gather(grid.cells[label]).to_list()
 
 
+def _finite(table: pl.DataFrame) -> pl.DataFrame:
+    return table.select(pl.when(pl.col(name).is_finite()).then(name) for name in INTERVAL)
+
+
 def _list(found: MarginalMeans | PairedMeans, names: list[str], axes: Axes) -> None:
-    table = found.table.head(len(names))[INTERVAL]
+    table = _finite(found.table.head(len(names)))
     marks.intervals(axes, marks.name_lines(axes, names, 0.55), table)
     marks.write_intervals(axes, table)
     if found.slope or isinstance(found, PairedMeans):
-        marks.rule(axes, x=0)
+        marks.rule(axes, x=int(isinstance(found, PairedMeans) and found.are_ratios))
     scales.name_axis(axes.xaxis, subject(found))
 
 
@@ -66,7 +70,7 @@ def _profiles(found: MarginalMeans, lines: list[str], axes: Axes) -> None:
         own = np.flatnonzero(np.array(lines) == group)
         if curve:
             own = own[table.to_series(0).gather(own).arg_sort()]
-        middle, low, high = table[own][INTERVAL].to_numpy().T
+        middle, low, high = _finite(table[own]).to_numpy().T
         if curve:
             x, marker = table.to_series(0).gather(own).to_numpy(), ""
             axes.fill_between(x, low, high, color=colour, alpha=0.18, linewidth=0)
@@ -127,8 +131,11 @@ def means(
     by: Names | Literal[False] | None = None,
     at: At = None,
     level: float = 0.95,
+    scale: str = "model",
+    weights: str = "equal",
 ) -> Chart:
-    return drawn_means(marginal_means(model, _required(terms, "means"), by or None, at, level))
+    along = _required(terms, "means")
+    return drawn_means(marginal_means(model, along, by or None, at, level, scale, weights))
 
 
 def pairs(
@@ -140,9 +147,12 @@ def pairs(
     against: object = None,
     adjust: str = "tukey",
     level: float = 0.95,
+    scale: str = "model",
+    weights: str = "equal",
 ) -> Chart:
     along = _required(terms, "pairs")
-    return drawn_pairs(paired_means(model, along, by or None, at, against, adjust, level))
+    options = against, adjust, level, None, scale, weights
+    return drawn_pairs(paired_means(model, along, by or None, at, *options))
 
 
 def slopes(
@@ -152,11 +162,15 @@ def slopes(
     by: Names | Literal[False] | None = None,
     at: At = None,
     level: float = 0.95,
+    scale: str = "model",
+    weights: str = "equal",
 ) -> Chart:
     asked = names(_required(terms, "slopes"), "terms")
     if len(asked) != 1:
         raise OptionError("The picture of slopes takes one predictor as terms.")
-    return drawn_means(marginal_slopes(model, asked[0], by or None, at, level))
+    return drawn_means(
+        marginal_slopes(model, asked[0], by or None, at, level, None, scale, weights)
+    )
 
 
 PICTURES = {

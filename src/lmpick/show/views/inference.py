@@ -1,9 +1,13 @@
 """Views of marginal means, slopes and pairs."""
 
+import polars as pl
+
+from lmpick.design.functions import arguments
 from lmpick.errors import listing
-from lmpick.formula.syntax import Name, spell
+from lmpick.formula.syntax import Call, Name, names_in, spell
 from lmpick.inference.means import MarginalMeans
 from lmpick.inference.pairs import PairedMeans
+from lmpick.inference.reference import ReferenceGrid
 from lmpick.show.document import Element, TableView, paragraph
 from lmpick.show.paper.cells import PaperLayout, layout_of
 from lmpick.show.views.base import view
@@ -27,11 +31,17 @@ TITLES = {
 
 @view.register
 def _(found: MarginalMeans | PairedMeans) -> list[Element]:
-    return [TableView(found.table, f"{_caption(found)}:", "NA"), paragraph(*_notes(found))]
+    return [TableView(_shown(found), f"{_caption(found)}:", "NA"), paragraph(*_notes(found))]
 
 
 def groups_layout(found: MarginalMeans | PairedMeans) -> PaperLayout:
-    return layout_of(found.table, TITLES, [f"{_caption(found)}.", *_notes(found)])
+    return layout_of(_shown(found), TITLES, [f"{_caption(found)}.", *_notes(found)])
+
+
+def _shown(found: MarginalMeans | PairedMeans) -> pl.DataFrame:
+    """Infinite degrees of freedom go without saying."""
+    infinite = found.grid.model.qty.df == float("inf")
+    return found.table.drop("df", strict=False) if infinite else found.table
 
 
 def _caption(found: MarginalMeans | PairedMeans) -> str:
@@ -44,12 +54,16 @@ def _notes(found: MarginalMeans | PairedMeans) -> list[str]:
     if found.table["estimate"].has_nulls():
         notes.append(_why_null(found))
     model = found.grid.model
+    if model.separation is not None and found.table["std_error"].has_nulls():
+        notes.append("Under separation an estimate may be at its limit, with no standard error.")
     if model.covariance_note:
         notes.append(model.covariance_note)
     return [*notes, SEARCHED] if model.searched else notes
 
 
 def _why_null(found: MarginalMeans | PairedMeans) -> str:
+    if found.grid.model.separation is not None:
+        return "NA marks what is undefined, or what separation leaves unknown."
     if not (aliased := found.grid.model.aliased):
         return "NA marks where a term is undefined, or has a level that the rows used lack."
     note = (
@@ -61,14 +75,73 @@ def _why_null(found: MarginalMeans | PairedMeans) -> str:
 
 
 def subject(found: MarginalMeans | PairedMeans) -> str:
-    response = spell(found.grid.design.formula.response)
-    what = f"slope of {response} on {found.slope}" if found.slope else f"mean of {response}"
-    return f"Differences in the {what}" if isinstance(found, PairedMeans) else f"Estimated {what}"
+    design, family = found.grid.design, found.grid.model.family
+    response, paired = design.formula.response, isinstance(found, PairedMeans)
+    name = spell(response)
+    if not family.is_linear:
+        if design.has_trials and isinstance(response, Call):
+            name = spell(arguments(response)["successes"])
+        name += f" = {design.outcomes[1]}" if design.outcomes else ""
+        if isinstance(found, PairedMeans) and found.are_ratios:
+            return f"{family.ratio.capitalize()}s of {name}"
+        linked = "log odds" if "events" in family.offers else f"log {family.mean_name}"
+        what = f"{linked if found.back is None else family.mean_name} of {name}"
+        name = f"the {what}"
+    elif found.back is None:
+        what = f"mean of {name}"
+    else:
+        name = next(own for own in names_in(response) if own in design.schema.columns)
+        kinds = {None: "mean", "exp": "geometric mean"}
+        plain = not (found.back.curve and found.back.after.shift)
+        kind = kinds.get(found.back.curve) if plain else None
+        what = f"{kind or 'back-transformed mean'} of {name}"
+        if isinstance(found, PairedMeans) and found.are_ratios:
+            return f"Ratios of the {what}"
+    if found.slope and found.back is not None:
+        what = f"average marginal effect of {found.slope} on {name}"
+    elif found.slope:
+        what = f"slope of {name} on {found.slope}"
+    return f"Differences in the {what}" if paired else f"Estimated {what}"
 
 
 def conditions(found: MarginalMeans | PairedMeans) -> list[str]:
     """What the figures were averaged over and held at, their scale, and any adjustment."""
-    grid, lines = found.grid, []
+    over_rows = found.slope and found.back is not None
+    lines = [_over_rows(found.grid) if over_rows else _over_levels(found.grid), _scale(found)]
+    if isinstance(found, PairedMeans):
+        within = f", separately for each {listing(found.grid.by)}" if found.grid.by else ""
+        lines.append(f"The {METHODS[found.adjust]}{'' if found.adjust == 'none' else within}.")
+    return [line for line in lines if line]
+
+
+def _scale(found: MarginalMeans | PairedMeans) -> str:
+    model, response = found.grid.model, found.grid.design.formula.response
+    ratios = isinstance(found, PairedMeans) and found.are_ratios
+    if found.back is not None:
+        if found.slope and found.back.curve and model.family.is_linear:
+            return "The mean is that of predict, with Duan's smearing factor taken as known."
+        return "The tests are of the ratios' logarithms." if ratios else ""
+    if not model.family.is_linear:
+        return (
+            "These are on the scale of the link. For that of the response, use "
+            'scale="response" (--scale response).'
+        )
+    if isinstance(response, Name):
+        return ""
+    return f"The response is transformed: these are on the scale of {spell(response)}."
+
+
+def _over_rows(grid: ReferenceGrid) -> str:
+    varied = [*grid.along, *grid.by]
+    groups = [grid.dimensions[k].name for k in varied if k not in grid.given]
+    given = [grid.dimensions[k] for k in grid.given]
+    within = f" of each {listing(groups)}" if groups else ""
+    setting = listing([f"{d.name} set to {listing(d.texts)}" for d in given], 8)
+    return f"Averaged over the rows{within}{f', with {setting}' if given else ''}."
+
+
+def _over_levels(grid: ReferenceGrid) -> str:
+    lines, weights = [], "equal" if grid.frequencies is None else "proportional"
     averaged = [
         d.name if d.levelled else f"{d.name} ({listing(d.texts)})"
         for d in grid.others
@@ -76,16 +149,10 @@ def conditions(found: MarginalMeans | PairedMeans) -> list[str]:
     ]
     held = [f"{d.name} = {d.texts[0]}" for d in grid.others if len(d.values) == 1]
     if averaged:
-        lines.append(f"Averaged with equal weights over {listing(averaged, 8)}.")
+        lines.append(f"Averaged with {weights} weights over {listing(averaged, 8)}.")
     if held:
         lines.append(f"Held at {listing(held, 8)}.")
     if grid.nests:
         nested = (f"{nest.columns[0]} within {listing(nest.columns[1:])}" for nest in grid.nests)
         lines.append(f"Taken as nested: {listing(nested)}.")
-    lines = [" ".join(lines)]
-    if not isinstance(response := grid.design.formula.response, Name):
-        lines.append(f"The response is transformed: these are on the scale of {spell(response)}.")
-    if isinstance(found, PairedMeans):
-        within = f", separately for each {listing(grid.by)}" if grid.by else ""
-        lines.append(f"The {METHODS[found.adjust]}{'' if found.adjust == 'none' else within}.")
-    return lines
+    return " ".join(lines)
