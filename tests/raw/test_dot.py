@@ -74,7 +74,7 @@ def test_when_gaps_cost_most_rows_the_message_offers_to_fill_them():
     holes = {
         name: np.where(np.arange(60) % 2 == k, np.nan, np.arange(60)) for k, name in enumerate("ab")
     }
-    with pytest.raises(lp.DataError, match=r'\. Fill the gaps with missing="fill"'):
+    with pytest.raises(lp.DataError, match=r'\. Fill the missing values with missing="fill"'):
         lp.select("y ~ .", table(**holes))
 
 

@@ -17,7 +17,7 @@ from lmpick.limits import MAX_MAGNITUDE
 from lmpick.tables import rows_at
 
 ROWS_NAMED = 5
-FILL_THEM = 'Fill the gaps with missing="fill" (--missing fill)'
+FILL_THEM = 'Fill the missing values with missing="fill" (--missing fill)'
 
 
 @dataclass(frozen=True)

@@ -165,7 +165,7 @@ def _note(model: Model) -> str:
     rows, lags = model.in_order(PURPOSE), counted(model.qty.lags, "lag")
     order = "the rows" if rows.timeline is None else rows.timeline.name
     how = "prewhitened, " if model.data(PURPOSE).dataset.options.lags is None else ""
-    note = f"Errors are Newey-West (HAC), {how}over {lags} in the order of {order}."
+    note = f"Standard errors are Newey-West (HAC), {how}over {lags} in the order of {order}."
     if rows.timeline is not None and rows.survey.repeats:
         note += (
             f" Lags count rows, and about {rows.survey.counts.mean():,.0f} share each time: give "

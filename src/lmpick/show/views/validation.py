@@ -12,7 +12,7 @@ from lmpick.show.views.resampling import unproven_note
 from lmpick.validation.held_out import HeldOut
 
 FLATTERED = (
-    "A search chose these terms on the same rows, so the errors are too small. "
+    "A search chose these terms on the same rows, so the held-out errors are too small. "
     "The selection's own validate() repeats the search."
 )
 
