@@ -13,9 +13,12 @@ import lmpick as lp
 from lmpick.arrays import Bools, Floats
 from lmpick.errors import listing
 from lmpick.formula.syntax import quote_name
-from lmpick.model.predict import check_unseen
+from lmpick.model.predict import Request
 from lmpick.model.saved import without_rows
 from lmpick.passes.dot import names_an_identifier
+from lmpick.results.penalised import fit_of
+from lmpick.selection.curves import curved
+from lmpick.selection.procedures import IMPLIED
 from lmpick.show.views.model import CUT_SHORT
 from lmpick.sources.names import row_name_column
 
@@ -49,13 +52,17 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         method: str = "best",
         criterion: str | float | None = None,
         *,
+        curves: bool | None = None,
+        clamp: bool | None = None,
+        penalty: float | None = None,
+        mixture: float | None = None,
         include: Features | None = None,
         groups: Mapping[str, Features] | None = None,
         needs: Mapping[str | int, Features] | None = None,
         max_size: int | None = None,
-        missing: str = "complete",
+        missing: str | None = None,
         rare: int | None = None,
-        unseen: str = "error",
+        unseen: str | None = None,
         fit_intercept: bool = True,
         time_limit: float | None = 60,
         p_enter: float | None = None,
@@ -66,6 +73,10 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     ) -> None:
         self.method = method
         self.criterion = criterion
+        self.curves = curves
+        self.clamp = clamp
+        self.penalty = penalty
+        self.mixture = mixture
         self.include = include
         self.groups = groups
         self.needs = needs
@@ -82,7 +93,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         self.threads = threads
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Search the columns of X, and fit the chosen ones by least squares."""
+        """Search the columns of X, and fit the chosen ones."""
         if _is_mixed(X):
             y = validate_data(self, y=y, y_numeric=True)
             validate_data(self, X, skip_check_array=True)
@@ -92,12 +103,12 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
                 self, X, y, y_numeric=True, ensure_min_samples=2, **self._array_checks
             )
         with _as_value_errors():
-            check_unseen(self.unseen)
+            Request(unseen=self.unseen)
             self.selection_ = self._select(X, y)
             fit = self.selection_.fit
             if fit.record.cut_short:
                 warnings.warn(f"{CUT_SHORT} Raise time_limit.", lp.LmpickWarning, stacklevel=2)
-            self.model_ = lp.Fit(without_rows(fit.record, np.array(fit.residual_quantiles)))
+            self.model_ = fit_of(without_rows(fit.record, np.array(fit.residual_quantiles)))
         design, intercept = self.model_.record.design, bool(self.fit_intercept)
         estimates = np.nan_to_num(self.model_.record.estimates.values)
         slopes = {}
@@ -105,6 +116,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             # A logical's one column is its slope, as it is in a frame of numbers.
             plain = len(span) == 1 and design.codings[label].levels in (None, ("FALSE", "TRUE"))
             slopes[label] = estimates[intercept + span.start] if plain else np.nan
+        slopes |= dict.fromkeys(curved(design), np.nan)
         labels = [quote_name(name) for name in self._names]
         self.support_: Bools = np.array([label in slopes for label in labels])
         self.intercept_ = float(estimates[0]) if intercept else 0.0
@@ -113,7 +125,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = self.missing == "fill"
+        tags.input_tags.allow_nan = self._fills
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
@@ -127,8 +139,12 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         return list(getattr(self, "feature_names_in_", numbered))
 
     @property
+    def _fills(self) -> bool:
+        return (self.missing or IMPLIED.get(str(self.method), {}).get("missing")) == "fill"
+
+    @property
     def _array_checks(self) -> dict[str, Any]:
-        finite = "allow-nan" if self.missing == "fill" else True
+        finite = "allow-nan" if self._fills else True
         return {"dtype": np.float64, "ensure_all_finite": finite}
 
     def _columns(self, X: Any) -> dict[str, Any]:
@@ -153,10 +169,10 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         if isinstance(self.needs, Mapping):
             needs = self.needs.items()
             options["needs"] = {_named(one, names)[0]: _named(own, names) for one, own in needs}
-        if self.missing not in ("complete", "fill"):
+        if self.missing not in (None, "complete", "fill"):
             raise lp.OptionError(f"missing is 'complete' or 'fill', not {self.missing!r}.")
         # A clean matrix is all features. Of a raw table, the dot takes the usable columns.
-        raw, columns = _is_mixed(X) or self.missing == "fill", self._columns(X)
+        raw, columns = _is_mixed(X) or self._fills, self._columns(X)
         terms = ["1" if self.fit_intercept else "0"]
         if raw:  # the dot would take these for identifiers by their names alone
             terms.append(".")
@@ -173,14 +189,15 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 
 
 class SubsetRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
-    """Least squares on the features that a search chooses.
+    """A linear model of the features that a search or a penalty chooses.
 
     The options are those of `lp.select`, and `unseen` is that of `Fit.predict`. `include`,
     `groups` and `needs` take features by name or by position. In a frame, text and categorical
     columns are factors.
 
-    After `fit`, `coef_` is 0 outside `support_`, and NaN for a chosen factor. `model_` is the
-    chosen `Fit`, with every coefficient and no rows, and `selection_` is the `Selection`.
+    After `fit`, `coef_` is 0 outside `support_`, and NaN for a chosen factor or curve.
+    `model_` is the chosen `Fit`, with every coefficient and no rows.
+    `selection_` is the `Selection`.
 
     Examples:
         >>> import polars as pl
@@ -198,7 +215,7 @@ class SubsetRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
             validate_data(self, X, skip_check_array=True, reset=False)
         else:
             X = validate_data(self, X, reset=False, **self._array_checks)
-            if not np.isnan(X).any():
+            if not (schema.ranges or np.isnan(self.coef_).any() or np.isnan(X).any()):
                 predicted: Floats = X @ self.coef_ + self.intercept_
                 return predicted
         with _as_value_errors():

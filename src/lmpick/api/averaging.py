@@ -28,4 +28,6 @@ def average(
     records = [fit.record for fit in fits if isinstance(fit, Fit)]
     if len(records) < max(2, len(fits)):
         raise OptionError("average takes two or more fits or selections, as in average(a, b).")
+    for record in records:
+        record.require_unpenalised("average()")
     return Average(average_fits(records, criterion), records[0].pandas)

@@ -32,6 +32,8 @@ def compare(*models: Fit | Selection, criterion: str | None = None) -> Frame:
     if len(models) < 2 or not all(isinstance(model, Fit | Selection) for model in models):
         raise OptionError("compare takes two or more fits or selections, as in compare(a, b).")
     records = [(model.fit if isinstance(model, Selection) else model).record for model in models]
+    for record in records:
+        record.require_unpenalised("compare()")
     names = [
         f"{model.method} ({model.criterion})" if isinstance(model, Selection) else f"model {number}"
         for number, model in enumerate(models, 1)

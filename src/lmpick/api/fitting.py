@@ -13,6 +13,7 @@ from lmpick.model.sample import Sample
 from lmpick.passes.dataset import Dataset, Factors
 from lmpick.passes.options import ModelOptions
 from lmpick.results.fit import Fit
+from lmpick.results.penalised import fit_of
 
 
 def fit(
@@ -25,6 +26,7 @@ def fit(
     subset: Any = None,
     missing: str = "complete",
     rare: int | None = None,
+    clamp: bool = False,
     robust: str | None = None,
     lags: int | None = None,
     cluster: str | Sequence[str] | None = None,
@@ -50,6 +52,7 @@ def fit(
         missing: "complete" leaves out the rows with missing values. With "fill", those of a
             numeric predictor take its median, and those of a factor are the level "(missing)".
         rare: levels with fewer rows are pooled as "(other)", which also takes unseen levels.
+        clamp: hold each number of a new row within the range that these rows have.
         robust: errors for unequal variance, "HC0" to "HC3", or "HAC" for serial correlation too.
             Every test and interval of the fit then uses them.
         lags: of "HAC"; by default they are chosen after prewhitening, as in R's sandwich.
@@ -77,6 +80,7 @@ def fit(
         firth=firth,
         missing=missing,
         rare=rare,
+        clamp=clamp,
         robust=robust,
         lags=lags,
         cluster=cluster,
@@ -98,4 +102,4 @@ def load(path: PathLike) -> Fit:
         >>> lp.load("model.json").formula
         'hwy ~ displ'
     """
-    return Fit(saved.load(path))
+    return fit_of(saved.load(path))

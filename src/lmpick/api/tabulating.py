@@ -38,5 +38,7 @@ def table(
     if not models or not all(isinstance(model, Fit | Selection) for model in models):
         raise OptionError("table takes fits or selections, as in table(a, b) or table(*models).")
     records = [(model.fit if isinstance(model, Selection) else model).record for model in models]
+    for record in records:
+        record.require_unpenalised("table()")
     layout = model_layout(records, names, keep, digits, intervals, level)
     return PaperTable(layout, records[0].pandas)

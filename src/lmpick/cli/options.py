@@ -2,6 +2,7 @@
 
 import atexit
 import re
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from functools import cache
 from typing import Annotated, Any
@@ -12,6 +13,7 @@ from lmpick.model.covariance import REGISTRY
 from lmpick.model.families import FAMILIES
 from lmpick.passes.cluster import connect
 from lmpick.search.criteria import CRITERIA
+from lmpick.search.methods import METHODS
 from lmpick.selection.procedures import PROCEDURES
 from lmpick.sources import Source, open_source
 
@@ -128,12 +130,15 @@ class RowFlags:
         Section("Rows and columns"),
     ] = None
     missing: Annotated[
-        str, text("RULE", "For missing values: complete (rows only), fill or regain.")
-    ] = "complete"
+        str | None, text("RULE", "For missing values: complete (rows only), fill or regain.")
+    ] = None
     rare: Annotated[int | None, text("N", "Pool the levels that have under N rows.")] = None
+    clamp: Annotated[
+        bool | None, Option("--clamp/--no-clamp", help="Hold new numbers within these rows' range.")
+    ] = None
 
     def keywords(self) -> dict[str, Any]:
-        return asdict(self)
+        return {name: value for name, value in asdict(self).items() if value is not None}
 
 
 @dataclass(frozen=True)
@@ -166,6 +171,11 @@ class SearchFlags:
         str | None,
         text("NAME", f"{', '.join(CRITERIA)}, or a penalty; by default bic, or if wide, ebic."),
     ] = None
+    curves: Annotated[
+        bool | None, Option("--curves/--no-curves", help="Let each number enter as a curve too.")
+    ] = None
+    penalty: Annotated[float | None, text("N", "Of lasso, ridge and elastic_net.")] = None
+    mixture: Annotated[float | None, text("SHARE", "The lasso's part in elastic_net; 0.5.")] = None
     include: Annotated[list[str] | None, text("TERMS", "Terms to force in; repeatable.")] = None
     group: Annotated[
         list[str] | None,
@@ -222,8 +232,10 @@ def _by_name(flags: list[str] | None, flag: str, example: str) -> dict[str, list
     return found
 
 
-def uses_folds(criterion: str | float | None) -> bool:
-    return (
+def uses_folds(search: Mapping[str, Any]) -> bool:
+    """Whether a search with these options has folds of its own."""
+    criterion = search["criterion"]
+    return search["method"] not in METHODS or (
         isinstance(criterion, str) and criterion in CRITERIA and CRITERIA[criterion].cross_validated
     )
 

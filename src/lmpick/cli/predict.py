@@ -40,8 +40,8 @@ def command(
     label: Annotated[str | None, text("COLUMN", "A column to copy to the output.")] = None,
     weights: Annotated[str | None, text("COLUMN", "The new rows' weights; by default 1.")] = None,
     unseen: Annotated[
-        str, text("RULE", "For a level that the fit did not see: error, null or average.")
-    ] = "error",
+        str | None, text("RULE", "For a level that the fit did not see: error, null or average.")
+    ] = None,
     scale: Annotated[
         str, text("SCALE", "model, or response to undo a log, sqrt or scale of the response.")
     ] = "model",

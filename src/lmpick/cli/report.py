@@ -114,7 +114,7 @@ def command(
         gc.set_threshold(200_000)
         atexit.register(gc.freeze)
     keywords = columns.keywords(source) | errors.keywords() | rows.keywords() | family.keywords()
-    if uses_folds(search.keywords()["criterion"]):
+    if uses_folds(search.keywords()):
         keywords |= {"folds": folds, "seed": seed}
     result = (
         lp.fit(formula, source, **keywords)
@@ -134,7 +134,8 @@ def command(
     from lmpick.show.report import write  # matplotlib loads slowly
 
     line = shlex.join(["lmpick", *sys.argv[1:]])
-    assert isinstance(result.record, Model | SubsetResult)
+    if not isinstance(result.record, Model | SubsetResult):
+        raise OptionError("A penalised model has pictures (--plot), and no report.")
     report = write(
         result.record,
         output,

@@ -1,7 +1,7 @@
 """The flags of `lmpick select` that repeat the search."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -66,15 +66,15 @@ class Resampling:
     def files(self) -> list[Path]:
         return [] if self.test is None else [Path(os.path.expanduser(self.test))]
 
-    def for_search(self, criterion: str | float | None) -> dict[str, Any]:
-        if uses_folds(criterion):
+    def for_search(self, search: Mapping[str, Any]) -> dict[str, Any]:
+        if uses_folds(search):
             return self._given("folds", "seed")
-        if self.seed is not None and not {*self.verbs(criterion)} - {"average"}:
+        if self.seed is not None and not {*self.verbs(search)} - {"average"}:
             raise OptionError("--seed applies to --validate, --stability, --infer, --criterion cv.")
         return {}
 
-    def verbs(self, criterion: str | float | None) -> list[str]:
-        folds = self.folds is not None and not uses_folds(criterion)
+    def verbs(self, search: Mapping[str, Any]) -> list[str]:
+        folds = self.folds is not None and not uses_folds(search)
         asked = {
             "validate": any(
                 [self.by_size, folds, self.random_folds, self.by_row and not self.stability]
@@ -87,7 +87,7 @@ class Resampling:
         return [verb for verb, implied in asked.items() if implied or getattr(self, verb)]
 
     def sections(self, selection: lp.Selection, reading: Reading) -> Iterator[Output]:
-        verbs = self.verbs(selection.criterion)
+        verbs = self.verbs(_search_of(selection))
         if "validate" in verbs:
             yield self._validation(selection, reading)
         if "stability" in verbs:
@@ -112,7 +112,7 @@ class Resampling:
                 options["test"] = float(self.test)
             except ValueError:
                 options["test"] = reading.open(self.test)
-            if uses_folds(selection.criterion):  # the folds were the criterion's
+            if uses_folds(_search_of(selection)):  # the folds were the search's own
                 options.pop("folds", None)
         validation = selection.validate(**options)
         if not self.by_size:
@@ -127,3 +127,7 @@ class Resampling:
 
     def _given(self, *names: str) -> dict[str, Any]:
         return {name: value for name in names if (value := getattr(self, name)) is not None}
+
+
+def _search_of(selection: lp.Selection) -> dict[str, Any]:
+    return {"method": selection.method, "criterion": selection.criterion}

@@ -18,6 +18,7 @@ from lmpick.cli.options import (
     RowFlags,
     Save,
     SearchFlags,
+    uses_folds,
 )
 from lmpick.cli.output import Output, emit
 from lmpick.cli.paper import TableFlags, print_tables
@@ -28,12 +29,14 @@ from lmpick.files import SAVED_MODEL, check_replaceable
 from lmpick.model.comparison import side_by_side
 from lmpick.search.criteria import USUAL, criterion_of
 from lmpick.search.methods import METHODS
+from lmpick.selection.penalised.result import PenalisedResult
 from lmpick.selection.remarks import remarks
 from lmpick.selection.subsets import SubsetResult
 from lmpick.show.document import Element, Heading, TableView, paragraph
 from lmpick.show.export import LANGUAGES
 from lmpick.show.views import view
 from lmpick.show.views.selection import estimates
+from lmpick.show.views.validation import scheme_note
 from lmpick.sources import Source
 
 EXAMPLES = """\b
@@ -43,12 +46,14 @@ Examples:
       --group road=fai,pa,ma
   lmpick select cars.csv "mpg ~ (wt + hp + am)^2" --method stepwise
   lmpick select cars.csv "mpg ~ ." --method backward --criterion p
+  lmpick select cars.csv "mpg ~ ." --method blend --validate --save model.json
   lmpick select cars.csv "mpg ~ ." --method all
   lmpick select cars.csv "mpg ~ ." --validate --stability --infer
 """
 EVERYDAY = [
     "method",
     "criterion",
+    "curves",
     "include",
     "missing",
     "validate",
@@ -57,6 +62,10 @@ EVERYDAY = [
     "save",
     "as_json",
 ]
+FOR_SUBSETS = {
+    *("criterion", "groups", "needs", "start", "max_size", "top", "each_size", "p_enter"),
+    *("p_remove", "robust", "lags", "firth"),
+}
 
 
 def command(
@@ -90,18 +99,21 @@ def command(
         | rows.keywords()
         | family.keywords()
     )
-    keywords |= resampling.for_search(keywords["criterion"])
+    keywords |= resampling.for_search(keywords)
     equation = equation or ("sql" if dialect else None)
     scale = resampling.scale if equation in LANGUAGES else None
     unscaled = replace(resampling, scale=None)
-    if scale and "validate" not in unscaled.verbs(keywords["criterion"]):
+    if scale and "validate" not in unscaled.verbs(keywords):
         resampling = unscaled  # it is for the equation, and asks for no validation
-    further = check or equation or candidates is not None or resampling.verbs(keywords["criterion"])
+    further = check or equation or candidates is not None or resampling.verbs(keywords)
     paper.check(bool(further or as_json))
     if search.method == "all":
         if save or refit or further or paper.table:
             raise OptionError("--method all only compares the methods. Choose one to go further.")
-        emit(_every_method(formula, source, keywords), as_json)
+        emit(
+            [*_every_method(formula, source, keywords), _validated(formula, source, keywords)],
+            as_json,
+        )
         return
     selection = lp.select(formula, source, **keywords)
     sections = [Output(_summary(selection), []) if as_json else Output({}, view(selection.record))]
@@ -128,6 +140,8 @@ def command(
 
 def _summary(selection: lp.Selection) -> dict[str, Any]:
     record = selection.record
+    if isinstance(record, PenalisedResult):
+        return _penalised(selection, record)
     assert isinstance(record, SubsetResult)
     names = ("formula", "terms", "method", "criterion", "optimal", "gap", "models", "path")
     fit = selection.fit
@@ -145,12 +159,60 @@ def _summary(selection: lp.Selection) -> dict[str, Any]:
     }
 
 
+def _penalised(selection: lp.Selection, record: PenalisedResult) -> dict[str, Any]:
+    names, fit = ("formula", "terms", "method", "criterion", "penalty"), selection.fit
+    return {name: getattr(selection, name) for name in names} | {
+        "stats": vars(fit.stats),
+        "n_dropped": fit.n_dropped,
+        "gaps": fit.gaps(),
+        "estimates": fit.coefficients(),
+        "curve": record.tuned and selection.curve,
+        "notes": [*fit.record.notes],
+    }
+
+
+def _validated(formula: str, source: Source, keywords: dict[str, Any]) -> Output:
+    """A subset, the lasso and the blend, on the same rows and in the same folds."""
+    shared: dict[str, Any] = {"missing": "fill"} | {
+        k: v for k, v in keywords.items() if k not in FOR_SUBSETS
+    }
+    folds: dict[str, Any] = {name: keywords[name] for name in ("folds", "seed") if name in keywords}
+    rows, refused, filled = [], {}, False
+    for method in ("best", "lasso", "blend"):
+        own: dict[str, Any] = shared | {"method": method}
+        if method == "best":
+            own = _for_subsets(keywords | own) | {"start": None}
+        try:
+            selection = lp.select(formula, source, **own)
+            found = selection.validate(**folds)
+            folds["order"] = found.record.order or False  # the first decides for all
+        except LmpickError as error:
+            refused[method] = str(error)
+            continue
+        sample, size = selection.record.sample, selection.record.chosen.fit.size
+        loss, filled = sample.family.measures[0].name, bool(sample.account.filled)
+        figures = found.record.table.select(loss, f"{loss}_se", "r_squared").row(0, named=True)
+        rows.append({"method": method, "terms": len(selection.terms), "size": size} | figures)
+    notes = [scheme_note(found.record)] if rows else []
+    notes += ["For these three, missing values were filled in."] * filled
+    notes += [f"Not validated, {method}: {reason}" for method, reason in refused.items()]
+    table = [TableView(pl.DataFrame(rows), "What a short model costs, on held-out rows:")]
+    data = {"validated": pl.DataFrame(rows), "not_validated": refused}
+    return Output(data, [*table * bool(rows), paragraph(*notes)])
+
+
+def _for_subsets(keywords: dict[str, Any]) -> dict[str, Any]:
+    """Without the folds, unless they are the criterion's."""
+    unused = () if uses_folds(keywords) else ("folds", "seed")
+    return {name: value for name, value in keywords.items() if name not in unused}
+
+
 def _every_method(formula: str, source: Source, keywords: dict[str, Any]) -> list[Output]:
     """A method that these rows or this criterion rule out is reported, and the rest go on."""
     done: dict[str, lp.Selection] = {}
     refused: dict[str, LmpickError] = {}
     for method, searcher in METHODS.items():
-        own = {**keywords, "method": method}
+        own = _for_subsets({**keywords, "method": method})
         if not (searcher.adds and searcher.drops):
             own["start"] = None
         try:

@@ -29,7 +29,9 @@ def to_json(design: Design) -> dict[str, Any]:
         "factors": dict(schema.factors),
         "learned": dict(schema.learned),
         "fills": dict(schema.fills),
+        "ranges": dict(schema.ranges),
         "for_search": design.for_search,
+        "penalised": design.penalised,
     }
 
 
@@ -47,6 +49,7 @@ def from_json(data: dict[str, Any]) -> Design:
         _frozen(data["factors"]),
         data["learned"],
         data["fills"],
+        {name: (float(low), float(high)) for name, (low, high) in data["ranges"].items()},
     )
     codings = {label: Coding(**_frozen(coding)) for label, coding in data["variables"].items()}
     return Design(
@@ -57,6 +60,7 @@ def from_json(data: dict[str, Any]) -> Design:
         data["for_search"],
         data["subset"],
         data["rare"],
+        penalised=data["penalised"],
         outcomes=data["outcomes"] and tuple(data["outcomes"]),
     )
 

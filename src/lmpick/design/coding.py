@@ -48,6 +48,12 @@ class Coding:
         """Whether these columns are indicators of levels."""
         return self.levels is not None and columns.stop <= len(self.levels)
 
+    def every(self, alone: bool) -> range:
+        """One for each level. A logical that is `alone` beside an intercept is one number."""
+        if self.levels is None:
+            return range(self.width)
+        return range(alone and self.levels == ("FALSE", "TRUE"), len(self.levels))
+
     @cached_property
     def places(self) -> dict[str, int]:
         return {level: place for place, level in enumerate(self.levels or ())}

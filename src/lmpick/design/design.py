@@ -43,6 +43,7 @@ class NewRows:
     unseen: dict[str, pl.Series]  # such levels by variable, and null in the block's other rows
     incomplete: tuple[str, ...]  # the variables that cost rows
     values: dict[str, Value]  # of the inputs, in all rows of the batch
+    clamped: dict[str, Bools]  # by column, the rows of the block whose values were out of range
 
 
 def required(model: Terms, *others: str | None) -> dict[str, Node]:
@@ -65,6 +66,7 @@ class Design:
     rare: int | None = None  # levels with fewer rows were pooled
     outcomes: tuple[str, ...] | None = None  # the two levels of a response; the second is the event
     absorption: Absorption | None = None  # a saved model has none
+    penalised: bool = False  # every level has a column, so that no baseline matters
 
     @cached_property
     def nodes(self) -> dict[str, Node]:
@@ -100,6 +102,12 @@ class Design:
     @cached_property
     def _ranges(self) -> list[dict[str, range]]:
         """For each term and each of its variables, which of the variable's columns it uses."""
+        if self.penalised:
+            codings, constant = self.codings, self.formula.intercept
+            return [
+                {label: codings[label].every(constant and len(term) == 1) for label in term}
+                for term in self.formula.terms
+            ]
         dropped = (always_contrasted if self.for_search else contrasted)(self.formula, self.factors)
         return [
             {
@@ -216,6 +224,7 @@ class Design:
             {name: levels for name, levels in self.schema.factors.items() if name in names},
             {call: state for call, state in self.schema.learned.items() if call in calls},
             {name: fill for name, fill in self.schema.fills.items() if name in to_fill},
+            {name: limits for name, limits in self.schema.ranges.items() if name in to_fill},
         )
         codings = {label: self.codings[label] for label in variables}
         own = replace(self, formula=model, schema=schema, codings=codings)
@@ -311,7 +320,9 @@ class Design:
         for rows in lacking.values():
             used &= ~rows
         block, unseen = self._block(values, used, used if lacking else slice(None))
-        return NewRows(block, unseen, tuple(lacking), values)
+        outside = evaluate.outside(self.formula.response.place)
+        clamped = {name: rows[block.rows] for name, rows in outside.items()}
+        return NewRows(block, unseen, tuple(lacking), values, clamped)
 
     @cached_property
     def _inputs(self) -> dict[str, Node]:

@@ -9,7 +9,7 @@ from functools import lru_cache, reduce
 import numpy as np
 import polars as pl
 
-from lmpick.arrays import Floats
+from lmpick.arrays import Bools, Floats
 from lmpick.design.fills import SEE_GAPS, Fill, filled, levelled_column
 from lmpick.design.functions import arguments, function_of, learning_calls
 from lmpick.design.functions.base import Learned, Use, items, sequence
@@ -74,8 +74,14 @@ class Schema:
     factors: Mapping[str, tuple[str, ...]]  # columns declared to be factors, and their first levels
     learned: Mapping[str, Learned] = field(default_factory=dict)  # by the text of the call
     fills: Mapping[str, Fill] = field(default_factory=dict)  # by column; see `fills`
+    ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # to clamp columns to
     # While a fold learns them anew, what the calls learned from all the rows.
     whole: Mapping[str, Learned] = field(default_factory=dict, compare=False, kw_only=True)
+
+    @property
+    def as_stored(self) -> "Schema":
+        """With no value filled in or clamped."""
+        return replace(self, fills={}, ranges={})
 
     def no_rows(self) -> pl.DataFrame:
         return pl.DataFrame([_EMPTY[c.kind].alias(name) for name, c in self.columns.items()])
@@ -89,7 +95,8 @@ class Evaluator:
 
     def __call__(self, node: Node) -> Value:
         if isinstance(node, Name):
-            return filled(self.column(node), self.schema.fills.get(node.name), node.name)
+            value = filled(self.column(node), self.schema.fills.get(node.name), node.name)
+            return _clamped(value, self.schema.ranges.get(node.name))
         with np.errstate(all="ignore"):
             return self.compute(node)
 
@@ -121,7 +128,17 @@ class Evaluator:
 
     @property
     def unfilled(self) -> "Evaluator":
-        return replace(self, schema=replace(self.schema, fills={})) if self.schema.fills else self
+        schema = self.schema
+        return replace(self, schema=schema.as_stored) if schema.fills or schema.ranges else self
+
+    def outside(self, place: Place) -> dict[str, Bools]:
+        """The rows in which each column is clamped, for those that have any."""
+        found = {}
+        for name, (low, high) in self.schema.ranges.items():
+            values = self.column(Name(place, name)).values
+            if (rows := (values < low) | (values > high)).any():
+                found[name] = np.asarray(rows)
+        return found
 
     def called(self, call: Call) -> Value:
         value = function_of(call).apply(self.use(call))
@@ -231,6 +248,15 @@ class Evaluator:
         sees_gaps = call.function in SEE_GAPS or self._with_gap_level(call)
         evaluate = self.unfilled if sees_gaps else self
         return Use(call, given, evaluate, learned, whole=whole)
+
+
+def _clamped(value: Value, limits: tuple[float, float] | None) -> Value:
+    """An infinite value stays the fault that it is."""
+    if limits is None or not isinstance(value, Numbers):
+        return value
+    values = value.values
+    held = np.minimum(np.maximum(values, limits[0]), limits[1])
+    return Numbers(np.where(np.isinf(values), values, held), value.kind)
 
 
 @lru_cache(maxsize=1024)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from lmpick.design.design import Design
 from lmpick.design.functions import function_of, learning_calls
 from lmpick.design.medians import with_fills
+from lmpick.design.ranges import with_ranges
 from lmpick.design.survey import Run, learn
 from lmpick.formula.syntax import children, spell
 
@@ -14,8 +15,10 @@ def must_relearn(design: Design) -> bool:
 
     It cannot where calls only change the basis of a term whose margins are all in the model.
     """
-    if design.schema.fills or design.rare is not None:
+    if design.schema.fills or design.schema.ranges or design.rare is not None:
         return True
+    if design.penalised:  # a penalty depends on the basis
+        return not all(function_of(c).learns_levels for c in learning_calls(design.formula.nodes))
     formula = design.formula
     spanned = {spell(c) for c in learning_calls(design.nodes.values()) if function_of(c).keeps_span}
     bare = spanned & formula.variables.keys()
@@ -42,6 +45,7 @@ def relearned(design: Design, run: Run) -> Design:
     """
     fixed = learning_calls([design.nodes[design.subset]] if design.subset else [])
     learned = {spell(call): design.schema.learned[spell(call)] for call in fixed}
-    blank = replace(design.schema, learned=learned, whole=design.schema.learned)
+    blank = replace(design.schema, learned=learned, ranges={}, whole=design.schema.learned)
     draft = replace(design, schema=blank, codings={})
-    return learn(with_fills(draft, run) if draft.schema.fills else draft, run, strict=False)
+    found = learn(with_fills(draft, run) if draft.schema.fills else draft, run, strict=False)
+    return with_ranges(found, list(design.schema.ranges), run)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from lmpick.design.account import Account
@@ -30,6 +31,7 @@ class Survey:
     all_levels: dict[str, set[str]] = field(default_factory=dict)  # where the user named some
     summaries: dict[str, Summary] = field(default_factory=dict)
     medians: dict[str, Sightings] = field(default_factory=dict)
+    ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
 
     def __add__(self, later: "Survey") -> "Survey":
         used = by_key(self.used_levels, later.used_levels)
@@ -38,7 +40,8 @@ class Survey:
         every = by_key(self.all_levels, later.all_levels, operator.or_)
         summaries = by_key(self.summaries, later.summaries)
         medians = by_key(self.medians, later.medians)
-        return Survey(self.account + later.account, used, every, summaries, medians)
+        ranges = by_key(self.ranges, later.ranges, lambda a, b: (min(*a, *b), max(*a, *b)))
+        return Survey(self.account + later.account, used, every, summaries, medians, ranges)
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,7 @@ class Surveyor:
     factors: tuple[str, ...] = ()  # the variables whose levels to learn
     asked: dict[str, Any] = field(default_factory=dict)  # by the calls that need another pass
     medians: dict[str, Inquiry] = field(default_factory=dict)  # of columns, in the rows used
+    ranged: tuple[str, ...] = ()  # the columns whose least and greatest to find, likewise
 
     def __call__(self, batch: pl.DataFrame) -> Survey:
         evaluate = Evaluator(self.design.schema, batch)
@@ -74,7 +78,10 @@ class Surveyor:
             name: inquiry.look(evaluate.numbers(Name(place, name))[used])
             for name, inquiry in self.medians.items()
         }
-        return Survey(account, levels, named, summaries, medians)
+        present = {name: evaluate.numbers(Name(place, name))[used] for name in self.ranged}
+        present = {name: own[np.isfinite(own)] for name, own in present.items()}
+        ranges = {k: (float(own.min()), float(own.max())) for k, own in present.items() if len(own)}
+        return Survey(account, levels, named, summaries, medians, ranges)
 
 
 Run = Callable[[Surveyor], Survey]  # makes one pass over the rows
@@ -110,7 +117,8 @@ def learn(draft: Design, run: Run, index: Any = None, *, strict: bool = True) ->
             survey, wanted = found, False
         design, asked = _taught(design, calls, found)
     evaluate = replace(evaluate, schema=design.schema)
-    shapes |= {label: evaluate(nodes[label]) for label in factors}
+    learners = [label for label, node in model.variables.items() if isinstance(node, Call)]
+    shapes |= {label: evaluate(nodes[label]) for label in [*factors, *learners]}
     codings = {
         label: _coding(label, shapes[label], survey, draft.rare, strict)
         for label in model.variables

@@ -17,7 +17,8 @@ from lmpick.tables import table
 
 def influence_measurer(model: Model) -> Callable[[Block], pl.DataFrame]:
     """For a pass over the model's working rows."""
-    return partial(_influence, model.solution, model.stats.rank, model.stats.df_residual)
+    df = model.totals.df_residual
+    return partial(_influence, model.solution, model.stats.n - df, df)
 
 
 def _influence(solution: Solution, rank: int, df: int, block: Block) -> pl.DataFrame:

@@ -159,12 +159,12 @@ def _directions(values: Floats) -> Floats:
 
 def _basis_and_residuals(solution: Solution, unit: float, block: Block) -> Floats:
     rows = Residuals.of(solution, block)
-    return np.column_stack([rows.basis, rows.scaled / unit])
+    return np.column_stack([rows.basis[:, : len(solution.triangle)], rows.scaled / unit])
 
 
 def _tested(model: Model, rows: OrderedRows, *, shuffle_ties: bool) -> SerialTest:
     """The statistic is e'Ae for residuals of length 1, where A takes second differences."""
-    n, rank = model.stats.n, model.solution.rank
+    n, rank = model.stats.n, len(model.solution.triangle)  # a penalised model projects on nothing
     values = model.on_working_rows(
         partial(_basis_and_residuals, model.solution, model.solution.rss**0.5)
     )

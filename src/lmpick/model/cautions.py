@@ -16,6 +16,8 @@ SHOWN = 5
 WORDS = {
     "missing": ("has", "have", "no prediction, for a missing or undefined value of {}"),
     "unseen": ("has", "have", "no prediction, for a level of {} that the fit did not see"),
+    "new level": ("has", "have", "a level of {} that the fit did not see, which counts as zero"),
+    "clamped": ("is", "are", "clamped to the range that the fit saw of {}"),
     "overflow": ("has", "have", "no prediction, because it is too large for a number"),
     "far": ("lies", "lie", "far outside the data that the model was fitted to"),
     "unlinked": (

@@ -64,6 +64,7 @@ def _from_version_2(content: dict[str, Any]) -> dict[str, Any]:
     }
     cut_short = notes != content["notes"]
     content = content | {"design": content["design"] | {"outcomes": None}, "likelihood": None}
+    content |= {"design": content["design"] | {"ranges": {}, "penalised": False}, "penalty": None}
     return content | {"notes": notes, "cut_short": cut_short, "family": {"name": "gaussian"}}
 
 

@@ -16,8 +16,10 @@ from lmpick.design.response import BackTransform, back_transform, on_response_sc
 from lmpick.distributions import t_critical
 from lmpick.errors import DataError, LmpickError, OptionError, listing
 from lmpick.formula.syntax import Node
+from lmpick.linalg.columns import Columns
 from lmpick.model.aliasing import Dependencies
 from lmpick.model.cautions import Cautions, Flagged
+from lmpick.model.penalised import PenalisedModel
 from lmpick.model.record import Model
 from lmpick.model.row_summary import leverages
 from lmpick.model.unseen import Term, Unseen
@@ -36,11 +38,12 @@ FAR = 9.0  # times the largest leverage in the fit, which is about three times a
 class Request:
     level: float = 0.95
     weights: str | None = None
-    unseen: str = "error"
+    unseen: str | None = None  # "error", unless the model is penalised
     scale: str = "model"
 
     def __post_init__(self) -> None:
-        check_unseen(self.unseen)
+        if self.unseen is not None:
+            check_unseen(self.unseen)
         on_response_scale(self.scale)
 
 
@@ -128,9 +131,16 @@ class Predictor:
     def _predicted(
         self, new: NewRows, batch: pl.DataFrame, request: Request, before: int, index: Any
     ) -> Predicted:
+        if request.unseen is None and not self.design.penalised:
+            request = replace(request, unseen="error")
         block, marks, new_levels = self._with_effects(new)
         if (unknown := new.unseen | new_levels) and request.unseen == "error":
             raise _refusal(self.design, replace(new, unseen=unknown), before, index)
+        marks |= _any_of("clamped", new.clamped)
+        if new.unseen and self.design.penalised and request.unseen != "null":
+            found = {label: own.is_not_null().to_numpy() for label, own in new.unseen.items()}
+            marks |= _any_of("new level", found if request.unseen is None else {})
+            block, new = _without(self.design, block, found), replace(new, unseen={})
         weights = None if request.weights is None else batch[request.weights].to_numpy()[block.rows]
         values, leverage = self._intervals(block, weights, request.level)
         lost: dict[Term, Bools] = {
@@ -255,7 +265,10 @@ class Predictor:
         lines = [fit, std_errors, fit - critical * std_errors, fit + critical * std_errors]
         if len(self.columns) > len(lines):
             weight = 1.0 if weights is None else np.where(weights > 0, weights, np.nan)
-            reach = critical * np.hypot(std_errors, model.stats.sigma / np.sqrt(weight))
+            if isinstance(model, PenalisedModel):
+                reach = model.penalty.reach(level) / np.sqrt(weight)
+            else:
+                reach = critical * np.hypot(std_errors, model.stats.sigma / np.sqrt(weight))
             lines += [fit - reach, fit + reach]
         return np.array(lines), leverage
 
@@ -275,7 +288,7 @@ def predictions(
     source: Source,
     level: float = 0.95,
     weights: str | None = None,
-    unseen: str = "error",
+    unseen: str | None = None,
     scale: str = "model",
 ) -> Iterator[pl.DataFrame]:
     return Predictor(model).frames(source, Request(level, weights, unseen, scale))
@@ -302,6 +315,20 @@ def mean_prediction(
     cautions.add({kind: Flagged(rows, names[kind]) for kind, rows in marked.items()}, len(total))
     cautions.warn(source.pandas_index, depth=5)
     return table({"fit": total})
+
+
+def _any_of(kind: str, rows: dict[str, Bools]) -> dict[str, Flagged]:
+    named = {name: own for name, own in rows.items() if own.any()}
+    return {kind: Flagged(np.logical_or.reduce([*named.values()]), named)} if named else {}
+
+
+def _without(design: Design, block: Block, unseen: dict[str, Bools]) -> Block:
+    """With zero in every column of the factors whose levels these rows lack."""
+    matrix = block.x.dense()
+    for term, span in zip(design.formula.terms, design.spans, strict=True):
+        for label in unseen.keys() & term:
+            matrix[unseen[label], span.start : span.stop] = 0.0
+    return replace(block, x=Columns.of(matrix))
 
 
 def _transformed(values: Floats, single: BackTransform, mean: BackTransform) -> Floats:

@@ -177,6 +177,9 @@ class Model:
             raise DataError(f"{purpose} needs the rows, and a saved model has none. Fit it again.")
         return self.training
 
+    def require_unpenalised(self, what: str) -> None:
+        """For whatever rests on standard errors or a likelihood."""
+
     def total(self, work: Callable[[Block], Result], doing: str, *, dense: bool = True) -> Result:
         """One pass over the working rows, on which the solution is a weighted least-squares fit.
 
@@ -233,6 +236,13 @@ class Model:
     def spreads(self) -> Floats:
         """The weighted standard deviation of each design column."""
         return np.asarray(lengths(self.triangle.system(True))[:-1] / self.total_weight**0.5)
+
+    @property
+    def strengths(self) -> Floats:
+        """|t| of each design column, up to a common factor; NaN for an aliased one."""
+        usual = replace(self.classical_estimates, scale=1.0)
+        with np.errstate(all="ignore"):
+            return np.asarray(np.abs(usual.values) / usual.std_errors)[self.intercept :]
 
     def leverage_at(self, matrix: Floats) -> Floats:
         """Of rows of the design, each at weight 1."""

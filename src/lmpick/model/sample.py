@@ -1,6 +1,7 @@
 """Some rows as a design sees them: what every procedure is given."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, Self, TypeVar
@@ -23,6 +24,7 @@ from lmpick.passes.dataset import Dataset, survey_of
 from lmpick.passes.discreet import for_pickle
 from lmpick.passes.options import ModelOptions
 from lmpick.passes.rows import Rows, reduce_rows
+from lmpick.passes.workers import Workers
 from lmpick.sources.base import Part, Table
 
 Result = TypeVar("Result")
@@ -45,8 +47,10 @@ class Sample:
     within: Callable[[Block], Block] | None = None  # takes its own from among the `rows`
 
     @staticmethod
-    def of(dataset: Dataset, terms: Terms, *, for_search: bool = False) -> "Sample":
-        design, triangle, rows = dataset.reduce(terms, for_search=for_search)
+    def of(
+        dataset: Dataset, terms: Terms, *, for_search: bool = False, penalised: bool = False
+    ) -> "Sample":
+        design, triangle, rows = dataset.reduce(terms, for_search=for_search, penalised=penalised)
         rows = replace(rows, label_given=dataset.label_given)
         options, threads = dataset.options, dataset.workers.threads
         regains = for_search and options.regains and rows.account.incomplete
@@ -174,6 +178,10 @@ class Sample:
         block = None if self.block is None else self.block.select(columns)
         triangle = self.triangle.take(columns)
         return Sample(**vars(replace(self, design=design, triangle=triangle, block=block)))
+
+    def blas(self) -> AbstractContextManager[None]:
+        """For work on the triangle in this thread."""
+        return Workers(None, self.threads).blas(self.design.width)
 
     def columns(self, terms: Iterable[int]) -> list[int]:
         return [column for position in terms for column in self.design.spans[position]]

@@ -24,6 +24,7 @@ from lmpick.model.families import FAMILIES, Family, Totals
 from lmpick.model.fixed_effects import FixedEffects
 from lmpick.model.lone import warn_of_lone_rows
 from lmpick.model.migrations import migrated
+from lmpick.model.penalised import SHARES, PenalisedModel, PenalisedSolution, Penalty, no_errors
 from lmpick.model.record import Model, classical
 from lmpick.model.row_summary import RowSummary
 from lmpick.model.separation import Separation
@@ -44,7 +45,8 @@ def save(model: Model, quantiles: Floats, path: PathLike) -> None:
     }
     with replacing(path, model.inputs) as stream:
         stream.write(json.dumps(document | {"sha256": _digest(document)}).encode() + b"\n")
-    warn_of_lone_rows(model)
+    if not isinstance(model, PenalisedModel):  # which keeps no sums of products
+        warn_of_lone_rows(model)
 
 
 def without_rows(model: Model, quantiles: Floats) -> Model:
@@ -89,6 +91,7 @@ def _content(model: Model, quantiles: Floats) -> dict[str, Any]:
         "cut_short": model.cut_short,
         "likelihood": model.likelihood and _likelihood(model),
         "family": {"name": model.family.name, **asdict(model.family)},
+        "penalty": asdict(model.penalty) if isinstance(model, PenalisedModel) else None,
         "errors": _covariance(model) if model.covariance else None,
     }
 
@@ -135,9 +138,10 @@ def _restore(content: dict[str, Any]) -> Model:
     saved, intercept = content["solution"], design.formula.intercept
     kept = np.arange(width)[np.array(saved["kept"], dtype=np.int64)]
     rank = len(kept) + intercept
-    if not len(saved["triangle"]) == rank < triangle.n:
+    penalty = content["penalty"]
+    if not (len(kept) == width if penalty else len(saved["triangle"]) == rank < triangle.n):
         raise ValueError("the rank is wrong")
-    solution = Solution(
+    solution = (PenalisedSolution if penalty else Solution)(
         intercept=intercept,
         kept=kept,
         triangle=_unpacked(saved["triangle"], rank),
@@ -177,6 +181,10 @@ def _restore(content: dict[str, Any]) -> Model:
     )
     if content["likelihood"] is not None:
         model = _with_likelihood(model, content["likelihood"])
+    if penalty:
+        reaches = _vector(penalty["reaches"], len(SHARES) * family.is_linear).tolist()
+        penalty = replace(Penalty(**penalty), reaches=tuple(reaches))
+        return PenalisedModel(**vars(replace(model, qty=no_errors(solution))), penalty=penalty)
     return model if content["errors"] is None else _with_covariance(model, content["errors"])
 
 

@@ -9,6 +9,7 @@ from lmpick.design.design import Design, required
 from lmpick.design.evaluate import IMPLICIT, Schema
 from lmpick.design.functions import arguments, calls_in, learning_calls, made_factors
 from lmpick.design.medians import with_fills
+from lmpick.design.ranges import clampable, with_ranges
 from lmpick.design.survey import Survey, Surveyor, check_kinds, checked_width, learn, learn_calls
 from lmpick.design.values import level_label
 from lmpick.errors import OptionError, listing, suggestion
@@ -142,13 +143,18 @@ class Dataset:
                 notes[part.name] = f"{part.name} is taken to be the column {column}."
         return text, list(notes.values())
 
-    def reduce(self, model: Terms, *, for_search: bool = False) -> tuple[Design, Triangle, Rows]:
+    def reduce(
+        self, model: Terms, *, for_search: bool = False, penalised: bool = False
+    ) -> tuple[Design, Triangle, Rows]:
         """The learned design, and the triangle of the rows that it can use."""
         self.check_names(model.nodes)
         table = self.table(model)
-        design = self._learned(self.draft(model, table), table)
+        design = self._learned(replace(self.draft(model, table), penalised=penalised), table)
         if model.absorbed:
             design = self._without_singletons(design, table)
+        if self.options.clamp:
+            run = partial(survey_of, table.parts, self.workers)
+            design = with_ranges(design, clampable(design, self.options.order), run)
         if for_search:
             design = checked_width(replace(design, for_search=True))
         if design.absorption and not design.absorption.covers(design.keys):

@@ -18,6 +18,7 @@ class ModelOptions:
     subset: str | None = None  # an expression
     missing: str = "complete"
     rare: int | None = None
+    clamp: bool = False
     robust: str | None = None
     lags: int | None = None
     cluster: str | Sequence[str] | None = None
@@ -29,8 +30,9 @@ class ModelOptions:
                 f"missing cannot be {self.missing!r}. "
                 "The choices are complete and fill, and in a search regain."
             )
-        if not isinstance(self.firth, bool):
-            raise OptionError(f"firth is True or False, not {self.firth!r}.")
+        for name in ("firth", "clamp"):
+            if not isinstance(value := getattr(self, name), bool):
+                raise OptionError(f"{name} is True or False, not {value!r}.")
         for name, least in [("rare", 1), ("lags", 0)]:
             if (value := getattr(self, name)) is not None:
                 object.__setattr__(self, name, check_whole(name, value, least))

@@ -129,16 +129,17 @@ def stability(
     choice.sample.source.require_memory("stability")
     sample, deadline = choice.sample.with_every_level(), Deadline.after(seconds)
     column = sample.options.first_cluster if by is None else by or None
-    resampler = _Resampler.of(sample, choice.procedure, column)
+    resampler = _Resampler.of(sample, choice.resampled, column)
     size = int(share * len(resampler))
     if size < 2:
         raise OptionError(
             f"A share of {share:g} of {counted(len(resampler), resampler.unit)} is too few."
         )
     design, mapping = as_in_full(sample.design, sample.triangle)
-    if (over_rows := averaging_in(sample, choice.forced)) is not None:
+    over_rows = None if design.penalised else averaging_in(sample, choice.forced)
+    if over_rows is not None:
         mapping = over_rows @ mapping
-    job = partial(_resample, resampler, choice.procedure, mapping, size, seed, deadline)
+    job = partial(_resample, resampler, choice.resampled, mapping, size, seed, deadline)
 
     def run(numbers: list[int]) -> Iterator[tuple[int, _Resample]]:
         placed = [(len(numbers) - done, number) for done, number in enumerate(numbers)]
@@ -321,7 +322,8 @@ def _coefficients(
     solution = solve(sample.triangle, intercept)
     matrix = np.eye(len(design.names)) if over_rows is None else over_rows
     estimates = combined(solution, classical(solution, sample.triangle), matrix)
-    std_errors = estimates.std_errors
+    # Shrunk coefficients, with no baseline, cannot be set against those of the full model.
+    std_errors = estimates.std_errors * (np.nan if design.penalised else 1.0)
     full = np.where(np.isnan(std_errors), np.nan, estimates.values)
     values = np.array([resample.coefficients for resample in drawn])
     shares = np.r_[

@@ -31,7 +31,7 @@ class FitPredictions(FitBase):
         level: float = 0.95,
         *,
         weights: str | None = None,
-        unseen: str = "error",
+        unseen: str | None = None,
         scale: str = "model",
     ) -> Frame:
         """Fitted values, with confidence and prediction intervals.
@@ -44,7 +44,8 @@ class FitPredictions(FitBase):
             level: of the intervals.
             weights: a column of `data`; without it a new observation has weight 1.
             unseen: for a level that the fit did not see, "error", "null", or "average": the
-                prediction of the model without that factor, with no intervals.
+                prediction of the model without that factor, with no intervals. By default it is
+                an error, except in a penalised model, where such a level counts as zero.
             scale: "model" for the response as the formula writes it, or "response" to undo its
                 `log`, `sqrt` or `scale`. `fit` is then the mean, by Duan's smearing.
                 A logistic or count model gives the probability or the mean count, and with "link"
@@ -79,7 +80,7 @@ class FitPredictions(FitBase):
         level: float = 0.95,
         *,
         weights: str | None = None,
-        unseen: str = "error",
+        unseen: str | None = None,
         scale: str = "model",
     ) -> Iterator[pl.DataFrame]:
         """`predict` as a stream of polars frames, for more rows than fit in memory.

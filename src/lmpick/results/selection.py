@@ -12,9 +12,11 @@ from lmpick.resampling.stability import stability
 from lmpick.results.average import Average
 from lmpick.results.fit import Fit
 from lmpick.results.inference import Inference
+from lmpick.results.penalised import fit_of
 from lmpick.results.validation import Stability, Validation
 from lmpick.results.wrapper import Drawn
 from lmpick.selection import tables
+from lmpick.selection.penalised.result import PenalisedResult
 from lmpick.selection.result import SearchResult
 from lmpick.selection.subsets import SubsetResult
 from lmpick.tables import Frame
@@ -64,6 +66,11 @@ class Selection(Drawn[SearchResult]):
         return self.record.outcome.gap if isinstance(self.record, SubsetResult) else None
 
     @property
+    def penalty(self) -> float | None:
+        """The penalty of the lasso, ridge or elastic net, as chosen or given. Otherwise None."""
+        return self.record.penalty.value if isinstance(self.record, PenalisedResult) else None
+
+    @property
     def models(self) -> Frame:
         """The models kept: best first, or by size with `each_size`.
 
@@ -77,14 +84,17 @@ class Selection(Drawn[SearchResult]):
         """A greedy search's start (step 0) and moves. The exact search has none.
 
         The columns are `step, action, term, n, df_residual`, the measures of `models`, and
-        `df, f, p, chosen, terms`.
+        `df, f, p, chosen, terms`. Under a penalty they are `penalty, term, estimate`, for each
+        coefficient at each penalty of the `curve`.
         """
+        if isinstance(self.record, PenalisedResult):
+            return self._deliver(self.record.path)
         return self._deliver(tables.path(self._subsets("path")))
 
     @cached_property
     def fit(self) -> Fit:
         """The chosen model, on the rows of the search."""
-        return Fit(self.record.model)
+        return fit_of(self.record.model)
 
     @cached_property
     def full(self) -> Fit:
@@ -93,7 +103,9 @@ class Selection(Drawn[SearchResult]):
 
     @property
     def curve(self) -> Frame:
-        """The cross-validated error of each size, from which the criterion "cv" chose."""
+        """The cross-validated error of each penalty, or of each size under the criterion "cv"."""
+        if isinstance(self.record, PenalisedResult):
+            return self._deliver(self.record.curve)
         if (curve := self._subsets("curve").outcome.curve) is None:
             raise OptionError("Only the criterion 'cv' has a curve. Use validate().by_size.")
         return self._deliver(curve)
@@ -317,5 +329,9 @@ class Selection(Drawn[SearchResult]):
 
     def _subsets(self, asked: str) -> SubsetResult:
         if not isinstance(self.record, SubsetResult):
-            raise OptionError(f"{asked} is for a search among subsets, and {self.method} is none.")
+            raise OptionError(
+                f"{asked} is for a search among subsets. The method '{self.method}' gives one "
+                "model, whose coefficients are shrunk, so no test or likelihood holds for it. "
+                'Use validate() and stability(), or select with method="best".'
+            )
         return self.record

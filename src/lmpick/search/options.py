@@ -29,6 +29,9 @@ class SearchOptions:
     p_remove: float | None = None
     folds: int | None = None
     seed: int | None = None
+    curves: bool | None = None  # None leaves it to the method
+    penalty: float | None = None
+    mixture: float | None = None
 
     def __post_init__(self) -> None:
         if self.criterion is not None and not within(self.criterion, 0, 1e300):
@@ -44,6 +47,12 @@ class SearchOptions:
                 raise OptionError(f"{name} is a probability from 0 to 1, not {value!r}.")
             if value is not None and not self.asked_criterion.by_tests:
                 raise OptionError(f"{name} applies only to the criterion 'p'.")
+        if not isinstance(self.curves, bool | None):
+            raise OptionError(f"curves is True or False, not {self.curves!r}.")
+        if self.penalty is not None and not within(self.penalty, 0, 1e100):
+            raise OptionError(f"penalty is a number from 0, not {self.penalty!r}.")
+        if self.mixture is not None and not within(self.mixture, 0, 1):
+            raise OptionError(f"mixture is the lasso's share, from 0 to 1, not {self.mixture!r}.")
         if not isinstance(self.each_size, bool):
             raise OptionError("each_size is True or False; top says how many to keep of each size.")
 

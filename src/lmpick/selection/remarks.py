@@ -6,6 +6,8 @@ from lmpick.errors import counted
 from lmpick.formula.syntax import Call, Chain, Node, Number, spell
 from lmpick.selection.subsets import SubsetResult
 
+ROWS_FOR_EACH = 3
+
 
 def remarks(choice: SubsetResult) -> Iterator[str]:
     search, task, size = choice.search, choice.outcome.task, choice.outcome.chosen.size
@@ -25,6 +27,11 @@ def remarks(choice: SubsetResult) -> Iterator[str]:
             )
     if search.saturated(size) and choice.terms:
         yield "The model is nearly saturated: it would fit any response, so it is no finding."
+    elif search.sample.n < ROWS_FOR_EACH * size:
+        yield (
+            f"The model has under {ROWS_FOR_EACH} rows for each coefficient, so it may predict "
+            'badly. To predict, method="blend" (--method blend) is safer.'
+        )
     free = [name for unit, name in enumerate(search.units.names) if unit not in search.units.forced]
     if len(free) == 1:
         yield f"There was only one term to choose from, {free[0]}."

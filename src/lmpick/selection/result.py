@@ -45,6 +45,11 @@ class SearchResult(ABC):
         """The positions of the terms that are in every model."""
         return []
 
+    @property
+    def resampled(self) -> Procedure:
+        """The procedure as `stability` repeats it."""
+        return self.procedure
+
     @cached_property
     def design(self) -> Design:
         return self.sample.design.with_terms(self.chosen.fit.terms)

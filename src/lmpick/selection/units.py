@@ -7,6 +7,7 @@ from lmpick.errors import OptionError
 from lmpick.formula.terms import Terms, find_terms, margins
 from lmpick.search.methods import METHODS
 from lmpick.search.options import SearchOptions
+from lmpick.selection.curves import straight_terms
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ def units_of(model: Terms, options: SearchOptions) -> Units:
     groups = _groups(model, options)
     # A term brings along its margins and its group, and whatever those bring.
     brings = [inner | {term} for term, inner in enumerate(contained)]
+    for bent, straight in straight_terms(model).items():
+        brings[bent].update({straight} - {-1})
     for members in groups.values():
         for term in members:
             brings[term].update(members)

@@ -9,6 +9,7 @@ from lmpick.arguments import check_whole
 from lmpick.arrays import Floats
 from lmpick.design.design import Design, Key
 from lmpick.design.functions import arguments, function_of
+from lmpick.design.functions.curves import bent_by
 from lmpick.design.response import BackTransform, back_transform, on_response_scale
 from lmpick.errors import OptionError, printable
 from lmpick.formula.syntax import Call, Name, Node, spell
@@ -55,7 +56,7 @@ def equation(
         digits = check_whole("digits", digits, 1, MOST_DIGITS)
     design, latex, finite = model.design, style == "latex", replace(model, separation=None)
     values = finite.estimates.values
-    if model.separation is not None:
+    if model.separation is not None or design.penalised:
         values = np.where(values == 0, np.nan, values)
     parts = _parts(design, values, digits or _enough_digits(finite), latex)
     for offset in design.formula.offsets:
@@ -64,7 +65,7 @@ def equation(
         parts.append(rf"+ \alpha_{{{as_text(name)}}}" if latex else f"+ effect[{printable(name)}]")
     if model.separation is not None:
         parts.append(_infinite_part(model, digits, latex))
-    return f"{_left(model, latex)} = {_sum(parts)}"
+    return f"{_left(model, latex)} = {_sum(parts)}{_knots(design, latex)}"
 
 
 def _left(model: Model, latex: bool) -> str:
@@ -118,6 +119,21 @@ def _infinite_part(model: Model, digits: int | None, latex: bool) -> str:
     digits = digits or int(np.clip(np.log10(max(reach, 1.0)) + 3, DIGITS, MOST_DIGITS))
     inside = _sum(_parts(model.design, values / np.nanmax(np.abs(values)), digits, latex))
     return rf"+ \infty \cdot ({inside})" if latex else f"+ Inf * ({inside})"
+
+
+def _knots(design: Design, latex: bool) -> str:
+    """A line for each curve."""
+    lines = []
+    for label, node in design.trimmed().formula.variables.items():
+        if bent_by(node) and (knots := design.schema.learned[label]["knots"]):
+            name = typeset(node).code if latex else printable(label)
+            places = ", ".join(f"{knot:.12g}" for knot in knots)
+            lines.append(
+                rf"{name} \text{{ has knots at {places}}}"
+                if latex
+                else f"{name} has knots at {places}"
+            )
+    return "".join(rf",\quad {line}" if latex else f"\n{line}" for line in lines)
 
 
 def _enough_digits(model: Model) -> int:

@@ -114,6 +114,13 @@ def in_folds(
     seed: int,
     groups: Groups | None = None,
 ) -> Scheme:
+    sample, split = split_in_folds(sample, folds, repeats, seed, groups)
+    return Scheme(sample, split, folds_of(sample, split, procedure))
+
+
+def split_in_folds(
+    sample: Sample, folds: int | None, repeats: int, seed: int, groups: Groups | None = None
+) -> tuple[Sample, Split]:
     """By default, the rows are grouped as the sample's own options say."""
     groups = groups or Groups.of(sample)
     if groups.order is not None:
@@ -124,7 +131,7 @@ def in_folds(
         sample, split, unit = _counted(sample, groups.by)
         folds = fold_count(folds, split.count, unit)
         split = replace(split, folds=folds, repeats=repeats, seed=seed)
-    return Scheme(sample, split, folds_of(sample, split, procedure))
+    return sample, split
 
 
 def with_test(

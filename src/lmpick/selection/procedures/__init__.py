@@ -4,6 +4,7 @@ An entry checks the options before any row is read, and gives the function that 
 """
 
 from collections.abc import Callable
+from typing import Any
 
 from lmpick.formula.terms import Terms
 from lmpick.passes.dataset import Dataset
@@ -15,3 +16,5 @@ from lmpick.selection.result import SearchResult
 Prepare = Callable[[SearchOptions, ModelOptions], Callable[[Dataset, Terms], SearchResult]]
 
 PROCEDURES: dict[str, Prepare] = collected(__name__, "PROCEDURES")
+# By method, the values of the model's options where the user gives none.
+IMPLIED: dict[str, dict[str, Any]] = collected(__name__, "IMPLIED")

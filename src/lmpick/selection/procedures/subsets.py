@@ -20,6 +20,7 @@ from lmpick.search.methods import METHODS, Outcome
 from lmpick.search.methods.base import DEFAULT_TOP
 from lmpick.search.options import SearchOptions
 from lmpick.search.problem import Subset
+from lmpick.selection.curves import numbers_of, with_curves, without_empty_curves
 from lmpick.selection.search import Search
 from lmpick.selection.subsets import SubsetResult
 from lmpick.selection.units import Units, units_of
@@ -84,6 +85,9 @@ def _prepare(
     for name in ("folds", "seed"):
         if getattr(options, name) is not None and not criterion.cross_validated:
             raise OptionError(f"In a search, {name} applies only to the criterion 'cv'.")
+    for name in ("penalty", "mixture"):
+        if getattr(options, name) is not None:
+            raise OptionError(f"{name} is for the methods lasso, ridge and elastic_net.")
     if criterion.by_tests and method.exact:
         raise OptionError(
             "The criterion 'p' tests single moves, so it cannot rank all subsets. "
@@ -102,10 +106,14 @@ def _prepare(
 
 
 def _select(options: SearchOptions, dataset: Dataset, terms: Terms) -> SubsetResult:
-    units, criterion = units_of(terms, options), options.asked_criterion
+    given, units, criterion = terms, units_of(terms, options), options.asked_criterion
     if criterion.needs_rows:
         require_memory(dataset.source, criterion.label)
-    sample = Sample.of(dataset, terms, for_search=True)
+    if options.curves:
+        terms = with_curves(terms, numbers_of(dataset, terms))
+    sample = without_empty_curves(Sample.of(dataset, terms, for_search=True))
+    if sample.design.formula != given:
+        units = units_of(sample.design.formula, options)
     search = Search(options, units, sample)
     search.check_rows()
 

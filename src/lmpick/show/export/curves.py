@@ -25,7 +25,10 @@ def orthogonal(x: Expression, basis: Basis) -> BasisCurve:
     return BasisCurve(lambda coefficients: _through(x, points, basis.columns, coefficients))
 
 
-def piecewise(x: Expression, spline: Spline) -> BasisCurve:
+def piecewise(
+    x: Expression, spline: Spline, limits: tuple[float, float] | None = None
+) -> BasisCurve:
+    """Past any `limits` it is level, which is far shorter than to clamp x in every piece."""
     low, high = spline.boundary
     inner = sorted({knot for knot in spline.knots if low < knot < high})
     spans, ends = [(a, b, spline.degree) for a, b in pairwise([low, *inner, high])], inner
@@ -35,7 +38,12 @@ def piecewise(x: Expression, spline: Spline) -> BasisCurve:
 
     def combined(coefficients: Floats) -> Expression:
         pieces = [_through(x, _chebyshev(*span), spline.columns, coefficients) for span in spans]
-        return x.language.by_interval(x, ends, pieces, "<")
+        if limits is None:
+            return x.language.by_interval(x, ends, pieces, "<")
+        first, last = np.searchsorted(ends, limits[0], "right"), np.searchsorted(ends, limits[1])
+        below, above = map(x.language.of, spline.columns(np.array(limits)) @ coefficients)
+        inside = [limits[0], *ends[first:last], limits[1]]
+        return x.language.by_interval(x, inside, [below, *pieces[first : last + 1], above], "<")
 
     return BasisCurve(combined)
 

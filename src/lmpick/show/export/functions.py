@@ -8,6 +8,7 @@ from typing import Protocol
 from lmpick.design.basis import Basis
 from lmpick.design.functions import function_of
 from lmpick.design.functions.base import Use, switch
+from lmpick.design.functions.curves import curve_of
 from lmpick.design.functions.dates import MONTHS, day_number
 from lmpick.design.functions.intervals import Cutting, intervals_of
 from lmpick.design.functions.polynomials import scaling
@@ -28,6 +29,8 @@ class Translate(Protocol):
     def __call__(self, node: Node) -> Written: ...
 
     def number(self, node: Node) -> Expression: ...
+
+    def unclamped(self, node: Node) -> tuple[Expression, tuple[float, float] | None]: ...
 
     def levels(self, node: Node) -> Levelled: ...
 
@@ -113,6 +116,11 @@ def _poly(usage: Usage) -> Written:
     if usage.use.learned:
         return curves.orthogonal(usage.number(), Basis(**usage.use.learned))
     return curves.powers(usage.number())
+
+
+def _curve(usage: Usage) -> Written:
+    x, limits = usage.translate.unclamped(usage.use.given["x"])
+    return curves.piecewise(x, curve_of(usage.use.learned), limits)
 
 
 def _cut(usage: Usage) -> Written:
@@ -252,6 +260,7 @@ WRITERS: dict[str, Callable[[Usage], Written]] = {
     "scale": _scale,
     "poly": _poly,
     **dict.fromkeys(["ns", "bs"], lambda u: curves.piecewise(u.number(), spline_of(u.use))),
+    "curve": _curve,
     "cut": _cut,
     **dict.fromkeys(["factor", "ordered", "as.factor", "as.ordered", "C", "relevel"], _factor),
     "addNA": lambda usage: usage.levels().filled(GAP_LEVEL),

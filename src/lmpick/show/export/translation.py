@@ -11,7 +11,7 @@ from lmpick.design.fills import SEE_GAPS, levelled_column
 from lmpick.design.functions.base import items
 from lmpick.design.values import MISSING, TIME_UNITS, Labels, Numbers, as_labels
 from lmpick.formula.syntax import Bracket, Call, Chain, Name, Node, Text, Unary, names_in, spell
-from lmpick.show.export.arithmetic import operation
+from lmpick.show.export.arithmetic import at_least, operation
 from lmpick.show.export.expressions import Expression, Language, Outcomes
 from lmpick.show.export.functions import WRITERS, Usage, refusal
 from lmpick.show.export.values import Levelled, Written, levels_of_number
@@ -31,7 +31,7 @@ class Translation:
 
     @property
     def unfilled(self) -> "Translation":
-        return replace(self, schema=replace(self.schema, fills={}))
+        return replace(self, schema=self.schema.as_stored)
 
     def __call__(self, node: Node) -> Written:
         if self._is_constant(node):
@@ -42,7 +42,7 @@ class Translation:
             return self.language.of(value.values[0])
         match node:
             case Name():
-                return self._filled(node)
+                return self._clamped(self._filled(node), node.name)
             case Bracket():
                 return self(node.inner)
             case Unary(operator="!"):
@@ -60,6 +60,13 @@ class Translation:
         value = self(node)
         assert isinstance(value, Expression)  # or the model could not have been fitted
         return value
+
+    def unclamped(self, node: Node) -> tuple[Expression, tuple[float, float] | None]:
+        """A column with the range that it is yet to be held within. Anything else is as ever."""
+        limits = self.schema.ranges.get(node.name) if isinstance(node, Name) else None
+        if limits is None or limits[0] == limits[1]:
+            return self.number(node), None
+        return replace(self, schema=replace(self.schema, ranges={})).number(node), limits
 
     def levels(self, node: Node) -> Levelled:
         return self._as_levels(self(node), self.kind(node))
@@ -113,6 +120,12 @@ class Translation:
             language.call("coalesce", month, day.month),
         )
         return replace(filled, calendar=known)
+
+    def _clamped(self, value: Written, name: str) -> Written:
+        if name not in self.schema.ranges or not isinstance(value, Expression):
+            return value
+        low, high = self.schema.ranges[name]
+        return self.language.choose(value.compared(">", high), high, at_least(value, low))
 
     def _call(self, call: Call) -> Written:
         if call.function not in WRITERS:

@@ -16,7 +16,7 @@ from lmpick.model.record import Model
 from lmpick.model.term_tests import TermTest
 from lmpick.show.document import Code, Element, TableView, filled, number, p_value, paragraph
 from lmpick.show.views.base import view
-from lmpick.show.views.rows import rows_used
+from lmpick.show.views.rows import rows_used, shapes
 
 SEARCHED = "A search chose these terms, so the p-values and intervals above are too optimistic."
 CUT_SHORT = "The search stopped at a limit of time or effort, so a better model may exist."
@@ -158,7 +158,9 @@ def fit_view(model: Model, level: float = 0.95) -> list[Element]:
     legend = "Stars: " + ", ".join(f"{mark} p < {cut}" for cut, mark in STARS.items())
     return [
         Code(model.design.formula.text),
-        paragraph(method_line(model), separation_note(model), *rows_used(model)),
+        paragraph(
+            method_line(model), separation_note(model), *shapes(model.design), *rows_used(model)
+        ),
         paragraph(
             f"{residuals}{sampled}:",
             ", ".join(f"{name} {value}" for name, value in zip(names, quantiles, strict=True)),

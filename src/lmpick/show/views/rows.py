@@ -6,6 +6,7 @@ from lmpick.design.values import OTHER
 from lmpick.errors import counted, listing
 from lmpick.formula.syntax import quote_name
 from lmpick.model.record import Model
+from lmpick.selection.curves import curved
 
 _SUPPLIED = {quote_name(WEIGHT_ARRAY): "the array given", quote_name(MASK): "mask"}
 
@@ -33,6 +34,15 @@ def _absorbed(model: Model) -> list[str]:
             f"{link.count:,} groups that no row connects, so effects compare only within a group."
         )
     return lines
+
+
+def shapes(design: Design) -> list[str]:
+    """Sentences on the numbers that bend, and on those that are clamped."""
+    bent, clamped = curved(design), design.schema.ranges and design.trimmed().schema.ranges
+    return [
+        f"The effect is curved in {listing(bent, 20)}." * bool(bent),
+        "Predictions clamp each number to the range that it has in these rows." * bool(clamped),
+    ]
 
 
 def _rows(account: Account, design: Design) -> list[str]:
@@ -71,8 +81,8 @@ def _fills(account: Account, design: Design) -> list[str]:
         lines.append(f"Missing values are filled with the median in {listing(medians, 8)}.")
     if levels:
         lines.append(f"Missing values become the level (missing) in {listing(levels, 8)}.")
-    caveat = "Standard errors treat the filled values as known."
-    return [" ".join([*lines, caveat])] if lines else []
+    caveat = [] if design.penalised else ["Standard errors treat the filled values as known."]
+    return [" ".join([*lines, *caveat])] if lines else []
 
 
 def _pools(design: Design) -> list[str]:

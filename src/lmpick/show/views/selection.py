@@ -14,7 +14,7 @@ from lmpick.selection.subsets import SubsetResult
 from lmpick.show.document import Code, Element, TableView, filled, number, paragraph
 from lmpick.show.views.base import view
 from lmpick.show.views.model import method_line, separation_note
-from lmpick.show.views.rows import rows_used
+from lmpick.show.views.rows import rows_used, shapes
 
 LONGEST_LISTING = 12  # terms; beyond, rivals are shown by how they differ from the choice
 
@@ -224,6 +224,7 @@ def _(selection: SubsetResult) -> list[Element]:
             _held(selection),
             constraints(selection),
             *remarks(selection),
+            *shapes(model.design),
             *rows_used(model),
             _regainable(selection),
             ignored_errors(selection),

@@ -1,0 +1,1 @@
+"""Penalised least squares, on a root of the cross-products."""

@@ -1,0 +1,1 @@
+"""Procedures that shrink the coefficients: the elastic net, and the blend."""
