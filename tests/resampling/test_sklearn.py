@@ -122,3 +122,11 @@ def test_a_column_of_text_costs_no_feature_that_is_named_like_an_identifier(name
     X = pl.DataFrame({name: values, "g": ["a", "b"] * 30})
     model = SubsetRegressor().fit(X, 2.0 * values + np.sin(np.arange(60)))
     assert model.coef_[0] == pytest.approx(2, abs=0.02)
+
+
+@pytest.mark.parametrize("name", ["Unnamed: 0", "row.names", "__index_level_0__"])
+def test_a_feature_named_like_an_index_is_used(rows, name):
+    features = rows["b", "a", "c"].rename({"a": name}).to_pandas()
+    model = SubsetRegressor("forward").fit(features, rows["y"].to_numpy())
+    _, b, a = lp.fit("y ~ b + a", rows).coefficients()["estimate"]
+    assert model.coef_ == pytest.approx([b, a, 0])

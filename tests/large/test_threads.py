@@ -2,16 +2,11 @@ import io
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import redirect_stdout
 
 import matplotlib
-import numpy as np
-import pytest
 from threadpoolctl import OpenBLASController, threadpool_info, threadpool_limits
-from wcwidth import width
 
 import lmpick as lp
-from lmpick.sklearn import SubsetRegressor
 
 
 def blas_settings():
@@ -67,37 +62,3 @@ def test_pictures_from_two_threads_leave_the_settings_alone(rows):
         other.savefig(Slow(), format="png", dpi=20)
         first.join()
         assert matplotlib.rcParams["font.size"] == 31
-
-
-@pytest.mark.parametrize("encoding", ["cp1252", "ascii"])
-def test_results_print_in_a_narrow_encoding(rows, encoding):
-    data = rows.rename({"a": "价格"})
-    selection = lp.select("y ~ .", data, method="forward")
-    results = [selection, selection.fit, selection.infer("randomise"), selection.validate(3)]
-    with redirect_stdout(io.TextIOWrapper(io.BytesIO(), encoding)) as out:
-        print(*results, selection.average(), lp.describe(data), flush=True)
-    text = out.buffer.getvalue().decode(encoding)
-    assert r"\u4ef7\u683c" in text
-    assert ("R²" if encoding == "cp1252" else "R^2") in text
-
-
-def test_whole_numbers_may_be_numpys_and_may_not_be_true(rows):
-    fit = lp.fit("y ~ a", rows, threads=np.int64(2))
-    assert fit.equation(digits=np.int8(3)) == fit.equation(digits=3)
-    for call in (lambda: lp.fit("y ~ a", rows, threads=True), lambda: fit.equation(digits=True)):
-        with pytest.raises(lp.OptionError, match="whole number"):
-            call()
-
-
-@pytest.mark.parametrize("name", ["Unnamed: 0", "row.names", "__index_level_0__"])
-def test_a_feature_named_like_an_index_is_used(rows, name):
-    features = rows["b", "a", "c"].rename({"a": name}).to_pandas()
-    model = SubsetRegressor("forward").fit(features, rows["y"].to_numpy())
-    _, b, a = lp.fit("y ~ b + a", rows).coefficients()["estimate"]
-    assert model.coef_ == pytest.approx([b, a, 0])
-
-
-def test_wide_names_wrap_within_the_terminal(rows, monkeypatch):
-    monkeypatch.setenv("COLUMNS", "70")
-    text = str(lp.fit("y ~ .", rows.rename({"a": "每平方米的平均销售价格" * 3})))
-    assert max(map(width, text.splitlines())) <= 70

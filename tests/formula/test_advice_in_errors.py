@@ -1,4 +1,6 @@
+import polars as pl
 import pytest
+from textbook import three_predictors
 
 import lmpick as lp
 
@@ -59,3 +61,28 @@ def test_a_prefix_stays_in_the_name_as_in_r(rows, tmp_path):
     fit, plain = lp.load(tmp_path / "m.json"), lp.fit("y ~ poly(a, 2) + abs(b)", rows)
     assert fit.coefficients()["term"][1] == "stats::poly(a, 2)1"
     assert fit.predict(rows[:3]).to_numpy() == pytest.approx(plain.predict(rows[:3]).to_numpy())
+
+
+@pytest.mark.parametrize(
+    ("call", "wanted"),
+    [
+        ("lag(a)", "other rows"),
+        ("cumsum(a)", "other rows"),
+        ("sinh(a)", "Make that column"),
+        ("LOG(a)", "mean 'log'"),
+        ("sqtr(a)", "mean 'sqrt'"),
+    ],
+)
+@pytest.mark.parametrize("formula", ["y ~ {}", "y ~ . - {}"])
+def test_no_function_of_another_meaning_is_suggested(formula, call, wanted):
+    with pytest.raises(lp.FormulaError, match=wanted) as error:
+        lp.fit(formula.format(call), three_predictors())
+    assert "mean '" in wanted or "Did you mean" not in str(error.value)
+
+
+def test_a_number_in_relevel_is_refused_where_r_reads_it_otherwise():
+    data = three_predictors().with_columns(k=pl.int_range(60) % 3)
+    with pytest.raises(lp.FormulaError, match=r'level 1\. Write ref = "1" .* ref = "2"'):
+        lp.fit("y ~ relevel(factor(k), ref = 2)", data)
+    agreed = lp.fit("y ~ relevel(factor(k + 1), ref = 2)", data)
+    assert [name[-1] for name in agreed.coefficients()["term"][1:]] == ["1", "3"]
