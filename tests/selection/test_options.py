@@ -25,7 +25,7 @@ def noise(n, p, seed=0):
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ({"method": "lasso"}, "best, forward"),
+        ({"method": "boosting"}, "best, forward"),
         ({"criterion": "BICC"}, "bic, aic"),
         ({"criterion": -1}, "penalty"),
         ({"criterion": "p"}, "cannot rank all subsets"),
