@@ -5,10 +5,12 @@ python benchmarks/accuracy.py
 
 import json
 import math
+from collections import Counter
 from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
+from honest_selection import RESPONSES
 
 import lmpick as lp
 
@@ -52,7 +54,30 @@ def silence() -> None:
         print(f"| {n:,} | {predictors} | {silent(n, predictors):.1%} |")
 
 
+def family_silence(runs: int = DATA_SETS // 4) -> None:
+    """Three predictors, each with a slope of 0.4, and an unused column of 20 groups."""
+    print("| family | rows | intercept | silent | false alarms |\n|---|---|---|---|---|")
+    for family, n, level in [
+        ("binomial", 200, 0),
+        ("binomial", 1000, -3),
+        ("poisson", 100, 1),
+        ("poisson", 1000, -3),
+        ("negative_binomial", 300, 1),
+    ]:
+        rng, found = np.random.default_rng(n), []
+        for _ in range(runs):
+            a, b, c = rng.normal(size=(3, n))
+            y = RESPONSES[family](rng, level + 0.4 * (a + b + c))
+            data = {"y": y, "a": a, "b": b, "c": c, "group_id": rng.integers(20, size=n)}
+            found.append({one.kind for one in lp.fit("y ~ a + b + c", data, family=family).check()})
+        counts = Counter(kind for kinds in found for kind in kinds).most_common()
+        alarms = ", ".join(f"`{kind}` {count / runs:.1%}" for kind, count in counts)
+        print(f"| {family} | {n:,} | {level} | {found.count(set()) / runs:.1%} | {alarms} |")
+
+
 if __name__ == "__main__":
     nist()
     print()
     silence()
+    print()
+    family_silence()

@@ -66,6 +66,7 @@ class _Logs:
 def box_cox(model: Model, level: float) -> PowerProfile:
     from scipy import optimize  # it loads slowly
 
+    model.family.require("box_cox", "Box-Cox")
     cut, n = _cut(checked_level(level)), model.stats.n
     response = spell(model.design.formula.response)
     centre, reach = _spread_of_logs(model, response)

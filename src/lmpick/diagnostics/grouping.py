@@ -9,6 +9,7 @@ import polars as pl
 
 from lmpick.arrays import Floats
 from lmpick.design.design import Block
+from lmpick.diagnostics.shape import residual_scale
 from lmpick.diagnostics.units import CYCLES, Layout
 from lmpick.distributions import f_test, t_p
 from lmpick.errors import DataError
@@ -107,7 +108,7 @@ def grouping(model: Model) -> AlikeResiduals | None:
     rows, names = _candidates(model)
     if not names:
         return None
-    work = partial(_summaries, model.solution, model.stats.sigma, names)
+    work = partial(_summaries, model.solution, residual_scale(model), names)
     summaries = rows.total(model.design, model.on_working_rows(work), "Looking for clusters").items
     layout = Layout(model, rows)
     tried = [one for name in names for one in _tested(name, summaries[name], layout)]

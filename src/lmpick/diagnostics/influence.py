@@ -10,36 +10,49 @@ import polars as pl
 from lmpick.arguments import check_whole
 from lmpick.design.design import Block
 from lmpick.linalg.solve import Solution
+from lmpick.model.families import Family, Totals
+from lmpick.model.families.generalised import Generalised
 from lmpick.model.record import Model
 from lmpick.model.residuals import Residuals
+from lmpick.model.working import RowFit
 from lmpick.tables import table
+
+STD_PEARSON = "std_pearson"  # for pictures alone
 
 
 def influence_measurer(model: Model) -> Callable[[Block], pl.DataFrame]:
     """For a pass over the model's working rows."""
-    df = model.totals.df_residual
-    return partial(_influence, model.solution, model.stats.n - df, df)
+    return partial(_influence, model.family, model.solution, model.totals, model.exact)
 
 
-def _influence(solution: Solution, rank: int, df: int, block: Block) -> pl.DataFrame:
-    """One line for each row; `row` is its position in the source, from 0."""
-    rows = Residuals.of(solution, block)
+def _influence(
+    family: Family, solution: Solution, totals: Totals, exact: bool, block: Block
+) -> pl.DataFrame:
+    """One line for each row, by R's definitions; `row` is its position in the source, from 0."""
+    rows, own, df = (
+        Residuals.of(solution, block),
+        RowFit.of(family, solution, block),
+        totals.df_residual,
+    )
     # The residuals of an exact fit are rounding error, and scaling them up would mean nothing.
-    variance = solution.rss / df if solution.rss > solution.exact_rss else np.nan
-    standard = rows.scaled / np.sqrt(variance * rows.spare)
-    without_row = (df - standard**2) / (df - 1) if df > 1 else np.full(len(standard), np.nan)
-    student = standard / np.sqrt(np.where(without_row > 1e-12, without_row, np.nan))
-    odds = rows.leverage / rows.spare
+    dispersion = np.nan if exact else 1.0 if family.known_dispersion else solution.rss / df
+    unit, odds = np.sqrt(dispersion * rows.spare), rows.leverage / rows.spare
+    # The share of the deviance that the other rows have, and the spread that it gives.
+    left = 1 - own.deviance**2 / rows.spare / (np.nan if exact or df < 2 else totals.deviance)
+    sigma = np.sqrt(np.where(left > 1e-12, left, np.nan) * totals.deviance / max(df - 1, 1))
+    student = np.sign(own.deviance) * np.sqrt(own.deviance**2 + odds * own.pearson**2)
+    one_parameter = isinstance(family, Generalised) and not family.parameters
     return table(
         {
             "row": block.rows,
-            "fitted": solution.fitted(block.x) + block.offset,
-            "residual": rows.raw,
+            "fitted": own.mean,
+            "residual": rows.raw if family.is_linear else own.deviance,
             "leverage": rows.leverage,
-            "std_residual": standard,
-            "student_residual": student,
-            "cooks_distance": standard**2 * odds / (rank or np.nan),
-            "dffits": student * np.sqrt(odds),
+            "std_residual": own.deviance / unit,
+            "student_residual": student / (dispersion if one_parameter else sigma),
+            "cooks_distance": (own.pearson / unit) ** 2 * odds / (totals.n - df or np.nan),
+            "dffits": own.deviance * np.sqrt(odds / rows.spare) / sigma,
+            STD_PEARSON: own.pearson / unit,
         }
     )
 
@@ -56,7 +69,7 @@ def influence(model: Model, top: int | None = None) -> pl.DataFrame:
 def leading_rows(model: Model, top: int | None) -> pl.DataFrame:
     """The `top` rows by Cook's distance, then as many of leverage one, which have none."""
     work = partial(_Leading.of, influence_measurer(model), top)
-    return model.total(work, "influence").frame
+    return model.total(work, "influence").frame.drop(STD_PEARSON)
 
 
 @dataclass(frozen=True)
@@ -84,6 +97,7 @@ class _Leading:
 
 def press(model: Model) -> float:
     """NaN if a row has leverage one."""
+    model.family.require("press", "PRESS")
     model.design.require_leverage("PRESS")
     return model.total(partial(_press, model.solution), "PRESS")
 

@@ -51,6 +51,7 @@ class SerialCorrelation:
 
 
 def durbin_watson(model: Model) -> SerialTest:
+    model.family.require("durbin_watson", PURPOSE)
     if model.exact:
         raise DataError("The fit is exact, so its residuals have no correlation to test.")
     return _tested(model, model.in_order(PURPOSE), shuffle_ties=False)
@@ -147,8 +148,7 @@ def _squared_steps(values: Floats) -> float:
 
 
 def _levels(solution: Solution, block: Block) -> Floats:
-    both = [block.response, solution.fitted(block.x)]
-    return np.column_stack([values + block.offset for values in both])
+    return np.column_stack([block.y, solution.fitted(block.x) + block.offset])
 
 
 def _directions(values: Floats) -> Floats:

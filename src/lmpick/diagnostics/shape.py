@@ -22,10 +22,11 @@ FEWEST_FOR_MOMENTS = 8  # rows; the normal approximations fail below
 class ResidualShape:
     curvature: Triangle  # the model's columns, the squared fit, the `squared` predictors, residuals
     variance: Triangle  # the fit, the model's columns, the squared residuals
-    powers: Floats  # sums of the 0th to 4th powers of the residuals, in units of sigma
+    powers: Floats  # sums of the 0th to 4th powers of the residuals, in the `unit`
     wildest: list[tuple[float, int]]  # the largest of those residuals in size, and their rows
     responses: tuple[float, ...]  # the lowest three distinct values, to tell if there are but two
     squared: tuple[str, ...] = ()
+    unit: float = 1.0  # of all those residuals
 
     def __add__(self, other: "ResidualShape") -> "ResidualShape":
         return ResidualShape(
@@ -60,8 +61,14 @@ def residual_shape(model: Model) -> ResidualShape:
     }
     names = tuple(numeric)[:MAX_SQUARED]
     centres = model.triangle.means * model.design.formula.has_constant
-    work = partial(_shape, model.solution, model.stats.sigma, [numeric[n] for n in names], centres)
-    return replace(model.total(work, "check"), squared=names)
+    unit = residual_scale(model)
+    work = partial(_shape, model.solution, unit, [numeric[n] for n in names], centres)
+    return replace(model.total(work, "check"), squared=names, unit=unit)
+
+
+def residual_scale(model: Model) -> float:
+    """Of the Pearson residuals. For least squares it is the residual standard error."""
+    return math.sqrt(model.solution.rss / model.totals.df_residual)
 
 
 def _shape(

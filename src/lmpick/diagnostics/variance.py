@@ -32,6 +32,7 @@ class VarianceTests:
 
 def breusch_pagan(model: Model) -> VarianceTests:
     """Regresses the squared weighted residuals on an intercept and the model's columns."""
+    model.family.require("breusch_pagan", "The Breusch-Pagan test")
     if model.exact:
         raise DataError("The fit is exact, so its residuals have no variance to test.")
     work = partial(_squares, model.solution, (model.stats.rss / model.stats.n) ** 0.5)

@@ -63,13 +63,29 @@ def combined(solution: Solution, qty: Estimates, matrix: Floats) -> Estimates:
     return qty.linear(solution.padded(root, width), solution.padded(values, width))
 
 
+def mapped(matrix: Floats, values: Floats) -> Floats:
+    """`matrix @ values`, where an infinite value counts only in the rows that use it."""
+    infinite = np.isinf(values)
+    with np.errstate(invalid="ignore"):  # opposite infinities leave nothing known
+        limits = np.where(matrix[:, infinite] == 0, 0.0, matrix[:, infinite] * values[infinite])
+        return np.asarray(matrix @ np.where(infinite, 0.0, values) + limits.sum(axis=1))
+
+
 def effects_of(model: Model, matrix: Floats | None) -> Estimates:
-    return model.estimates if matrix is None else combined(model.solution, model.qty, matrix)
+    """One that rests on a separated coefficient is infinite, and has no error."""
+    if matrix is None:
+        return model.estimates
+    found, marks = combined(model.solution, model.qty, matrix), model.fitted_or_not
+    if model.separation is None or found.root is None:
+        return found
+    limits = mapped(matrix, np.where(np.isinf(marks), marks, 0.0))
+    root = np.where(limits[:, None] == 0, found.root, np.nan)
+    return replace(found, values=np.where(limits == 0, found.values, limits), root=root)
 
 
 def identified_effects(model: Model, matrix: Floats | None) -> Estimates:
     """NaN for any that the data do not determine, and so would change with the coding."""
     found = effects_of(model, matrix)
     rows = np.eye(len(found.values)) if matrix is None else matrix
-    known = Dependencies.of(model).estimable(rows)
+    known = Dependencies.of(model).estimable(rows) | np.isinf(found.values)
     return replace(found, values=np.where(known, found.values, np.nan))

@@ -52,6 +52,7 @@ class Model:
     training: TrainingData | None = None
     searched: bool = False  # a search chose the terms, so the usual tests do not hold
     cut_short: bool = False  # by its time limit, so a better model may exist
+    candidates: int = 0  # the columns that a search had to choose among; not saved
     family: Family = USUAL
     likelihood: Totals | None = None  # of a family that iterates, whose triangle is the working one
     separation: Separation | None = None  # the solution is then of the rows that stay finite
@@ -239,10 +240,11 @@ class Model:
 
     @property
     def strengths(self) -> Floats:
-        """|t| of each design column, up to a common factor; NaN for an aliased one."""
+        """|t| of each design column, up to a common factor; NaN if aliased, ∞ if separated."""
         usual = replace(self.classical_estimates, scale=1.0)
         with np.errstate(all="ignore"):
-            return np.asarray(np.abs(usual.values) / usual.std_errors)[self.intercept :]
+            ratios = np.abs(usual.values) / usual.std_errors
+        return np.where(np.isinf(self.fitted_or_not), np.inf, ratios)[self.intercept :]
 
     def leverage_at(self, matrix: Floats) -> Floats:
         """Of rows of the design, each at weight 1."""

@@ -50,7 +50,7 @@ def of_fits(
     values, std_errors, held = np.zeros((3, len(models), len(place)))
     matrices = [averaging(model, common) for model in models]
     for line, (model, own) in enumerate(zip(models, columns[-len(models) :], strict=True)):
-        found, kept = effects_of(model, matrices[line]), model.solution.places
+        found, kept = effects_of(model, matrices[line]), ~np.isnan(model.fitted_or_not)
         places = np.array([place[column] for column in own], dtype=np.int64)
         held[line, places] = 1.0
         values[line, places[kept]] = found.values[kept]
@@ -125,9 +125,7 @@ def _blend(choice: SubsetResult, subsets: Sequence[Subset], weights: Floats) -> 
         np.add.at(slopes, columns, weights[places, None] * own)
     slopes /= scaled(search.sample.triangle, problem.intercept).scales[:-1]
     r, origin = search.sample.triangle.r.copy(), search.sample.triangle.origin.copy()
-    first = int(
-        search.sample.design.formula.has_constant
-    )  # with it, the fit keeps the response's mean
+    first = int(search.sample.design.formula.has_constant)  # with it, the mean stays
     r[first:, -1] = r[first:, 1:-1] @ slopes
     if not first:
         origin[-1] = origin[:-1] @ slopes

@@ -15,6 +15,7 @@ from lmpick.distributions import checked_level, t_critical
 from lmpick.errors import DataError, LmpickWarning, OptionError, listing
 from lmpick.linalg.triangle import lengths
 from lmpick.model.comparison import UNSAID, check_coded_alike, scores_of
+from lmpick.model.families import USUAL, Family
 from lmpick.model.nesting import nesting
 from lmpick.model.predict import Request, mean_prediction
 from lmpick.model.record import Model
@@ -35,6 +36,7 @@ from lmpick.tables import table
 
 FOR_FEW_ROWS = ("aicc", "ebic")  # after a search by one of these, it gives the weights
 WEIGHTLESS = 1e-16
+HELD = "The weights hold θ as the search did. Each model's estimates have its own θ."
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +48,9 @@ class AveragedModels:
     members: Callable[[], tuple[list[Model], list[float]]]  # whose predictions are averaged
     notes: tuple[str, ...] = ()
     left_out: float | None = 0.0
+    family: Family = USUAL
 
+    @np.errstate(invalid="ignore")  # an infinite estimate has no spread
     def coefficients(self, level: float) -> pl.DataFrame:
         """Burnham and Anderson's errors. For an interval, each model's is widened from z to t."""
         own, tail = self.estimates, (1 + checked_level(level)) / 2
@@ -95,7 +99,7 @@ def average_fits(models: Sequence[Model], criterion: str | None) -> AveragedMode
         for model in models
     ]
     common = [tuple(term) for term, label in spelt.items() if all(label in own for own in terms)]
-    sizes = [len(model.solution.kept) for model in models]
+    sizes = [model.totals.size for model in models]
     searched = "A search chose some of these models, and the errors do not allow for that."
     return AveragedModels(
         criterion,
@@ -103,6 +107,7 @@ def average_fits(models: Sequence[Model], criterion: str | None) -> AveragedMode
         of_fits(models, weights, common),
         partial(_as_given, models, weights),
         (searched,) if any(model.searched for model in models) else (),
+        family=models[0].family,
     )
 
 
@@ -118,12 +123,16 @@ def average(choice: SubsetResult, criterion: str | None) -> AveragedModels:
     models, by_term = _tables(labels, terms, [m.size for m in subsets], deltas, weights)
 
     leading = subsets[: np.count_nonzero(weights > WEIGHTLESS)]
-    weights, errors, notes = weights[: len(leading)], choice.model.covariance, []
-    if search.sample.regains or (errors and len(leading) <= MOST_FITTED):
+    weights, errors, notes = weights[: len(leading)], choice.model.covariance, list[str]()
+    family, members = search.sample.family, partial(members_of, choice, leading, weights)
+    if not family.is_linear or search.sample.regains or (errors and len(leading) <= MOST_FITTED):
         fits = [choice.model_of(model.units) for model in leading]
         full = search.sample.design.ordinary
         forced = [full.formula.terms[position] for position in choice.forced]
         estimates = of_fits(fits, weights, forced, full)
+        if not family.is_linear:
+            members = partial(_as_given, fits, weights)
+            notes += family.remarks(fits[0].totals, bool(errors)) if not vars(family) else [HELD]
     else:
         estimates = of_subsets(search, leading, dict(by_term.rows()))
         if errors:
@@ -136,9 +145,8 @@ def average(choice: SubsetResult, criterion: str | None) -> AveragedModels:
         warnings.warn(_omission(pool), LmpickWarning, stacklevel=4)
     if pool.left_out is None or pool.left_out >= 5e-4:
         notes.append(_omission(pool))
-    members = partial(members_of, choice, leading, weights)
     return AveragedModels(
-        criterion, models, by_term, estimates, members, tuple(notes), pool.left_out
+        criterion, models, by_term, estimates, members, tuple(notes), pool.left_out, family
     )
 
 

@@ -11,6 +11,7 @@ import polars as pl
 from lmpick.arguments import check_whole
 from lmpick.arrays import Bools, Floats, Ints
 from lmpick.design.design import Design
+from lmpick.diagnostics.events import EVENTS_PER_COEFFICIENT, finite_remedy, rarer_outcomes
 from lmpick.diagnostics.serial import SerialCorrelation, serial_correlation
 from lmpick.distributions import checked_level, t_critical
 from lmpick.errors import DataError, OptionError, counted
@@ -19,7 +20,8 @@ from lmpick.formula.terms import margins
 from lmpick.inference.averaged import averaging, identified_effects
 from lmpick.linalg.solve import solve
 from lmpick.model.covariance import with_covariance
-from lmpick.model.estimates import Estimates
+from lmpick.model.estimates import Estimates, test_columns
+from lmpick.model.families import USUAL, Family
 from lmpick.model.record import Model, classical, coefficients_of
 from lmpick.model.sample import Sample
 from lmpick.passes.rows import PlacedPart
@@ -27,6 +29,7 @@ from lmpick.resampling.simultaneous import Adjustment, family_of, over_estimates
 from lmpick.search.admissible import MOST_MODELS
 from lmpick.selection.subsets import SubsetResult
 from lmpick.sources.base import Column
+from lmpick.tables import table
 from lmpick.validation.schedule import TimeLimit, seconds_for
 from lmpick.validation.splits import RUN, generator
 
@@ -40,7 +43,7 @@ class ValidIntervals:
     design: Design  # of the model whose terms they are for
     first_terms: list[str]  # of the selection; a randomised search may choose others
     n: int
-    sigma: float  # from the full model
+    sigma: float | None  # from the full model, if the family has one
     names: list[str]
     estimates: Estimates
     tests: pl.DataFrame
@@ -52,6 +55,12 @@ class ValidIntervals:
     averaged: bool = False  # some effects are averaged over products that the chosen model lacks
     serial: SerialCorrelation | None = None  # in the residuals, where the user allowed for none
     covariance_note: str = ""
+    family: Family = USUAL
+    remarks: tuple[str, ...] = ()  # on the full model's assumptions
+
+    @property
+    def statistic(self) -> str:
+        return "t" if math.isfinite(self.estimates.df) else "z"
 
     @property
     def in_full_model(self) -> bool:
@@ -75,7 +84,7 @@ class ValidIntervals:
     @property
     def bound(self) -> str:
         if self.adjustment is None:
-            return "t"
+            return self.statistic
         return "scheffe" if self.adjustment.reach is None else "simulated"
 
     @property
@@ -108,6 +117,10 @@ def infer(
     checked_level(level)
     check_whole("seed", seed, 0)
     seconds, sample = seconds_for(choice.options.time_limit, time_limit), choice.sample
+    if method in (SIMULTANEOUS, RANDOMISE):
+        sample.family.require(method, f"The method '{method}'")
+    elif SIMULTANEOUS not in sample.family.offers:
+        method = FULL
     sigma, df = _error_of_full_model(sample)
     if (errors := choice.model.covariance) and method not in (None, FULL):
         raise OptionError(
@@ -169,11 +182,17 @@ def _with_serial_errors(model: Model, order: str) -> Model:
 
 def _identified(full: Model, matrix: Floats | None) -> Estimates:
     found = identified_effects(full, matrix)
-    return replace(found, values=np.where(found.std_errors > 0, found.values, np.nan))
+    known = (found.std_errors > 0) | np.isinf(found.values)
+    return replace(found, values=np.where(known, found.values, np.nan))
 
 
 def _in_full_model(choice: SubsetResult, full: Model, level: float, seed: int) -> ValidIntervals:
     """No search changes the full model's estimates, so it is enough to cover all its candidates."""
+    if full.separation is not None and full.exact:
+        raise DataError(
+            "The candidates together fit every row exactly, so the full model has no finite "
+            f"estimates, which valid intervals need. {finite_remedy(full.family)}"
+        )
     places = _places(full.design)
     planned = [full.design.formula.terms[position] for position in choice.forced]
     forced = [":".join(term) for term in planned]
@@ -181,7 +200,7 @@ def _in_full_model(choice: SubsetResult, full: Model, level: float, seed: int) -
     every, candidates = _identified(full, beside), _identified(full, averaging(full, planned))
     free = [own for label, own in places.items() if label not in forced]
     unplanned = np.concatenate([np.zeros(0, np.int64), *free])
-    free = [own[~np.isnan(candidates.values[own])] for own in free]
+    free = [own[np.isfinite(candidates.values[own])] for own in free]
     family, adjusted = np.concatenate([np.zeros(0, np.int64), *free]), None
     if len(family):
         within = np.split(np.arange(len(family)), np.cumsum([len(own) for own in free])[:-1])
@@ -193,7 +212,7 @@ def _in_full_model(choice: SubsetResult, full: Model, level: float, seed: int) -
         design=choice.design,
         first_terms=choice.terms,
         n=full.stats.n,
-        sigma=full.stats.sigma,
+        sigma=getattr(full.stats, "sigma", None),
         names=[full.design.names[place] for place in shown],
         estimates=every.take(shown),
         tests=_tests(choice.design, places, every, adjusted, forced),
@@ -202,7 +221,17 @@ def _in_full_model(choice: SubsetResult, full: Model, level: float, seed: int) -
         covariance=full.covariance,
         averaged=beside is not None,
         covariance_note=full.covariance_note,
+        family=full.family,
+        remarks=(*full.family.remarks(full.totals, bool(full.covariance)), *_too_few_events(full)),
     )
+
+
+def _too_few_events(full: Model) -> Iterator[str]:
+    if (events := rarer_outcomes(full)) < EVENTS_PER_COEFFICIENT * full.totals.size:
+        yield (
+            f"The full model has only {events / full.totals.size:.1f} of the rarer outcome for "
+            "each coefficient, so these large-sample intervals are rough."
+        )
 
 
 def _places(design: Design) -> dict[str, Ints]:
@@ -220,25 +249,19 @@ def _tests(
     adjusted: Adjustment | None,
     planned: Collection[str],
 ) -> pl.DataFrame:
+    """A term with an infinite estimate has no Wald test."""
     assert estimates.root is not None
-    aliased = np.asarray(np.isnan(estimates.root).any(axis=1))
-    needed, lines = set().union(*margins(chosen.formula.terms)), []
+    usable = ~np.isnan(estimates.root).any(axis=1) | np.isinf(estimates.values)
+    needed, tests = set().union(*margins(chosen.formula.terms)), {}
     for position, label in enumerate(chosen.formula.labels):
-        own = places[label][~aliased[places[label]]]
-        if position not in needed and len(own):
+        if position not in needed and len(own := places[label][usable[places[label]]]):
             test = estimates.take(own).wald()
-            lines.append(
-                (
-                    label,
-                    test.df,
-                    test.f,
-                    adjusted.term_p(test.f, test.df)
-                    if adjusted and label not in planned
-                    else test.p,
-                )
-            )
-    schema = {"term": pl.String, "df": pl.Int64, "f": pl.Float64, "p": pl.Float64}
-    return pl.DataFrame(lines, schema=schema, orient="row").fill_nan(None)
+            if adjusted and label not in planned:
+                test = replace(test, p=adjusted.term_p(test.f, test.df))
+            tests[label] = test
+    df, f, p = np.array([(one.df, one.f, one.p) for one in tests.values()]).reshape(-1, 3).T
+    terms = {"term": pl.Series(list(tests), dtype=pl.String), "df": df.astype(np.int64)}
+    return table(terms | test_columns(f, df, estimates.df) | {"p": p})
 
 
 def _check(method: str | None, gamma: float | None, max_models: int | None) -> None:
@@ -263,7 +286,7 @@ def _error_of_full_model(sample: Sample) -> tuple[float, int]:
             "it leaves no estimate of the error variance, which valid intervals need.",
             "Use fewer candidates, chosen without looking at the response. validate() still works.",
         )
-    if full.rss <= full.exact_rss:
+    if sample.family.is_linear and full.rss <= full.exact_rss:
         raise DataError(
             "The largest model fits exactly, so it leaves no estimate of the error variance, "
             "which valid intervals need."

@@ -18,6 +18,7 @@ NEGLIGIBLE = 1e-3  # of the weight
 HOPELESS = 0.999  # a bound that the last and slowest stage would not make useful
 STAGES = (2**10, 2**13, MOST_MODELS)  # how many of the best models to search for
 USUAL_WORK = 300_000  # rows times columns squared, past which a model counts as several
+ITERATED_STAGES = (2**8, 2**11)  # the same where each model is fitted to the rows
 
 
 @dataclass(frozen=True)
@@ -49,17 +50,17 @@ def pool_of(choice: SubsetResult, name: str) -> Pool:
             found=False,
         )
 
-    rows = len(problem.matrix)
-    listed = admissible(
-        problem, MOST_MODELS, lambda columns: max(1, rows * columns**2 / USUAL_WORK)
+    rows, stages = (
+        (problem.n, ITERATED_STAGES) if problem.likelihood else (len(problem.matrix), STAGES)
     )
+    listed = admissible(problem, stages[-1], lambda columns: max(1, rows * columns**2 / USUAL_WORK))
     if listed is not None:
         return Pool(_measured(problem, criterion, listed), 0.0, found=True)
 
     exact = next(method for method in METHODS.values() if method.exact)
     task = replace(task.on(problem, criterion=name), stop_at=math.inf)
     pool, deadline = None, Deadline.after(task.seconds)
-    for top in STAGES:
+    for top in stages:
         outcome = exact.search(replace(task.on(problem, top=top), seconds=deadline.share(1)))
         if not outcome.optimal:
             pool = pool or Pool(list(outcome.models), None, found=True)
@@ -67,7 +68,7 @@ def pool_of(choice: SubsetResult, name: str) -> Pool:
         models = list(outcome.models)
         left_out = _left_out(problem, criterion, models) if len(models) == top else 0.0
         pool = Pool(models, left_out, found=True)
-        if left_out < NEGLIGIBLE or (top > STAGES[0] and left_out > HOPELESS):
+        if left_out < NEGLIGIBLE or (top > stages[0] and left_out > HOPELESS):
             break
     assert pool is not None
     return pool
@@ -77,7 +78,7 @@ def _measured(problem: Problem, criterion: Score, listed: list[tuple[int, ...]])
     rss, sizes = np.zeros(len(listed)), np.zeros(len(listed), dtype=np.int64)
     for places, columns, uppers in triangles(problem, listed):
         rss[places], sizes[places] = uppers[:, -1, -1] ** 2, columns.shape[1]
-    rss = np.maximum(rss, problem.exact_rss)
+    rss = problem.likelihood(listed) if problem.likelihood else np.maximum(rss, problem.exact_rss)
     return list(
         map(Subset, listed, sizes.tolist(), rss.tolist(), criterion.score(rss, sizes).tolist())
     )
@@ -90,7 +91,7 @@ def _left_out(problem: Problem, criterion: Score, best: list[Subset]) -> float:
     for unit, own in enumerate(problem.units):
         if unit not in problem.forced:
             log_counts[len(own) :] = np.logaddexp(log_counts[len(own) :], log_counts[: -len(own)])
-    rss, rank = problem.measure(range(len(problem.units)))
+    rss, rank = problem.deviance(range(len(problem.units)))
     least_sizes = np.maximum(np.arange(len(log_counts)) - (len(log_counts) - 1 - rank), 0)
     scores = np.array([model.score for model in best])
     bounds = np.maximum(criterion.score(rss, least_sizes), scores.max())

@@ -14,11 +14,12 @@ from lmpick.arguments import check_whole
 from lmpick.arrays import Bools, Floats, Ints
 from lmpick.design.design import Block
 from lmpick.errors import DataError, LmpickWarning, OptionError, counted
-from lmpick.inference.averaged import combined
+from lmpick.inference.averaged import effects_of, mapped
 from lmpick.linalg.solve import solve
 from lmpick.model.aliasing import Dependencies
+from lmpick.model.families import Family
 from lmpick.model.fitted import Fitted, linear_predictors
-from lmpick.model.record import classical
+from lmpick.model.fitting import solved
 from lmpick.model.sample import Sample
 from lmpick.passes.rows import Rows
 from lmpick.passes.snapshot import FramePart
@@ -34,6 +35,7 @@ from lmpick.validation.procedure import Procedure
 from lmpick.validation.schedule import Deadline, TimeLimit, for_searches, seconds_for, until_done
 from lmpick.validation.splits import clustered, generator, grouped
 
+HUGE = 1e300
 CHUNK = 20  # resamples to a task
 CHI_SQUARED_1_PERCENT = 6.6349  # a pair is listed if a test of independence passes this
 
@@ -54,6 +56,10 @@ class Resamples:
     pairs: pl.DataFrame
     coefficients: pl.DataFrame
     averaged: bool  # over the rows, wherever a resample can lack a product
+    family: Family
+    stratified: bool  # each subsample has the data's share of responses above zero
+    separated: int  # bootstrap samples with an infinite estimate
+    unscored: int  # those that rule out a row of the data, and so have no finite optimism
 
 
 @dataclass(frozen=True)
@@ -63,11 +69,13 @@ class _Resampler:
     sample: Sample  # with its block
     frame: pl.DataFrame | None
     columns: dict[str, Column]
-    clusters: list[Ints] | None = None  # the rows of each, if they are what is drawn
+    clusters: list[Ints] | None  # the rows of each, if they are what is drawn
+    strata: Bools | None  # the rows whose response is above zero, if such rows may be rare
+    scorer: Family  # with its own parameters held, so that deviances compare
 
     @staticmethod
     def of(sample: Sample, procedure: Procedure, by: str | None) -> "_Resampler":
-        source, members, frame = sample.source, None, None
+        source, members, frame, strata = sample.source, None, None, None
         block = source.whole(sample.design, "stability")
         kept = slice(None) if sample.regains else block.rows
         if by is not None:
@@ -77,7 +85,10 @@ class _Resampler:
         if procedure.needs_rows or sample.regains:
             frame = pl.concat(batch for part in sample.parts for batch in part.batches())[kept]
         held = replace(sample, rows=None, block=block)
-        return _Resampler(held, frame, sample.source.columns, members)
+        if by is None and not sample.family.is_linear:
+            rows = np.arange(len(frame)) if frame is not None and sample.regains else block.rows
+            strata = np.isin(rows, block.rows[block.y > 0])
+        return _Resampler(held, frame, sample.source.columns, members, strata, sample.held_family)
 
     @property
     def rows(self) -> int:
@@ -105,7 +116,7 @@ class _Resample:
     subsample: tuple[int, ...]  # the terms chosen
     bootstrap: tuple[int, ...]
     coefficients: Floats
-    optimism: float
+    optimism: float  # NaN if the fit rules out a row of the data
     unproven: int
 
     @property
@@ -159,6 +170,7 @@ def stability(
     chosen, labels = choice.chosen.fit, sample.design.formula.labels
     subsamples = _included(labels, [resample.subsample for resample in drawn])
     bootstrap = _included(labels, [resample.bootstrap for resample in drawn])
+    scored = [resample.optimism for resample in drawn if not np.isnan(resample.optimism)]
     return Resamples(
         count=len(drawn),
         requested=resamples,
@@ -167,22 +179,40 @@ def stability(
         subsample_clusters=None if column is None else size,
         order=sample.options.order,
         unproven=sum(resample.unproven for resample in drawn),
-        apparent_r_squared=_r_squared(chosen, resampler.sample),
-        optimism=float(np.mean([resample.optimism for resample in drawn])),
+        apparent_r_squared=_r_squared(chosen, resampler.sample, resampler.scorer),
+        optimism=float(np.mean(scored)) if scored else np.nan,
         inclusion=_inclusion(labels, chosen.terms, choice.forced, subsamples, bootstrap),
         models=_models(labels, chosen.terms, [resample.subsample for resample in drawn]),
         pairs=_pairs(labels, subsamples),
         coefficients=_coefficients(
-            sample.restricted(design), over_rows, mapping @ chosen.coefficients, drawn, bootstrap
+            sample.restricted(design),
+            over_rows,
+            mapped(mapping, chosen.coefficients),
+            drawn,
+            bootstrap,
         ),
         averaged=over_rows is not None,
+        family=sample.family,
+        stratified=resampler.strata is not None and 0 < resampler.strata.mean() < 1,
+        separated=sum(bool(np.isinf(resample.coefficients).any()) for resample in drawn),
+        unscored=len(drawn) - len(scored),
     )
 
 
-def drawn_rows(count: int, size: int, seed: int, number: int) -> tuple[Ints, Ints]:
-    """The rows, or the clusters, of one subsample and of one bootstrap sample."""
+def drawn_rows(
+    count: int, size: int, seed: int, number: int, strata: Bools | None = None
+) -> tuple[Ints, Ints]:
+    """The rows, or the clusters, of one subsample and of one bootstrap sample.
+
+    The bootstrap ignores strata, since their sizes are part of what varies.
+    """
+    lots = generator(seed, "subsample", number)
+    order, places = lots.permutation(count), np.arange(size)
+    if strata is not None:  # evenly spaced along one stratum and then the other
+        order = order[np.argsort(strata[order], kind="stable")]
+        places = (places * count + lots.integers(count)) // size
     return (
-        np.sort(generator(seed, "subsample", number).permutation(count)[:size]),
+        np.sort(order[places]),
         np.sort(generator(seed, "bootstrap", number).integers(count, size=count)),
     )
 
@@ -201,7 +231,7 @@ def _resample(
     for left, number in numbers:
         if number >= 2 and not deadline.left:
             break
-        few, many = drawn_rows(len(resampler), size, seed, number)
+        few, many = drawn_rows(len(resampler), size, seed, number, resampler.strata)
         try:
             subsample = procedure.choose(resampler.draw(few), deadline.share(2 * left))
         except DataError as error:
@@ -212,7 +242,8 @@ def _resample(
         sample = resampler.draw(many)
         bootstrap = procedure.choose(sample, deadline.share(2 * left - 1))
         fit, unproven = bootstrap.fit, subsample.cut_short + bootstrap.cut_short
-        optimism = _r_squared(fit, sample) - _r_squared(fit, resampler.sample)
+        own, whole = (_r_squared(fit, on, resampler.scorer) for on in (sample, resampler.sample))
+        optimism = own - whole
         values = _identified(fit, mapping, sample, resampler.sample)
         found.append(
             (number, _Resample(subsample.fit.terms, fit.terms, values, optimism, unproven))
@@ -222,7 +253,7 @@ def _resample(
 
 def _identified(fit: Fitted, mapping: Floats, drawn: Sample, whole: Sample) -> Floats:
     """The full design's coefficients; NaN for those that rest on a level that was not drawn."""
-    values: Floats = mapping @ fit.coefficients
+    values = mapped(mapping, fit.coefficients)
     if fit.unseen is None:
         return values
     intercept, columns = whole.design.formula.intercept, whole.columns(fit.terms)
@@ -234,12 +265,12 @@ def _identified(fit: Fitted, mapping: Floats, drawn: Sample, whole: Sample) -> F
     return np.where(in_all & ~here, np.nan, values)
 
 
-def _r_squared(fit: Fitted, sample: Sample) -> float:
-    """A sample whose response is constant is fitted exactly."""
+def _r_squared(fit: Fitted, sample: Sample, family: Family) -> float:
+    """A sample whose response is constant is fitted exactly. NaN stands for -∞."""
 
     def deviances(block: Block) -> Floats:
         eta = np.vstack([linear_predictors([own], block) for own in (fit, null)])
-        each = sample.family.deviances(block.y, eta)
+        each = np.where(family.rules_out(block.y, eta[0]), np.nan, family.deviances(block.y, eta))
         return np.asarray(each.sum(axis=1) if block.weights is None else each @ block.weights)
 
     null = replace(sample.null, origin=fit.origin, slopes=0 * fit.slopes)
@@ -319,18 +350,19 @@ def _coefficients(
 ) -> pl.DataFrame:
     """The sample is that of the full model, as R codes it."""
     design, intercept = sample.design, sample.design.formula.intercept
-    solution = solve(sample.triangle, intercept)
-    matrix = np.eye(len(design.names)) if over_rows is None else over_rows
-    estimates = combined(solution, classical(solution, sample.triangle), matrix)
+    full = std_errors = np.full(len(design.names), np.nan)
     # Shrunk coefficients, with no baseline, cannot be set against those of the full model.
-    std_errors = estimates.std_errors * (np.nan if design.penalised else 1.0)
-    full = np.where(np.isnan(std_errors), np.nan, estimates.values)
+    if not design.penalised and sample.triangle.df_residual(solve(sample.triangle, intercept).rank):
+        estimates = effects_of(solved(sample), over_rows)
+        full, std_errors = estimates.values, estimates.std_errors
     values = np.array([resample.coefficients for resample in drawn])
     shares = np.r_[
         np.ones(int(intercept)), np.repeat(included.mean(axis=0), [*map(len, design.spans)])
     ]
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):  # of empty columns
-        lower, median, upper = np.nanquantile(values, [0.025, 0.5, 0.975], axis=0)
+        # Interpolation needs finite values, and whatever an infinite one touches is infinite.
+        ends = np.nanquantile(values.clip(-HUGE, HUGE), [0.025, 0.5, 0.975], axis=0)
+        lower, median, upper = np.where(np.abs(ends) > HUGE * 1e-9, ends * np.inf, ends)
         ratio = np.sqrt(np.nanmean(((values - full) / std_errors) ** 2, axis=0))
         bias = np.nanmean(values, axis=0) / (full * shares) - 1
     return table(

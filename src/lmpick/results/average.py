@@ -51,7 +51,7 @@ class Average(Wrapper[AveragedModels]):
         return self._deliver(self.record.coefficients(level))
 
     def predict(self, data: Any, *, unseen: str = "error", scale: str = "model") -> Frame:
-        """The weighted mean of the models' predictions.
+        """The weighted mean of the models' predictions, such as their probabilities.
 
         Args:
             data: new rows, as for `Fit.predict`.

@@ -72,6 +72,8 @@ class FitDiagnostics(FitBase):
     def influence(self, top: int | None = None) -> Frame:
         """The residual, leverage and influence of each row used.
 
+        Other families than least squares follow R's `glm`: the residuals are deviance residuals.
+
         Args:
             top: only this many rows, by Cook's distance. It works on streamed data.
 

@@ -53,14 +53,14 @@ class Inference(Drawn[ValidIntervals]):
         return self.record.n
 
     @property
-    def sigma(self) -> float:
-        """The full model's residual standard error."""
+    def sigma(self) -> float | None:
+        """The full model's residual standard error; None unless it is least squares."""
         return self.record.sigma
 
     @property
-    def df(self) -> int:
-        """The degrees of freedom of the tests."""
-        return int(self.record.estimates.df)
+    def df(self) -> float:
+        """The degrees of freedom of the tests; infinite for z tests."""
+        return self.record.estimates.df
 
     @property
     def gamma(self) -> float | None:
@@ -79,7 +79,7 @@ class Inference(Drawn[ValidIntervals]):
 
     @property
     def bound(self) -> str:
-        """Where the constant comes from: "simulated", "scheffe" or "t"."""
+        """Where the constant comes from: "simulated", "scheffe", "t" or "z"."""
         return self.record.bound
 
     @property
@@ -94,7 +94,8 @@ class Inference(Drawn[ValidIntervals]):
             level: of the intervals; by default the one that `infer` was given.
 
         Returns:
-            `term, estimate, std_error, t, p, conf_low, conf_high`.
+            `term, estimate, std_error, t, p, conf_low, conf_high`. Other families than least
+                squares have `z` in place of `t`.
 
         Examples:
             >>> sel = lp.select("hwy ~ displ + drv + year + cyl", "examples/mpg.csv")
@@ -107,7 +108,7 @@ class Inference(Drawn[ValidIntervals]):
         """The joint test of each term that no other chosen term contains.
 
         Returns:
-            `term, df, f, p`.
+            `term, df, f, p`. Other families than least squares have `chi_sq` in place of `f`.
 
         Examples:
             >>> sel = lp.select("hwy ~ displ + drv + year + cyl", "examples/mpg.csv")

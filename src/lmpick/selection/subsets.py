@@ -46,7 +46,7 @@ class SubsetResult(SearchResult):
     def refitted(self) -> Model:
         """The chosen terms, on every row that is complete for them."""
         model = estimate(self.dataset, Sample.of(self.dataset, self.design.trimmed().formula))
-        return replace(model, searched=True, cut_short=self.model.cut_short)
+        return self._searched(model, self.model.cut_short)
 
     def model_of(self, units: Sequence[int], found_by: Outcome | None = None) -> Model:
         design = self.search.design_of(units)
@@ -56,7 +56,10 @@ class SubsetResult(SearchResult):
             sample = self.sample.restricted(design)
         # With no optimality gap left, only the rivals are in doubt.
         cut_short = found_by is not None and found_by.cut_short and found_by.gap != 0
-        return replace(estimate(self.dataset, sample), searched=True, cut_short=cut_short)
+        return self._searched(estimate(self.dataset, sample), cut_short)
+
+    def _searched(self, model: Model, cut_short: bool) -> Model:
+        return replace(model, searched=True, cut_short=cut_short, candidates=self.search.candidates)
 
     def at(self, size: int) -> Model:
         check_whole("size", size, 0)
@@ -85,10 +88,11 @@ class SubsetResult(SearchResult):
             raise OptionError(f"within is a share from 0 to 1, not {within!r}.")
         if self.outcome.task.problem.n != self.sample.triangle.n:
             raise OptionError("Rows were regained, so R² cannot be compared with the full model's.")
-        stats = self.full.stats
-        wanted = (1 - within) * getattr(stats, "within_r_squared", stats.r_squared) - 1e-12
-        problem = self.outcome.task.problem
-        total = problem.deviance([])[0]
+        problem, stats = self.outcome.task.problem, self.full.stats
+        total, full = problem.deviance([])[0], getattr(stats, "within_r_squared", stats.r_squared)
+        if problem.likelihood:  # as the search sees it, without Firth's correction
+            full = 1 - problem.deviance(range(len(problem.units)))[0] / total
+        wanted = (1 - within) * full - 1e-12
         # No model larger than a known good one need be searched for.
         enough = [m.size for m in self.outcome.models if 1 - m.rss / total >= wanted]
         by_size = self.search.by_size(self.outcome, min(enough, default=None))

@@ -91,7 +91,9 @@ def _too_few_rows(seen: Examination) -> Iterator[Finding]:
     model = seen.model
     # A level's effect costs a row, and a short panel is no fault.
     n, rank = model.stats.n - model.triangle.absorbed, model.solution.rank
-    if n < ROWS_PER_COEFFICIENT * rank:
+    if (
+        n < ROWS_PER_COEFFICIENT * rank and "events" not in model.family.offers
+    ):  # those count instead
         yield Finding(
             "too_few_rows",
             f"There are only {n / rank:.1f} rows per coefficient ({counted(n, 'row')}, "
@@ -101,7 +103,7 @@ def _too_few_rows(seen: Examination) -> Iterator[Finding]:
 
 
 def _exact_fit(seen: Examination) -> Iterator[Finding]:
-    if seen.model.exact:
+    if seen.model.exact and seen.model.separation is None:
         message = "The fit is exact: the response is a combination of the predictors."
         yield Finding("exact_fit", message, seen.model.stats.r_squared)
 

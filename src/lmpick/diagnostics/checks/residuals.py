@@ -1,5 +1,6 @@
 """Checks of the residuals: their shape, and the rows that stand out."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -15,10 +16,11 @@ from lmpick.distributions import chi_squared_p, f_log_p, f_test, t_p
 from lmpick.errors import listing
 from lmpick.formula.syntax import spell, spell_number
 from lmpick.linalg.solve import solve
+from lmpick.model.families import FOR_EVENTS
 from lmpick.search.setup import problem_of
 from lmpick.search.workspace import Workspace
 
-CURVATURE_SHARE = 0.01  # of the residual sum of squares
+CURVATURE_SHARE = 0.01  # of the residual sum of squares, or the deviance
 VARIANCE_SHARE = 0.005  # of the variance of the squared residuals
 SKEWNESS, EXCESS_KURTOSIS = 0.5, 1.0
 COOKS_DISTANCE = 0.5
@@ -31,29 +33,41 @@ def _binary_response(seen: Examination) -> Iterator[Finding]:
     remedy = "Use robust errors (HC3), or"
     if errors:
         remedy = f"Its unequal variance does no harm to {errors} errors. For probabilities, use"
+    how = f'family="{FOR_EVENTS.name}" (--family {FOR_EVENTS.name})'
+    if values != (0, 1):
+        how = f"write the response as factor({response})"
     yield Finding(
         "binary_response",
         f"The response {response} is binary: it is always {spell_number(values[0])} or "
         f"{spell_number(values[1])}. So this is a linear probability model, whose predictions can "
         f"fall outside that range and whose prediction intervals mean nothing. {remedy} "
-        "a logistic regression, which lmpick does not fit.",
+        f"logistic regression: {how}.",
         2.0,
     )
 
 
 def _curvature(seen: Examination) -> Iterator[Finding]:
-    """Tukey's test of the squared fitted values, and the same for each numeric predictor."""
+    """Tukey's test of the squared fitted values, and the same for each numeric predictor.
+
+    On working rows it is the score test, under the larger of the family's dispersion and Pearson's.
+    """
     model, shape, own = seen.model, seen.shape, len(seen.model.solution.kept)
     remedies = "a squared term or an interaction"
-    if len(shape.responses) > 2:
+    if len(shape.responses) > 2 and model.family.is_linear:
         remedies = f"a transformation, {remedies}"
     units = [range(own), *([own + index] for index in range(1 + len(shape.squared)))]
     space = Workspace(problem_of(shape.curvature, model.intercept, units), [0])
     rss, size = space.after_adding(np.arange(1, len(units)))
-    df, df_residual = size - space.size, model.stats.df_residual - 1
+    df, df_residual = size - space.size, model.stats.df_residual - 1.0
     f, p = f_test(space.rss - rss, df, rss, df_residual)
+    shares, measure, test = 1 - rss / space.rss, "their sum of squares", "F"
+    if not model.family.is_linear:
+        shares, measure = (space.rss - rss) * shape.unit**2 / model.totals.deviance, "the deviance"
+    if model.family.known_dispersion:
+        df_residual, test = math.inf, "score χ²"
+        f, p = f_test((space.rss - rss) * min(shape.unit**2, 1), df, 1.0, df_residual)
     adjusted = p * np.isfinite(p).sum()
-    flagged = np.flatnonzero((adjusted < ALPHA) & (1 - rss / space.rss > CURVATURE_SHARE))
+    flagged = np.flatnonzero((adjusted < ALPHA) & (shares > CURVATURE_SHARE))
     if len(flagged):
         flagged = flagged[np.argsort(f_log_p(f, p, df, df_residual)[flagged])]
         terms = tuple(shape.squared[i - 1] for i in flagged if i)
@@ -62,8 +76,8 @@ def _curvature(seen: Examination) -> Iterator[Finding]:
         yield Finding(
             "curvature",
             f"The residuals curve{f' with {listing(terms)}' if terms else ''}: adding {added} "
-            f"removes {1 - rss[worst] / space.rss:.0%} of their sum of squares "
-            f"(F = {f[worst]:.1f}, {p_text(adjusted[worst])}). "
+            f"removes {min(shares[worst], 1):.0%} of {measure} "
+            f"({test} = {f[worst]:.1f}, {p_text(adjusted[worst])}). "
             f"Try {remedies}.",
             float(f[worst]),
             float(adjusted[worst]),

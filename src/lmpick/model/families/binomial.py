@@ -1,7 +1,6 @@
 """Logistic regression: a yes/no response, or the share of some trials that succeeded."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -39,7 +38,7 @@ class Binomial(Generalised):
     ratio = "odds ratio"
     mean_name = "probability"
     allowed = "between 0 and 1"
-    offers = frozenset({"firth", "events"})
+    offers = frozenset({"firth", "events", "overdispersion"})
     measures = (
         Measure("log_loss", "log loss", partial(mean_of, "log loss")),
         Measure("brier", "Brier score", partial(mean_of, "squared")),
@@ -88,13 +87,24 @@ class Binomial(Generalised):
             "squared": y * (1 - p) ** 2 + (1 - y) * p**2,
         }
 
-    def remarks(self, totals: Totals, robust: bool) -> Iterator[str]:
+    def cumulative(self, y: Floats, eta: Floats, trials: Floats | float) -> Floats:
+        events = whole_or_nan(y * trials) + np.array([[-1.0], [0.0]])
+        others, chance = whole_or_nan(trials + 0 * y) - events, special.expit(-eta)
+        within = np.where(others <= 0, 1.0, special.betainc(others, events + 1, chance))
+        return np.where(events < 0, 0.0, within)
+
+    def overdispersion(self, totals: Totals, robust: bool) -> str:
         # With one trial a row the constant is zero, and the dispersion says nothing.
         if totals.constant and not robust and overdispersed(stats := self.statistics(totals)):
-            yield (
+            return (
                 f"The shares vary {stats.dispersion:.3g} times as much as binomial ones would, so "
                 'the standard errors are too small. Use robust="HC0" (--robust HC0).'
             )
+        return ""
+
+
+def whole_or_nan(values: Floats) -> Floats:
+    return np.where(np.abs(values - np.rint(values)) < 1e-6, np.rint(values), np.nan)
 
 
 def overdispersed(stats: Statistics) -> bool:

@@ -12,7 +12,7 @@ from scipy import special
 from lmpick.arrays import Bools, Floats
 from lmpick.design.block import Block
 from lmpick.model.families.base import Totals
-from lmpick.model.families.binomial import overdispersed
+from lmpick.model.families.binomial import overdispersed, whole_or_nan
 from lmpick.model.families.generalised import LARGEST, Derivatives, Generalised, RowSums
 
 LARGEST_THETA = 1e7  # past it the likelihood is Poisson's, but for rounding
@@ -25,7 +25,7 @@ class Poisson(Generalised):
     title = "Poisson regression"
     mean_name = "mean count"
     allowed = "0 or more"
-    offers = frozenset({"counts"})
+    offers = frozenset({"counts", "overdispersion"})
 
     def derivatives(self, y: Floats, eta: Floats) -> Derivatives:
         mean = np.exp(np.minimum(eta, LARGEST))
@@ -38,19 +38,24 @@ class Poisson(Generalised):
         each = self._saturated(block.y)
         return float(each.sum() if block.weights is None else block.weights @ each)
 
-    def remarks(self, totals: Totals, robust: bool) -> Iterator[str]:
+    def cumulative(self, y: Floats, eta: Floats, trials: Floats | float) -> Floats:
+        counts = whole_or_nan(y) + np.array([[-1.0], [0.0]])
+        return np.where(counts < 0, 0.0, self._up_to(counts, np.exp(np.minimum(eta, LARGEST))))
+
+    def overdispersion(self, totals: Totals, robust: bool) -> str:
         if overdispersed(stats := self.statistics(totals)):
             harm = (
                 "AIC and BIC favour large models" if robust else "the standard errors are too small"
             )
-            yield (
+            return (
                 f"The counts are overdispersed: they vary {stats.dispersion:.3g} times as much as "
                 f'Poisson counts, so {harm}. Use family="negative_binomial" '
                 "(--family negative_binomial)."
             )
+        return ""
 
-    def chance_of_zero(self, mean: Floats) -> Floats:
-        return np.exp(-mean)
+    def _up_to(self, counts: Floats, mean: Floats) -> Floats:
+        return np.asarray(special.pdtr(counts, mean))
 
     def _saturated(self, y: Floats) -> Floats:
         return np.asarray(special.xlogy(y, y) - y - special.gammaln(y + 1))
@@ -62,6 +67,7 @@ class NegativeBinomial(Poisson):
 
     name = "negative_binomial"
     title = "Negative binomial regression"
+    offers = frozenset({"counts"})
     summary = (*Poisson.summary, "θ {theta}, where the variance is μ + μ²/θ")
     for_papers: ClassVar = Poisson.for_papers | {"θ": "{theta:.3g}"}
 
@@ -109,8 +115,10 @@ class NegativeBinomial(Poisson):
         if not self.alpha:
             yield "The counts are not overdispersed, so θ is infinite and the fit is Poisson's."
 
-    def chance_of_zero(self, mean: Floats) -> Floats:
-        return np.exp(-np.log1p(self.alpha * mean) / self.alpha if self.alpha else -mean)
+    def _up_to(self, counts: Floats, mean: Floats) -> Floats:
+        if not self.alpha:
+            return super()._up_to(counts, mean)
+        return np.asarray(special.betainc(self.theta, counts + 1, 1 / (1 + self.alpha * mean)))
 
     def _saturated(self, y: Floats) -> Floats:
         if not self.alpha:

@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar, NamedTuple, Self
@@ -81,6 +81,17 @@ class Generalised(Family):
     def ends(self, y: Floats) -> Floats:
         """-1 where only a linear predictor of -∞ fits the response exactly, 1 for +∞, else 0."""
         return -(y == 0).astype(np.float64)
+
+    def cumulative(self, y: Floats, eta: Floats, trials: Floats | float) -> Floats:
+        """The chances of a response below y, and of one up to y; NaN if the family gives none."""
+        return np.full((2, len(y)), np.nan)
+
+    def overdispersion(self, totals: Totals, robust: bool) -> str:
+        """What to say if the response varies more than the family allows."""
+        return ""
+
+    def remarks(self, totals: Totals, robust: bool) -> Iterator[str]:
+        return filter(None, [self.overdispersion(totals, robust)])
 
     def with_parameters_from(self, sums: RowSums) -> Self:
         """With the best values of its own parameters, such as θ, for these means."""

@@ -1,6 +1,5 @@
 """Pictures of single coefficients: their intervals, and the rows behind each."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -8,10 +7,12 @@ import polars as pl
 from matplotlib.axes import Axes
 
 from lmpick.arguments import Names
-from lmpick.arrays import Floats, Ints
+from lmpick.arrays import Ints
+from lmpick.diagnostics.events import separation_note
 from lmpick.errors import DataError, listing
 from lmpick.inference.standardised import spreads
 from lmpick.model.covariance import with_covariance
+from lmpick.model.families import Family
 from lmpick.model.record import Model
 from lmpick.selection.subsets import SubsetResult
 from lmpick.show.document import number
@@ -25,6 +26,7 @@ from lmpick.show.views.selection import estimates
 
 MOST_PANELS = 12
 STRONGEST = "with the largest |t|"
+WIDEST_RATIO = 1e100  # beyond it, and its reciprocal, no axis can be laid out
 
 
 def searched_note(model: Model, what: str) -> str:
@@ -33,18 +35,27 @@ def searched_note(model: Model, what: str) -> str:
     )
 
 
-def strengths(model: Model) -> Floats:
-    """|t| of each design column, up to a common factor; NaN for an aliased one."""
-    usual = model.classical_estimates
-    with np.errstate(all="ignore"):
-        return np.asarray(np.abs(usual.values) / replace(usual, scale=1.0).std_errors)[
-            model.intercept :
-        ]
-
-
 def effect_axis(model: Model, scaled: bool) -> str:
-    response = spoken(model.design.formula.response)
-    return f"Change in {response} per {'SD' if scaled else 'unit'}"
+    change = f"Change in {spoken(model.design.formula.response)}"
+    what = change if model.family.is_linear else model.family.ratio.capitalize()
+    return f"{what} per {'SD' if scaled else 'unit'}"
+
+
+def as_drawn(lines: pl.DataFrame, family: Family) -> pl.DataFrame:
+    """Under a link the coefficients become ratios. An infinite one has no place on an axis."""
+    if family.is_linear:
+        return lines
+    own = pl.col(pl.Float64)
+    return lines.with_columns(
+        pl.when(own.is_finite()).then(own.exp().clip(1 / WIDEST_RATIO, WIDEST_RATIO)).name.keep()
+    )
+
+
+def no_effect(axes: Axes, family: Family) -> None:
+    """The line that stands for it, on a scale that suits `as_drawn`. Call it after drawing."""
+    marks.rule(axes, x=0 if family.is_linear else 1)
+    if not family.is_linear:
+        scales.ratio_axis(axes)
 
 
 def scale_note(scaled: bool) -> str:
@@ -57,7 +68,7 @@ def scale_note(scaled: bool) -> str:
 
 def _columns(model: Model, terms: Names | None, most: int) -> tuple[Ints, str]:
     """The design columns to draw, in the model's order, and a note on any left out."""
-    design, strength = model.design, strengths(model)
+    design, strength = model.design, model.strengths
     if np.isnan(strength).all():
         raise DataError("The model has no predictors, so there is no coefficient to draw.")
     if terms is not None:
@@ -67,6 +78,12 @@ def _columns(model: Model, terms: Names | None, most: int) -> tuple[Ints, str]:
         strength = np.where(np.isin(np.arange(design.width), wanted), strength, np.nan)
         if np.isnan(strength).all():
             raise DataError("Those terms are aliased, so they have no coefficient to draw.")
+    infinite = [
+        design.names[column + model.intercept] for column in np.flatnonzero(strength == np.inf)
+    ]
+    strength = np.where(np.isinf(strength), np.nan, strength)
+    if np.isnan(strength).all():
+        raise DataError(separation_note(model))
     columns, total = np.sort(marks.largest(strength, most)), int(np.sum(~np.isnan(strength)))
     notes = [marks.cut_note(len(columns), total, "coefficients", STRONGEST)]
     notes += (
@@ -74,12 +91,15 @@ def _columns(model: Model, terms: Names | None, most: int) -> tuple[Ints, str]:
         if (model.aliased)
         else []
     )
+    if infinite:
+        notes.append(f"Separated, with no finite estimate: {listing(map(whole, infinite))}.")
     return columns, " ".join(filter(None, notes))
 
 
 def _lines(model: Model, table: pl.DataFrame, columns: Ints, scaled: bool) -> pl.DataFrame:
     scale = pl.Series(spreads(model)[columns]) if scaled else 1.0
-    return table[columns + model.intercept].with_columns(pl.col(pl.Float64) * scale)
+    lines = table[columns + model.intercept].with_columns(pl.col(pl.Float64) * scale)
+    return as_drawn(lines, model.family)
 
 
 def coefficients(
@@ -97,8 +117,8 @@ def coefficients(
 
     def draw(axes: Axes) -> None:
         heights = marks.name_lines(axes, lines["term"].to_list(), 0.68 if scaled else 0.55)
-        marks.rule(axes, x=0)
         estimate_lines(axes, heights, lines, written=not scaled)
+        no_effect(axes, model.family)
         kind = f"{model.covariance} " if model.covariance else ""
         axes.set_title(f"Estimates, {100 * level:g}% {kind}intervals")
         scales.name_axis(axes.xaxis, effect_axis(model, scaled), 0.6)
@@ -125,12 +145,12 @@ def chosen_coefficients(
 
     def draw(axes: Axes) -> None:
         heights = marks.name_lines(axes, lines["term"].to_list())
-        marks.rule(axes, x=0)
         entries = [(axes.plot(lines["chosen"], heights, "D", color=RED, zorder=3)[0], "chosen")]
         if "full" in lines.columns:
             handle = marks.intervals(axes, heights, lines["full", "conf_low", "conf_high"], GREY)
             entries.append((handle, "full model, 95%"))
         marks.write_beside(axes, [number(value, 3) for value in lines["chosen"]])
+        no_effect(axes, model.family)
         axes.set_title("Estimates")
         scales.name_axis(axes.xaxis, effect_axis(model, scaled), 0.6)
         marks.legend(axes, entries)
@@ -152,7 +172,8 @@ def added_variable(sample: DrawnRows, *, terms: Names | None = None, labels: int
     ]
     notes = [
         "Each axis is what the other columns leave unexplained, so the slope is the coefficient.",
-        "Both are multiplied by √weight." if model.design.weights is not None else "",
+        "Both are multiplied by √weight." if (sample["weight"] != 1).any() else "",
+        "" if model.family.is_linear else "The response and the weights are the working ones.",
         sample.note,
         left_out,
     ]
@@ -163,7 +184,7 @@ def _added(sample: DrawnRows, column: int, name: str, labels: int, axes: Axes) -
     model = sample.model
     slope = model.estimates.values[column + model.intercept]
     x = model.unexplained(sample.matrix, column) * np.sqrt(sample["weight"])
-    residuals = sample["residual"] * np.sqrt(sample["weight"])
+    residuals = sample["pearson"]
     y = slope * x + residuals
     marks.cloud(axes, x, y, sample.random)
     ends = np.array([x.min(), x.max()])

@@ -45,7 +45,8 @@ class _EffectLine:
     group: _Group
     x: Floats
     fit: Floats
-    reach: Floats  # of the interval
+    low: Floats
+    high: Floats
     unidentified: Bools
 
 
@@ -77,8 +78,9 @@ class _Effect:
         for group in self.groups[0]:
             if len(x := predictors.steps(self.name, self.x[group.rows], STEPS)):
                 rows = predictors.rows({self.name: x, **group.held})
-                fit, reach = averaging.values(rows), self.critical * averaging.errors(rows)
-                found.append(_EffectLine(group, x, fit, reach, averaging.unidentified(rows)))
+                reach = self.critical * averaging.errors(rows)
+                fit, low, high = (predictors.at(rows, shift) for shift in (0.0, -reach, reach))
+                found.append(_EffectLine(group, x, fit, low, high, averaging.unidentified(rows)))
         return found
 
 
@@ -115,7 +117,7 @@ def effects(
     how = "adjusted likewise (partial residuals)" if adjusted else "as observed"
     errors = f", from {model.covariance} standard errors" if model.covariance else ""
     notes = [
-        f"The fitted mean with its {100 * level:g}% interval{errors}.",
+        f"The fitted {model.family.mean_name} with its {100 * level:g}% interval{errors}.",
         searched_note(model, "intervals"),
         held,
         f"Points are {how}." if held and points else "",
@@ -141,7 +143,7 @@ def _cautions(predictors: Predictors, curves: list[_EffectLine]) -> list[str]:
         )
     if any(np.isnan(curve.fit).any() for curve in curves):
         notes.append("Nothing is drawn where a term is undefined at these values.")
-    if any((np.isnan(c.reach) & ~np.isnan(c.fit) & ~c.unidentified).any() for c in curves):
+    if any((np.isnan(c.low) & ~np.isnan(c.fit) & ~c.unidentified).any() for c in curves):
         notes.append("A mean has no interval where the rows cannot show its error.")
     return notes
 
@@ -211,7 +213,7 @@ def _along(axes: Axes, effect: _Effect, label: str, y: Floats | None) -> None:
     for curve in effect.curves:
         _points(axes, predictors.sample, curve.group, predictors.on_axis(name, effect.x), y)
         x, fit, colour = predictors.on_axis(name, curve.x), curve.fit, curve.group.line_colour
-        axes.fill_between(x, fit - curve.reach, fit + curve.reach, color=colour, alpha=0.18, lw=0)
+        axes.fill_between(x, curve.low, curve.high, color=colour, alpha=0.18, lw=0)
         dashes = "--" if curve.unidentified.any() else "-"
         axes.plot(x, fit, dashes, color=colour, linewidth=1.9, marker="_" if len(x) == 1 else "")
     scales.value_axis(axes.xaxis, predictors.is_temporal(name))
@@ -235,7 +237,7 @@ def _by_level(axes: Axes, effect: _Effect, label: str, y: Floats | None) -> None
         group, shift = curve.group, width * (index + 0.5) - 0.4
         _points(axes, sample, group, jittered + shift, y)
         x, fit, colour = placed(curve.x) + shift, curve.fit, group.line_colour
-        axes.vlines(x, fit - curve.reach, fit + curve.reach, colour, linewidth=2)
+        axes.vlines(x, curve.low, curve.high, colour, linewidth=2)
         for own, face in [(~curve.unidentified, colour), (curve.unidentified, "white")]:
             if (own := own & ~np.isnan(x)).any():
                 size = 6 if len(kept) <= 15 else 4

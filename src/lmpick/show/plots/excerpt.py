@@ -1,20 +1,19 @@
-"""The rows that pictures of raw columns draw: all, or a random sample and the extreme ones."""
+"""The rows that pictures of raw columns draw."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from lmpick.arrays import Bools, Floats
+from lmpick.arrays import Bools, Floats, Ints
 from lmpick.design.evaluate import Evaluator, Schema
 from lmpick.design.values import as_labels
 from lmpick.explore.columns import numbers
 from lmpick.formula.syntax import Name, Place
 from lmpick.passes.dataset import Dataset
-from lmpick.passes.sampling import uniform
 from lmpick.progress import tracked
-from lmpick.show.plots.marks import largest, sample_note
+from lmpick.show.plots.sampler import Kept, both_ends
 
 EXTREMES = 5  # rows at each end of each numeric column
 
@@ -23,12 +22,8 @@ EXTREMES = 5  # rows at each end of each numeric column
 class Excerpt:
     frame: pl.DataFrame
     random: Bools
-    total: int
+    note: str
     schema: Schema
-
-    @property
-    def note(self) -> str:
-        return sample_note(self.random, self.total)
 
     def is_factor(self, name: str) -> bool:
         return name in self.schema.factors or self.schema.columns[name].kind in ("text", "logical")
@@ -50,25 +45,15 @@ class Excerpt:
 
 
 def excerpt(dataset: Dataset, names: Sequence[str], size: int) -> Excerpt:
-    """One pass, which keeps the rows with the smallest lots so far."""
     table = dataset.source.select(names, factors=dataset.factors.keys() & set(names))
     measured = [name for name in names if table.columns[name].kind not in ("text", "logical")]
-    frame, lots, total = pl.DataFrame(), np.empty(0), 0
+
+    def extremes(frame: pl.DataFrame) -> Iterator[Ints]:
+        return (both_ends(numbers(frame[name]), EXTREMES) for name in measured)
+
+    kept = Kept.of(pl.DataFrame(), np.arange(0), size, extremes)
     for part in tracked(table.parts, len(table.parts), "Choosing rows to draw"):
         for batch in part.batches():
-            frame = pl.concat([frame, batch]) if total else batch
-            lots = np.r_[lots, uniform(np.arange(total, total + len(batch)))]
-            total += len(batch)
-            if total > size:
-                keep = _smallest(lots, size)
-                for name in measured:
-                    values = numbers(frame[name])
-                    keep[largest(values, EXTREMES)] = keep[largest(-values, EXTREMES)] = True
-                frame, lots = frame.filter(keep), lots[keep]
-    return Excerpt(frame, _smallest(lots, size), total, Schema(table.columns, dataset.factors))
-
-
-def _smallest(lots: Floats, size: int) -> Bools:
-    chosen = np.zeros(len(lots), dtype=np.bool_)
-    chosen[largest(-lots, size)] = True
-    return chosen
+            own = Kept.of(batch, kept.total + np.arange(len(batch)), size, extremes)
+            kept = kept + own if kept.total else own
+    return Excerpt(kept.frame, kept.random, kept.note, Schema(table.columns, dataset.factors))

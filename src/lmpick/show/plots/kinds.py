@@ -49,6 +49,7 @@ LEADING = (
     "effects",
     "heatmap",
     "inclusion",
+    "validation",
 )
 
 

@@ -151,17 +151,6 @@ def cut_note(shown: int, total: int, what: str, rule: str) -> str:
     return (f"Of {total:,} {what}, the {shown:,} {rule} are shown.") if (shown < total) else ""
 
 
-def sample_note(random: Bools, total: int) -> str:
-    return (
-        (
-            f"Drawn from a random {random.sum():,} of the {total:,} rows, plus "
-            f"{(~random).sum():,} extreme ones (grey)."
-        )
-        if (len(random) < total or not random.all())
-        else ""
-    )
-
-
 def label_points(axes: Axes, x: Any, y: Any, texts: Sequence[str], nearest: int = 4) -> None:
     """Put each text by its point, where it covers the least. Call it once the limits are set."""
     axes.autoscale_view()

@@ -58,7 +58,7 @@ def models(selection: SubsetResult) -> Chart:
     column, name = score_of(selection) if not selection.criterion.by_tests else ("r_squared", "R²")
     lines = _membership(selection, kept)
     ladder, about = best_by_size(selection)
-    if ladder["cp"].is_not_null().any():
+    if "cp" in ladder.columns and ladder["cp"].is_not_null().any():
         window = _window(ladder, choice(selection) if each_size else kept.head(5))
         by_size = partial(_by_size, selection, kept, ladder, "cp", "Cp", window)
         on_cp = "A model with little bias has Cp on or below the dashed line."
@@ -69,6 +69,7 @@ def models(selection: SubsetResult) -> Chart:
     else:
         by_size = partial(_by_size, selection, kept, ladder, column, name, None)
         on_cp = "Cp needs the full model's error variance, which these rows do not give."
+        on_cp *= "cp" in ladder.columns
     notes = [
         "Orange: the choice.",
         f"Above each model: its {name}." if len(kept) <= MOST_SCORED else "",

@@ -7,7 +7,8 @@ import wcwidth
 
 from lmpick.arguments import Names, names
 from lmpick.errors import OptionError, printable, suggestion
-from lmpick.formula.syntax import Name, Node, spell
+from lmpick.formula.syntax import Call, Name, Node, spell
+from lmpick.model.record import Model
 
 LONGEST = 30
 
@@ -53,6 +54,22 @@ def shortened(given: Iterable[str], most: int = LONGEST) -> list[str]:
 def spoken(node: Node) -> str:
     """An expression as an axis shows it."""
     return node.name if isinstance(node, Name) else unquoted(spell(node))
+
+
+def mean_label(model: Model) -> str:
+    """What the model predicts, for an axis."""
+    design, family, node = model.design, model.family, model.design.formula.response
+    if family.is_linear:
+        return spoken(node)
+    name = spoken(node.arguments[0][1] if design.has_trials and isinstance(node, Call) else node)
+    event = "" if design.outcomes is None else f" = {design.outcomes[1]}"
+    return f"{family.mean_name.capitalize()} of {name}{event}"
+
+
+def residual_label(model: Model) -> str:
+    if not model.family.is_linear:
+        return "Pearson residual"
+    return "Residual" if model.design.weights is None else "Residual × √weight"
 
 
 def picked(given: Names, known: Sequence[str], option: str) -> list[str]:

@@ -41,7 +41,7 @@ def _scene(predictors: Predictors, terms: Names | None, adjusted: bool, points: 
     seen = {name: predictors.at_rows(name) for name in pair}
     steps = [predictors.steps(name, seen[name], STEPS) for name in pair]
     rows = predictors.rows(dict(zip(pair, map(np.ravel, np.meshgrid(*steps)), strict=True)))
-    surface = predictors.averaging.values(rows).reshape(len(steps[1]), -1)
+    surface = predictors.at(rows).reshape(len(steps[1]), -1)
     held = predictors.held_note([pair])
     notes = [held]
     if predictors.averaging.unidentified(rows).any():

@@ -9,7 +9,8 @@ import numpy as np
 from lmpick.arguments import Names
 from lmpick.arrays import Bools, Floats
 from lmpick.design.values import GAP_LEVEL, TIME_UNITS, Labels, Numbers, Value, as_labels
-from lmpick.errors import OptionError, listing
+from lmpick.diagnostics.events import separation_note
+from lmpick.errors import DataError, OptionError, listing
 from lmpick.formula.syntax import Call, Name, Node, Place, names_in, quote_name
 from lmpick.inference.curves import Averaging
 from lmpick.inference.dimensions import Dimension
@@ -17,8 +18,7 @@ from lmpick.inference.grid import Grid
 from lmpick.inference.reference import ReferenceGrid
 from lmpick.model.typical import columns_in, derived_factors
 from lmpick.show.document import number
-from lmpick.show.plots.coefficients import strengths
-from lmpick.show.plots.names import picked, spoken, whole
+from lmpick.show.plots.names import mean_label, picked, whole
 from lmpick.show.plots.rows import DrawnRows
 
 QUARTILES = (0.25, 0.75)
@@ -47,7 +47,7 @@ class Predictors:
     def strength(self) -> dict[str, float]:
         """In the model's order, by their strongest coefficient. Wholly aliased ones are absent."""
         found: dict[str, float] = {}
-        ratios = strengths(self.sample.model)
+        ratios = self.sample.model.strengths
         for names, span in zip(self.grid.of_term.values(), self.grid.design.spans, strict=True):
             if not np.isnan(own := ratios[span.start : span.stop]).all():
                 found |= {name: max(found.get(name, 0.0), np.nanmax(own)) for name in names}
@@ -61,7 +61,9 @@ class Predictors:
 
     @cached_property
     def _equal(self) -> Averaging:
-        self.sample.model.data("This picture")
+        (model := self.sample.model).data("This picture")
+        if model.separation is not None and model.exact:
+            raise DataError(separation_note(model))
         return Averaging(ReferenceGrid.of(self.sample.model, (), (), None, "terms"))
 
     @cached_property
@@ -73,14 +75,16 @@ class Predictors:
         row = equal.overall[None]
         if equal.unidentified(row)[0] or np.isnan(row).any():
             return "the data do not identify an average with equal weights"
-        low, high = np.quantile(self.sample["response"][self.sample.random], QUARTILES)
-        own, by_rows = equal.values(np.array([equal.overall, self._by_rows.overall]))
+        seen = self.sample["response" if self.sample.model.family.is_linear else "fitted"]
+        low, high = np.quantile(seen[self.sample.random], QUARTILES)
+        own, by_rows = self.at(np.array([equal.overall, self._by_rows.overall]))
         missed = not low <= own <= high and abs(own - by_rows) > (high - low) / 2
         return "equal weights would miss most of the data" if missed else ""
 
     @cached_property
     def _by_rows(self) -> Averaging:
-        grid, random = self._equal.grid, self.sample.random
+        # One separated row in the average would take every mean to its limit.
+        grid, random = self._equal.grid, self.sample.random & (self.sample["separated"] == 0)
         made, dimensions = derived_factors(grid.design), dict(grid.dimensions)
         shares: dict[str, Floats] = {}
         for label, own in grid.dimensions.items():
@@ -108,7 +112,8 @@ class Predictors:
     @property
     def _sampled_means(self) -> bool:
         """Only means and shares of the same rows keep the dependencies among the columns."""
-        return not self.sample.whole and bool(self.sample.model.aliased)
+        model = self.sample.model
+        return model.separation is not None or (not self.sample.whole and bool(model.aliased))
 
     def _is_averaged(self, label: str) -> bool:
         grid = self._equal.grid
@@ -215,14 +220,23 @@ class Predictors:
             rows[known] = self.averaging.rows(dict(zip(labels, values[:, known], strict=True)))
         return rows
 
+    def at(self, rows: Floats, shift: Floats | float = 0.0) -> Floats:
+        """The means at averaged rows of the design, with a shift on the scale of the link."""
+        model, linear = self.sample.model, self._equal.values(rows)
+        if model.separation is not None:
+            fit = model.fitted
+            linear = fit.base + fit.level + (rows[:, :-1] - fit.origin) @ fit.slopes + rows[:, -1]
+        means = model.family.inverse_link(linear + shift)
+        return np.where(np.isinf(means), np.nan, means)
+
     def means(self, points: Mapping[str, Floats | float]) -> Floats:
-        return self.averaging.values(self.rows(points))
+        return self.at(self.rows(points))
 
     def heights(self, varied: Collection[str], adjusted: bool) -> Floats:
         """Each row's response, or if `adjusted`, its residual about the marginal mean."""
         if not adjusted:
             return self.sample["response"]
-        return self.means({name: self.at_rows(name) for name in varied}) + self.sample["residual"]
+        return self.means({name: self.at_rows(name) for name in varied}) + self.sample["miss"]
 
     def held_note(self, panels: Collection[Collection[str]]) -> str:
         """What stands still in any of the panels, each given by the columns that it varies."""
@@ -242,7 +256,9 @@ class Predictors:
         over = f"Averaged over {listing(averaged, MOST_NAMED)}, {weights}{why}." if averaged else ""
         which = "used" if self.averaging is self._equal or not self._sampled_means else "drawn"
         at = f"Held at the mean of the rows {which}: {listing(held, MOST_NAMED)}." if held else ""
-        return f"{over} {at}".strip()
+        apart = self.averaging is not self._equal and self.sample.model.separation is not None
+        left_out = "Separated rows count for nothing in that." if apart and others else ""
+        return " ".join(filter(None, [over, at, left_out]))
 
     def _others(self, labels: list[str]) -> list[Dimension]:
         grid = self.averaging.along(labels)
@@ -256,12 +272,16 @@ class Predictors:
         return f"Missing values in {names} are drawn as they were filled." if filled else ""
 
     def aliased_note(self) -> str:
+        if separated := self.sample.model.separated:
+            return (
+                f"infinite coefficients ({listing(map(whole, separated), 3)}) are at their limits"
+            )
         aliased = listing(map(whole, self.sample.model.aliased), 3)
         return f"aliased coefficients ({aliased}) count as zero"
 
     @property
     def response(self) -> str:
-        return spoken(self.grid.design.formula.response)
+        return mean_label(self.sample.model)
 
 
 def shown(dimension: Dimension) -> str:

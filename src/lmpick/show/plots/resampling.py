@@ -8,18 +8,19 @@ from matplotlib.axes import Axes
 
 from lmpick.design.design import INTERCEPT
 from lmpick.errors import DataError, counted
+from lmpick.model.families import USUAL
 from lmpick.model.measures import Measure
 from lmpick.resampling.inference import ValidIntervals
 from lmpick.resampling.stability import Resamples
 from lmpick.show.plots import marks, scales
 from lmpick.show.plots.chart import WIDE, Chart, list_size
-from lmpick.show.plots.coefficients import STRONGEST, estimate_lines
+from lmpick.show.plots.coefficients import STRONGEST, as_drawn, estimate_lines, no_effect
+from lmpick.show.plots.held_out import calibration as calibration
 from lmpick.show.plots.style import BLUE, GREY, INK, MUTED
 from lmpick.validation.held_out import HeldOut
 
 MOST_TERMS = 40  # beside those chosen
-MOST_PREDICTIONS = 20_000
-MOST_BINS, ROWS_PER_BIN = 10, 15
+BEYOND = 1.5  # where an infinite value is drawn, if the farthest finite one is at 1
 
 
 def error_by_size(curve: pl.DataFrame, loss: Measure, size: int | None, axes: Axes) -> None:
@@ -51,32 +52,6 @@ def validation(found: HeldOut) -> Chart:
         notes[0] = "The terms enter in the order of the formula."
     loss = found.scheme.sample.family.measures[0]
     return Chart([partial(error_by_size, found.curve.table, loss, size)], "", notes, (WIDE, 3.8))
-
-
-def calibration(found: HeldOut) -> Chart:
-    rows = found.predictions(MOST_PREDICTIONS)
-    observed, predicted, weights = rows["observed", "predicted", "weight"].to_numpy().T
-    count = int(np.clip(len(rows) // (ROWS_PER_BIN * found.scheme.split.repeats), 2, MOST_BINS))
-    edges = np.unique(np.quantile(predicted, np.linspace(0, 1, count + 1)[1:-1]))
-    bins = np.unique(np.searchsorted(edges, predicted), return_inverse=True)[1]
-    total = np.bincount(bins, weights)
-    x, y = (np.bincount(bins, weights * values) / total for values in (predicted, observed))
-    squares = np.bincount(bins, (weights * (observed - y[bins])) ** 2)
-    reach = 1.96 * np.sqrt(squares * found.scheme.split.repeats) / total
-
-    def draw(axes: Axes) -> None:
-        axes.plot(predicted, observed, ".", color=GREY, alpha=0.3, markersize=3, rasterized=True)
-        axes.axline((x[0], x[0]), slope=1, color=INK, linestyle="--", linewidth=1)
-        axes.errorbar(x, y, reach, fmt="o", color=BLUE, gid="calibration")
-        axes.set(title="Calibration", xlabel="Predicted for a held-out row", ylabel="Observed")
-
-    slope = found.table[found.scheme.sample.family.calibration.name][0]
-    notes = [
-        f"Blue: means of {len(x)} groups of rows, with 95% intervals. Dashed: perfect calibration.",
-        "" if slope is None else f"The calibration slope is {slope:z.2f}.",
-        "The rows are a random sample." if found.tested_rows > MOST_PREDICTIONS else "",
-    ]
-    return Chart([draw], "", notes, (WIDE, 4.2))
 
 
 def inclusion(found: Resamples) -> Chart:
@@ -123,8 +98,10 @@ def bootstrap(found: Resamples) -> Chart:
     frequent = found.coefficients.filter((pl.col("chosen") != 0) | (pl.col("frequency") >= 0.5))
     lines, total = _slopes(frequent, pl.col("frequency"))
     # Each line has its own unit, so each is drawn as a share of its own farthest value.
-    reach = pl.max_horizontal(pl.col("lower", "upper", "chosen").abs())
-    scaled = lines.select(pl.col("median", "lower", "upper", "chosen") / reach).fill_nan(0)
+    values = lines["median", "lower", "upper", "chosen"].to_numpy()
+    reach = np.max(np.abs(values), axis=1, where=np.isfinite(values), initial=0, keepdims=True)
+    shares = np.clip(values / np.where(reach > 0, reach, 1), -BEYOND, BEYOND)
+    scaled = pl.DataFrame(shares, ["median", "lower", "upper", "chosen"], orient="row")
 
     def draw(axes: Axes) -> None:
         heights = marks.name_lines(axes, lines["term"].to_list())
@@ -139,27 +116,32 @@ def bootstrap(found: Resamples) -> Chart:
     notes = [
         f"Over {counted(found.count, 'bootstrap sample')}, as 0 when a term is left out.",
         "The figures are the median and the middle 95%.",
+        "" if found.family.is_linear else f"They are logarithms of {found.family.ratio}s.",
+        "An infinite value is drawn at the edge." if np.isinf(values).any() else "",
         marks.cut_note(len(lines), total, "coefficients", "most frequent"),
     ]
     return Chart([draw], "", notes, list_size(len(lines) + 1, 7.4))
 
 
 def inference(found: ValidIntervals, *, standardised: bool = False) -> Chart:
-    lines, total = _slopes(found.coefficients(found.level), pl.col("t"))
+    lines, total = _slopes(found.coefficients(found.level), pl.col(found.statistic))
     if standardised:
         lines = lines.with_columns(
             pl.col("estimate", "conf_low", "conf_high") / pl.col("std_error")
         )
+    family = USUAL if standardised else found.family
+    lines, unit = as_drawn(lines, family), "Estimate" if family.is_linear else family.ratio
 
     def draw(axes: Axes) -> None:
         heights = marks.name_lines(axes, lines["term"].to_list())
-        marks.rule(axes, x=0)
         estimate_lines(axes, heights, lines, written=not standardised)
+        no_effect(axes, family)
         axes.set_title(f"Valid {100 * found.level:g}% intervals")
-        axes.set_xlabel("Estimate, in standard errors" if standardised else "Estimate")
+        axes.set_xlabel("Estimate, in standard errors" if standardised else unit.capitalize())
 
     notes = [
         "These intervals allow for the search.",
+        "Infinite estimates are left out." if np.isinf(found.estimates.values).any() else "",
         marks.cut_note(len(lines), total, "coefficients", STRONGEST),
     ]
     return Chart([draw], found.design.formula.text, notes, list_size(len(lines), 7.4))

@@ -8,22 +8,31 @@ from scipy import special
 
 from lmpick.arguments import check_whole
 from lmpick.arrays import Floats, Ints
+from lmpick.diagnostics.events import separation_note
 from lmpick.errors import DataError, counted
 from lmpick.show.plots import marks, scales
+from lmpick.show.plots.bins import Bins, Z
 from lmpick.show.plots.chart import WIDE, Chart
-from lmpick.show.plots.names import short
+from lmpick.show.plots.names import residual_label, short
 from lmpick.show.plots.rows import LEADING, TAIL, DrawnRows
-from lmpick.show.plots.style import BLUE, MUTED, RED, SMALL
+from lmpick.show.plots.style import BLUE, GREY, MUTED, RED, SMALL
 
 CONTOURS = (0.5, 1.0)  # of Cook's distance
 MOST_STEMS = 600
+MOST_BINS = 40
+QUANTILE = "Quantile residual"
 
 
 def diagnostics(sample: DrawnRows, *, labels: int = 3) -> Chart:
     _check(sample, labels)
     calm = (sample["cooks_distance"] < CONTOURS[0]).all()
-    panels = [_against_fitted, _normal_quantiles, _scale_location, _against_leverage]
-    notes = [
+    panels, notes = [_against_fitted, _normal_quantiles, _scale_location, _against_leverage], []
+    if not sample.model.family.is_linear:
+        panels = [_binned, _normal_quantiles, _normal_against_fitted, _against_leverage]
+        notes = ["Grey bars: where 95% of the groups' means lie if the model is right."]
+        if _normal(sample)[1] == QUANTILE:
+            notes.append("Quantile residuals are randomised, so as to be standard normal then.")
+    notes += [
         "Solid orange: a smooth, level if the model is right. Labelled: the most extreme rows"
         + (", counted from 1." if sample.numbered else "."),
         f"Every Cook's distance is below {CONTOURS[0]:g}." if calm else "",
@@ -61,6 +70,8 @@ def cooks(sample: DrawnRows, *, labels: int = 3) -> Chart:
 
 def _check(sample: DrawnRows, labels: int) -> None:
     checked_labels(labels)
+    if sample.model.exact and sample.model.separation is not None:
+        raise DataError(separation_note(sample.model))
     if sample.model.exact:
         raise DataError("The fit is exact, so its residuals are rounding error and show nothing.")
 
@@ -91,16 +102,50 @@ def _over_fitted(sample: DrawnRows, labels: int, axes: Axes, heights: Floats) ->
     fitted = sample["fitted"]
     marks.cloud(axes, fitted, heights, sample.random)
     marks.smooth_line(axes, fitted[sample.random], heights[sample.random])
-    axes.set_xlabel("Fitted value")
-    scales.value_axis(axes.xaxis, ticks=6)
+    _fitted_axis(sample, axes)
     _label(axes, sample, fitted, heights, marks.largest(np.abs(heights), labels))
 
 
-def _against_fitted(sample: DrawnRows, labels: int, axes: Axes) -> None:
-    name = "Residual" if sample.model.design.weights is None else "Residual × √weight"
+def _fitted_axis(sample: DrawnRows, axes: Axes) -> None:
+    family = sample.model.family
+    axes.set_xlabel(f"Fitted {'value' if family.is_linear else family.mean_name}")
+    scales.value_axis(axes.xaxis, ticks=6)
+
+
+def _binned(sample: DrawnRows, labels: int, axes: Axes) -> None:
+    """Gelman and Hill's binned residuals, with the spread that the model itself expects."""
+    own, model = sample.random, sample.model
+    fitted, weights = sample["fitted"][own], sample["prior_weight"][own]
+    bins = Bins.by(fitted, weights, int(np.clip(np.sqrt(len(fitted)), 2, MOST_BINS)))
+    x, y = bins.means(fitted), bins.means(sample["miss"][own])
+    dispersion = 1.0 if model.family.known_dispersion else model.stats.dispersion
+    reach = Z * np.sqrt(dispersion * bins.means(sample["variance"][own]) / bins.sums())
+    axes.vlines(x, -reach, reach, color=GREY, alpha=0.5, linewidth=3, gid="expected")
+    axes.plot(x, y, "o", color=BLUE, markersize=4, gid="binned")
+    marks.rule(axes, y=0)
+    axes.set(title="Binned residuals", ylabel="Mean of observed − fitted")
+    _fitted_axis(sample, axes)
+
+
+def _normal(sample: DrawnRows) -> tuple[Floats, str]:
+    """The residuals that are nearest to normal if the model is right, and their name."""
+    if not np.isnan(quantile := sample["quantile"]).any():
+        return quantile, QUANTILE
+    kind = "" if sample.model.family.is_linear else " deviance"
+    return sample["std_residual"], f"Standardised{kind} residual"
+
+
+def _normal_against_fitted(sample: DrawnRows, labels: int, axes: Axes) -> None:
+    residuals, name = _normal(sample)
     axes.set(title="Residuals against fitted", ylabel=name)
     marks.rule(axes, y=0)
-    _over_fitted(sample, labels, axes, sample["residual"] * np.sqrt(sample["weight"]))
+    _over_fitted(sample, labels, axes, residuals)
+
+
+def _against_fitted(sample: DrawnRows, labels: int, axes: Axes) -> None:
+    axes.set(title="Residuals against fitted", ylabel=residual_label(sample.model))
+    marks.rule(axes, y=0)
+    _over_fitted(sample, labels, axes, sample["pearson"])
 
 
 def _scale_location(sample: DrawnRows, labels: int, axes: Axes) -> None:
@@ -109,12 +154,12 @@ def _scale_location(sample: DrawnRows, labels: int, axes: Axes) -> None:
     _over_fitted(sample, labels, axes, np.sqrt(np.abs(sample["std_residual"])))
 
 
-def _ranks(sample: DrawnRows) -> tuple[Ints, Floats, int]:
+def _ranks(sample: DrawnRows, residuals: Floats) -> tuple[Ints, Floats, int]:
     """Rows in the order of their residuals, and their ranks among all rows of the data.
 
     Both tails were kept whole. Between them, the random rows stand for equal shares of the rest.
     """
-    order = marks.largest(-sample["std_residual"], len(sample.rows))
+    order = marks.largest(-residuals, len(sample.rows))
     n = sample.model.stats.n - (len(sample.rows) - len(order))
     if len(order) == n:
         return order, np.arange(1.0, n + 1), n
@@ -125,7 +170,8 @@ def _ranks(sample: DrawnRows) -> tuple[Ints, Floats, int]:
 
 
 def _normal_quantiles(sample: DrawnRows, labels: int, axes: Axes) -> None:
-    residuals, (order, ranks, n) = sample["std_residual"], _ranks(sample)
+    residuals, name = _normal(sample)
+    order, ranks, n = _ranks(sample, residuals)
     shift = 3 / 8 if n <= 10 else 1 / 2  # as in R's ppoints
     expected = np.full(len(residuals), np.nan)
     expected[order] = special.ndtri((ranks - shift) / (n + 1 - 2 * shift))
@@ -133,13 +179,14 @@ def _normal_quantiles(sample: DrawnRows, labels: int, axes: Axes) -> None:
     low, high = np.nanquantile(residuals[sample.random], [0.25, 0.75])
     ends = expected[order[[0, -1]]]
     line = (low + high) / 2 + ends * (high - low) / (2 * special.ndtri(0.75))
+    line = ends if name == QUANTILE else line  # whose scale is known
     axes.plot(ends, line, color=MUTED, linewidth=1, linestyle=(0, (4, 3)), zorder=0.8)
-    axes.set(title="Normal Q-Q", xlabel="Normal quantile", ylabel="Standardised residual")
+    axes.set(title="Normal Q-Q", xlabel="Normal quantile", ylabel=name)
     _label(axes, sample, expected, residuals, marks.largest(np.abs(residuals), labels))
 
 
 def _against_leverage(sample: DrawnRows, labels: int, axes: Axes) -> None:
-    leverage, residuals = sample["leverage"], sample["std_residual"]
+    leverage, residuals = sample["leverage"], sample["std_pearson"]
     alone = leverage == 1
     marks.cloud(axes, leverage, residuals, sample.random)
     marks.rule(axes, y=0)
@@ -149,7 +196,8 @@ def _against_leverage(sample: DrawnRows, labels: int, axes: Axes) -> None:
     axes.plot(edge, 0 * edge, ">", color=RED)
     reach = 1.12 * np.nanmax(np.abs(residuals))
     axes.set(xlim=(0, right), ylim=(-reach, reach), xlabel="Leverage")
-    axes.set(title="Residuals against leverage", ylabel="Standardised residual")
+    kind = "" if sample.model.family.is_linear else " Pearson"
+    axes.set(title="Residuals against leverage", ylabel=f"Standardised{kind} residual")
     scales.value_axis(axes.xaxis)
     if rank := sample.model.stats.rank:
         _cook_contours(axes, rank, min(right, 0.999), reach)

@@ -1,6 +1,6 @@
-"""The rows that pictures of a fit draw: all of them, or a random sample and the extreme ones."""
+"""The rows that pictures of a fit draw, with their residuals and influence."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -10,10 +10,13 @@ import polars as pl
 from lmpick.arrays import Bools, Floats, Ints
 from lmpick.design.design import Block
 from lmpick.diagnostics.influence import influence_measurer
+from lmpick.diagnostics.row_residuals import residual_measurer
 from lmpick.model.record import Model
 from lmpick.passes.rows import Rows
-from lmpick.passes.sampling import sampled
-from lmpick.show.plots.marks import largest, sample_note
+from lmpick.show.plots.marks import largest
+from lmpick.show.plots.sampler import Kept, both_ends
+
+Measurer = Callable[[Block], pl.DataFrame]
 
 MOST_ROWS = 10_000
 MOST_CELLS = 10_000_000  # of the design matrix, which is kept for the sampled rows
@@ -23,53 +26,26 @@ RANGED_COLUMNS = 200  # design columns whose least and greatest rows are kept
 
 
 @dataclass(frozen=True)
-class _Kept:
-    measures: pl.DataFrame  # as `influence` gives them, with `weight`, `response` and `random`
-    matrix: Floats
-    columns: pl.DataFrame
-
-    def thinned(self) -> "_Kept":
-        keep = self.measures["random"].to_numpy(writable=True)
-        if keep.all():
-            return self
-        for name, count in [
-            ("std_residual", TAIL),
-            *((name, LEADING) for name in ("residual", "fitted")),
-        ]:
-            values = self.measures[name].to_numpy()
-            keep[largest(values, count)] = keep[largest(-values, count)] = True
-        for name in ("leverage", "cooks_distance"):
-            keep[largest(self.measures[name].to_numpy(), LEADING)] = True
-        ranged = self.matrix[:, :RANGED_COLUMNS]
-        keep[ranged.argmin(axis=0)] = keep[ranged.argmax(axis=0)] = True
-        return _Kept(self.measures.filter(keep), self.matrix[keep], self.columns.filter(keep))
-
-    def __add__(self, other: "_Kept") -> "_Kept":
-        measures = pl.concat([self.measures, other.measures])
-        columns = pl.concat([self.columns, other.columns])
-        return _Kept(measures, np.vstack([self.matrix, other.matrix]), columns).thinned()
-
-
-@dataclass(frozen=True)
 class DrawnRows:
     """Reads the rows when they are first needed, and once for any number of pictures."""
 
     model: Model
 
     def __getitem__(self, measure: str) -> Floats:
-        return self._kept.measures[measure].to_numpy()
+        """A column of `influence_measurer` or of `residual_measurer`."""
+        return self._kept.frame[measure].to_numpy()
 
     @property
     def rows(self) -> Ints:
-        return self._kept.measures["row"].to_numpy()
+        return self._kept.frame["row"].to_numpy()
 
     @property
     def random(self) -> Bools:
-        return self._kept.measures["random"].to_numpy()
+        return self._kept.random
 
-    @property
+    @cached_property
     def matrix(self) -> Floats:
-        return self._kept.matrix
+        return self["matrix"]
 
     @property
     def whole(self) -> bool:
@@ -77,12 +53,12 @@ class DrawnRows:
 
     @property
     def note(self) -> str:
-        return sample_note(self.random, self.model.stats.n)
+        return self._kept.note
 
-    @property
+    @cached_property
     def columns(self) -> pl.DataFrame:
         """These rows as the data have them, before any transformation."""
-        return self._kept.columns
+        return self._kept.frame["columns"].struct.unnest()
 
     @property
     def numbered(self) -> bool:
@@ -100,20 +76,25 @@ class DrawnRows:
         return self.model.data("This picture").rows
 
     @cached_property
-    def _kept(self) -> _Kept:
+    def _kept(self) -> Kept:
         model = self.model
         size = min(MOST_ROWS, MOST_CELLS // (model.design.width + 1))
         names = list(model.design.trimmed().schema.columns)
-        work = partial(_kept, influence_measurer(model), model.stats.n, size, names)
-        return model.total(work, "This picture")
+        measurers = [influence_measurer(model), residual_measurer(model)]
+        return model.total(partial(_kept, measurers, size, names), "This picture")
 
 
-def _kept(
-    measure: Callable[[Block], pl.DataFrame], n: int, size: int, names: list[str], block: Block
-) -> _Kept:
-    measures = measure(block).with_columns(
-        weight=pl.lit(1.0) if block.weights is None else pl.Series(block.weights),
-        response=pl.Series(block.y),
-        random=pl.Series(sampled(block.rows, size, n)),
+def _kept(measurers: list[Measurer], size: int, names: list[str], block: Block) -> Kept:
+    frame = pl.DataFrame(column for measure in measurers for column in measure(block)).with_columns(
+        matrix=pl.Series(np.ascontiguousarray(block.matrix)),
+        columns=pl.DataFrame(map(block.column, names)).to_struct(),
     )
-    return _Kept(measures, block.matrix, pl.DataFrame(map(block.column, names))).thinned()
+    return Kept.of(frame, block.rows, size, _extremes)
+
+
+def _extremes(frame: pl.DataFrame) -> Iterator[Ints]:
+    for names, count in [(("std_residual", "quantile"), TAIL), (("residual", "fitted"), LEADING)]:
+        yield from (both_ends(frame[name].to_numpy(), count) for name in names)
+    yield from (largest(frame[name].to_numpy(), LEADING) for name in ("leverage", "cooks_distance"))
+    ranged = frame["matrix"].to_numpy()[:, :RANGED_COLUMNS]
+    yield from (ranged.argmin(axis=0), ranged.argmax(axis=0))

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis, XAxis
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator
 
 from lmpick.show.plots.fonts import text_width
 from lmpick.show.plots.names import short, shortened, whole
@@ -109,6 +109,18 @@ def value_axis(axis: Axis, temporal: bool = False, ticks: int = 6) -> None:
         axis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
     else:
         axis.set_major_locator(_RoomyLocator(ticks, steps=[1, 2, 2.5, 5, 10]))
+
+
+def ratio_axis(axes: Axes) -> None:
+    """A logarithmic one along the bottom. Call it once the ratios are drawn."""
+    axes.set_xscale("log")
+    axes.autoscale(axis="x")
+    decades = np.ptp(np.log10(axes.get_xlim()))
+    steps = (1.0, 2.0, 5.0) if decades < 2 else (1.0,)
+    narrow = MaxNLocator(4, steps=[1, 2, 5, 10])
+    axes.xaxis.set_major_locator(narrow if decades < 0.8 else LogLocator(subs=steps, numticks=6))
+    axes.xaxis.set_major_formatter("{x:.10g}")  # the usual labels are mathtext, which is off
+    axes.minorticks_off()
 
 
 def size_axis(axes: Axes) -> None:

@@ -117,6 +117,7 @@ def path(selection: SubsetResult) -> Chart:
         "Blue: the moves made." if len(moves) else "",
         f"{'Grey' if len(moves) else 'Blue'}: {about}" if about else "",
         _p_note(moves["p"]) if column == "p" else "",
+        "" if selection.sample.family.is_linear else "R² is the share of the deviance explained.",
         f"Ringed: the choice, of size {chosen['size'][0]}.",
         f"Rows return as columns leave: from {moves['n'][0]:,} to {moves['n'][-1]:,}."
         if regained

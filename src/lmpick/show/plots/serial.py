@@ -16,6 +16,7 @@ from lmpick.passes.ordering import OrderedRows
 from lmpick.passes.times import Timeline
 from lmpick.show.plots import marks, scales
 from lmpick.show.plots.chart import Chart
+from lmpick.show.plots.names import residual_label
 from lmpick.show.plots.rows import DrawnRows
 from lmpick.show.plots.style import BLUE, GREY
 
@@ -63,7 +64,7 @@ def _picked(timeline: Timeline, drawn: Ints, block: Block) -> list[pl.Series]:
 def _in_order(
     sample: DrawnRows, times: pl.Series, distinct: bool, points: bool, axes: Axes
 ) -> None:
-    x, residuals = times.to_numpy(), sample["residual"] * np.sqrt(sample["weight"])
+    x, residuals = times.to_numpy(), sample["pearson"]
     if points:
         marks.cloud(axes, x, residuals, sample.random)
     if not points or (distinct and sample.whole and len(x) <= MOST_JOINED):
@@ -71,8 +72,7 @@ def _in_order(
         axes.plot(x[turn], residuals[turn], color=BLUE, linewidth=0.6, alpha=0.6)
     marks.rule(axes, y=0)
     scales.value_axis(axes.xaxis, times.dtype.is_temporal())
-    name = "Residual" if sample.model.design.weights is None else "Residual × √weight"
-    axes.set(title="Residuals in order", ylabel=name)
+    axes.set(title="Residuals in order", ylabel=residual_label(sample.model))
     scales.name_axis(axes.xaxis, times.name)
 
 

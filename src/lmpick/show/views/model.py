@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from lmpick.design.design import INTERCEPT
+from lmpick.diagnostics.events import separation_note
 from lmpick.diagnostics.quantiles import EXACT_UP_TO, residual_quantiles
 from lmpick.errors import counted, listing
 from lmpick.inference.hypotheses import term_test
@@ -57,28 +57,6 @@ def in_words(test: WaldTest) -> str:
     else:
         figure = f"F {number(test.f)} on {test.df:,} and {int(test.df_residual):,} degrees"
     return f"{figure} of freedom, p {p_value(test.p)}"
-
-
-def separation_note(model: Model) -> str:
-    if model.separation is None:
-        return ""
-    names = [name for name in model.separated if name != INTERCEPT] or model.separated
-    rows = (
-        "every row"
-        if model.separation.rows == model.stats.n
-        else counted(model.separation.rows, "row")
-    )
-    remedy = (
-        "Use firth=True (--firth) for finite estimates, or pool"
-        if "firth" in model.family.offers
-        else "For finite estimates, pool"
-    )
-    return (
-        f"Separation: the predictors fit {rows} exactly, so {listing(names, 8)} "
-        f"{'has' if len(names) == 1 else 'have'} no finite estimate. Any other estimates are their "
-        f"limits, and likelihood-ratio tests hold. {remedy} or leave out the levels or terms "
-        "involved."
-    )
 
 
 def undefined_errors(model: Model) -> str:

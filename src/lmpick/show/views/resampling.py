@@ -1,9 +1,14 @@
 """Views of stability, inference after a search, and model averages."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import polars as pl
 
+from lmpick.arrays import Floats
+from lmpick.diagnostics.events import finite_remedy
 from lmpick.errors import counted, listing
+from lmpick.model.families import Family
 from lmpick.resampling.averaging import AveragedModels
 from lmpick.resampling.inference import ValidIntervals
 from lmpick.resampling.stability import Resamples
@@ -28,6 +33,19 @@ def unproven_note(count: int, searches: int) -> str:
     )
 
 
+def _scale_note(family: Family) -> str:
+    return "" if family.is_linear else f"The slopes are logarithms of {family.ratio}s."
+
+
+def _infinite_note(where: str, names: list[str], values: Floats, family: Family) -> str:
+    if not (infinite := [names[place] for place in np.flatnonzero(np.isinf(values))]):
+        return ""
+    return (
+        f"Separation in {where} leaves no finite estimate or interval for {listing(infinite, 6)}. "
+        f"{finite_remedy(family)}"
+    )
+
+
 def _percent(*columns: str) -> list[pl.Expr]:
     return [
         pl.col(name).map_elements(lambda share: f"{share:.1%}", return_dtype=pl.String)
@@ -45,11 +63,30 @@ def _draws(stability: Resamples) -> list[str]:
             f"Rows were drawn without regard to {stability.order}, so serial correlation makes "
             "the choice look steadier than it is."
         )
+    if stability.stratified:
+        kind = "events" if "events" in stability.family.offers else "zeros"
+        notes.append(f"Each subsample has the data's share of {kind}.")
     return [
         f"Stability: the search repeated on {stability.count:,} subsamples of {size}, and on as "
         "many bootstrap samples.",
         *notes,
     ]
+
+
+def _optimism(stability: Resamples) -> Iterator[str]:
+    if stability.separated:
+        yield (
+            f"Separation made an estimate infinite in {stability.separated:,} of the bootstrap "
+            f"samples. {finite_remedy(stability.family)}"
+        )
+    apparent, optimism = stability.apparent_r_squared, stability.optimism
+    if stability.unscored < stability.count:
+        yield f"R² {apparent:.4f}, less optimism {optimism:.4f}, leaves {apparent - optimism:.4f}."
+    if stability.unscored:
+        yield (
+            f"The optimism leaves out {counted(stability.unscored, 'sample')} whose model gives no "
+            "chance to a row of the data, so the true optimism is larger."
+        )
 
 
 @view.register
@@ -115,8 +152,8 @@ def _(stability: Resamples) -> list[Element]:
             "RMSD is the distance from the full model's estimate, in its standard errors; above "
             "1, selection adds uncertainty. Bias is relative to that estimate, when chosen.",
             AVERAGED.format("a resample may lack") if stability.averaged else "",
-            f"R² {stability.apparent_r_squared:.4f}, less optimism {stability.optimism:.4f}, "
-            f"leaves {stability.apparent_r_squared - stability.optimism:.4f}.",
+            _scale_note(stability.family),
+            *_optimism(stability),
         ),
     ]
 
@@ -139,12 +176,14 @@ def _how(inference: ValidIntervals) -> list[str]:
     if inference.in_full_model:
         unknown = [inference.names[i] for i in np.flatnonzero(np.isnan(inference.estimates.values))]
         planned = (
-            "The intercept and any forced term were named in advance, and get plain t intervals."
+            "The intercept and any forced term were named in advance, and get plain "
+            f"{inference.statistic} intervals."
         )
         return [
             "Target: the chosen terms' coefficients in the full model, which adjusts for every "
             "candidate. "
             "They can differ from the chosen model's own.",
+            _scale_note(inference.family),
             AVERAGED.format("the chosen model lacks") if inference.averaged else "",
             f"The intervals hold at once for all candidates (max-t), whatever the search. {reach}."
             if inference.adjustment
@@ -154,6 +193,10 @@ def _how(inference: ValidIntervals) -> list[str]:
             "is made up of others, as a total is, leave one of them out of the formula."
             if unknown
             else "",
+            _infinite_note(
+                "the full model", inference.names, inference.estimates.values, inference.family
+            ),
+            *inference.remarks,
         ]
     if inference.models_covered is None:
         source = "Scheffé's bound, as the admissible models are too many to simulate over"
@@ -189,12 +232,13 @@ def _dependence(inference: ValidIntervals) -> list[str]:
 
 @view.register
 def _(inference: ValidIntervals) -> list[Element]:
-    tests = inference.tests
+    tests, df = inference.tests, inference.estimates.df
     errors = (
-        f"{inference.covariance} errors,"
-        if inference.covariance
+        f"{inference.covariance or 'standard'} errors,"
+        if inference.covariance or inference.sigma is None
         else f"residual standard error, {number(inference.sigma)}"
     )
+    null = f"on {df:,} degrees of freedom" if np.isfinite(df) else "in Wald's large-sample tests"
     return [
         Code(inference.design.formula.text),
         paragraph(*_how(inference), *_dependence(inference)),
@@ -207,7 +251,7 @@ def _(inference: ValidIntervals) -> list[Element]:
         *([TableView(tests, "Joint tests of whole terms:", "NA")] if any(tests["df"] > 1) else []),
         paragraph(
             f"The estimates use the {counted(inference.n, 'complete row')}, and the full model's "
-            f"{errors} on {inference.estimates.df:,} degrees of freedom."
+            f"{errors} {null}."
         ),
     ]
 
@@ -250,7 +294,14 @@ def _(average: AveragedModels) -> list[Element]:
         paragraph(
             *average.notes,
             AVERAGED.format("some models lack") if average.estimates.averaged else "",
+            _scale_note(average.family),
             _aliased_note(average),
+            _infinite_note(
+                "some models",
+                average.estimates.names,
+                np.abs(average.estimates.values).max(axis=0),
+                average.family,
+            ),
             "The standard errors include the spread between these models. They are approximate, "
             "and take the models as given.",
         ),

@@ -5,6 +5,7 @@ import math
 import polars as pl
 
 from lmpick.diagnostics.copies import near_copies
+from lmpick.diagnostics.events import separation_note
 from lmpick.errors import counted, listing
 from lmpick.inference.averaged import averaging
 from lmpick.progress import roughly
@@ -13,7 +14,7 @@ from lmpick.selection.remarks import remarks
 from lmpick.selection.subsets import SubsetResult
 from lmpick.show.document import Code, Element, TableView, filled, number, paragraph
 from lmpick.show.views.base import view
-from lmpick.show.views.model import method_line, separation_note
+from lmpick.show.views.model import method_line
 from lmpick.show.views.rows import rows_used, shapes
 
 LONGEST_LISTING = 12  # terms; beyond, rivals are shown by how they differ from the choice
@@ -207,6 +208,8 @@ def estimates(selection: SubsetResult) -> TableView:
             caption = f"{caption[:-1]}, averaged over the interactions that were not chosen:"
         if frame["full"].has_nulls():
             caption = f"{caption[:-1]} (NA where the full model cannot identify one):"
+    if not (family := selection.sample.family).is_linear:
+        caption = f"{caption[:-1]}. The slopes are logarithms of {family.ratio}s:"
     return TableView(frame, caption, null="NA")
 
 
