@@ -53,7 +53,7 @@ def main():
     )
     for (fit, scale), formula, found, text in zip(fits, formulas, columns, of_text, strict=True):
         expected = fit.predict(NEW, unseen="null", scale=scale)["fit"].to_numpy()
-        error = np.nanmax(np.abs(found / expected - 1))
+        error = np.nanmax(np.abs(found - expected) / np.abs(expected).clip(1e-280))
         differ = np.sum(np.isnan(found) != np.isnan(expected))
         wrong = np.sum(~np.isnan(text) & ~np.isclose(text, expected, rtol=1e-9))
         print(f"{error:7.0e} {differ:3} {wrong:3} {len(formula):5} {fit.formula[:70]}")

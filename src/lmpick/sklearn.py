@@ -3,33 +3,38 @@
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
+from scipy.special import expit
 
 import lmpick as lp
 from lmpick.arrays import Bools, Floats
 from lmpick.errors import listing
 from lmpick.formula.syntax import quote_name
+from lmpick.model.families import FOR_EVENTS
 from lmpick.model.predict import Request
 from lmpick.model.saved import without_rows
+from lmpick.model.separation import FAR
 from lmpick.passes.dot import names_an_identifier
 from lmpick.results.penalised import fit_of
 from lmpick.selection.curves import curved
 from lmpick.selection.procedures import IMPLIED
-from lmpick.show.views.model import CUT_SHORT
+from lmpick.show.views.model import CUT_SHORT, separation_note
 from lmpick.sources.names import row_name_column
 
 try:
-    from sklearn.base import BaseEstimator, RegressorMixin
+    from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
     from sklearn.feature_selection import SelectorMixin
+    from sklearn.utils.multiclass import check_classification_targets
     from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 except ModuleNotFoundError as error:
     raise ImportError("lmpick.sklearn needs scikit-learn: pip install 'lmpick[sklearn]'") from error
 
-__all__ = ["SubsetRegressor", "SubsetSelector"]
+__all__ = ["SubsetClassifier", "SubsetRegressor", "SubsetSelector"]
 
 Features = str | int | Iterable[str | int]
 
@@ -52,6 +57,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         method: str = "best",
         criterion: str | float | None = None,
         *,
+        family: str | None = None,
+        firth: bool = False,
         curves: bool | None = None,
         clamp: bool | None = None,
         penalty: float | None = None,
@@ -73,6 +80,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     ) -> None:
         self.method = method
         self.criterion = criterion
+        self.family = family
+        self.firth = firth
         self.curves = curves
         self.clamp = clamp
         self.penalty = penalty
@@ -94,23 +103,27 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any) -> Self:
         """Search the columns of X, and fit the chosen ones."""
+        numeric = not isinstance(self, ClassifierMixin)
         if _is_mixed(X):
-            y = validate_data(self, y=y, y_numeric=True)
+            y = validate_data(self, y=y, y_numeric=numeric)
             validate_data(self, X, skip_check_array=True)
             check_consistent_length(X, y)
         else:
             X, y = validate_data(
-                self, X, y, y_numeric=True, ensure_min_samples=2, **self._array_checks
+                self, X, y, y_numeric=numeric, ensure_min_samples=2, **self._array_checks
             )
         with _as_value_errors():
             Request(unseen=self.unseen)
-            self.selection_ = self._select(X, y)
+            self.selection_ = self._select(X, self._response(y))
             fit = self.selection_.fit
             if fit.record.cut_short:
                 warnings.warn(f"{CUT_SHORT} Raise time_limit.", lp.LmpickWarning, stacklevel=2)
+            if separated := separation_note(fit.record):
+                warnings.warn(separated, lp.LmpickWarning, stacklevel=2)
             self.model_ = fit_of(without_rows(fit.record, np.array(fit.residual_quantiles)))
         design, intercept = self.model_.record.design, bool(self.fit_intercept)
-        estimates = np.nan_to_num(self.model_.record.estimates.values)
+        # Under separation these are finite, and so large that every mean is at its limit.
+        estimates = replace(self.model_.record.fitted, limits=None).coefficients[1 - intercept :]
         slopes = {}
         for label, span in zip(design.formula.labels, design.spans, strict=True):
             # A logical's one column is its slope, as it is in a frame of numbers.
@@ -119,7 +132,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         slopes |= dict.fromkeys(curved(design), np.nan)
         labels = [quote_name(name) for name in self._names]
         self.support_: Bools = np.array([label in slopes for label in labels])
-        self.intercept_ = float(estimates[0]) if intercept else 0.0
+        self.intercept_: Any = float(estimates[0]) if intercept else 0.0
         self.coef_: Floats = np.array([slopes.get(label, 0.0) for label in labels])
         return self
 
@@ -147,6 +160,27 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         finite = "allow-nan" if self._fills else True
         return {"dtype": np.float64, "ensure_all_finite": finite}
 
+    def _response(self, y: Any) -> Floats:
+        return np.asarray(y, dtype=np.float64)
+
+    @property
+    def _family(self) -> str | None:
+        return self.family
+
+    def _linear_predictor(self, X: Any) -> Floats:
+        check_is_fitted(self, "coef_")
+        schema = self.model_.record.design.schema
+        if _is_mixed(X) or any(column.kind != "number" for column in schema.columns.values()):
+            validate_data(self, X, skip_check_array=True, reset=False)
+        else:
+            X = validate_data(self, X, reset=False, **self._array_checks)
+            if not (schema.ranges or np.isnan(self.coef_).any() or np.isnan(X).any()):
+                return np.asarray(X @ self.coef_.ravel() + self.intercept_)
+        with _as_value_errors():
+            rows = self._columns(X if hasattr(X, "columns") else np.asarray(X))
+            found = self.model_.predict(rows, unseen=self.unseen, scale="link")["fit"].to_numpy()
+        return np.asarray(np.where(np.isinf(found), np.sign(found) * FAR, found))
+
     def _columns(self, X: Any) -> dict[str, Any]:
         """By name. They are copies, since the selection keeps its rows for validate()."""
         if isinstance(X, np.ndarray):
@@ -163,6 +197,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             response += "_"
         options = self.get_params(deep=False)
         del options["fit_intercept"], options["unseen"]
+        options["family"] = self._family
         options["include"] = _named(self.include, names)
         if isinstance(self.groups, Mapping):
             options["groups"] = {name: _named(own, names) for name, own in self.groups.items()}
@@ -179,7 +214,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             doubted = (n for n in names if row_name_column([n]) or names_an_identifier(n))
             names = [n for n in doubted if _is_numeric(columns[n])]
         terms += map(quote_name, names)
-        data = columns | {response: y.astype(np.float64)}
+        data = columns | {response: y}
         selection = lp.select(f"{response} ~ {' + '.join(terms)}", data, **options)
         if incomplete := list(selection.record.sample.account.missing):
             raise lp.DataError(
@@ -209,18 +244,69 @@ class SubsetRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
 
     def predict(self, X: Any) -> Floats:
         """The chosen model's prediction for each row of X."""
-        check_is_fitted(self, "coef_")
-        schema = self.model_.record.design.schema
-        if _is_mixed(X) or any(column.kind != "number" for column in schema.columns.values()):
-            validate_data(self, X, skip_check_array=True, reset=False)
-        else:
-            X = validate_data(self, X, reset=False, **self._array_checks)
-            if not (schema.ranges or np.isnan(self.coef_).any() or np.isnan(X).any()):
-                predicted: Floats = X @ self.coef_ + self.intercept_
-                return predicted
-        with _as_value_errors():
-            rows = self._columns(X if hasattr(X, "columns") else np.asarray(X))
-            return np.array(self.model_.predict(rows, unseen=self.unseen)["fit"], dtype=np.float64)
+        predictor = self._linear_predictor(X)
+        return np.asarray(self.model_.record.family.inverse_link(predictor))
+
+
+class SubsetClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
+    """Logistic regression of two classes on the features that a search or a penalty chooses.
+
+    The options and attributes are those of `SubsetRegressor`. The second of `classes_` is the
+    event. As in scikit-learn's own classifiers, `coef_` has one row and `intercept_` one value.
+
+    If the features separate the classes, `fit` warns, and `coef_` is large enough to give
+    probabilities of 0 and 1. `firth=True` or a penalty avoids that.
+
+    Examples:
+        >>> import polars as pl
+        >>> cars = pl.read_csv("examples/mpg.csv")
+        >>> model = SubsetClassifier().fit(cars["displ", "year"], cars["drv"] == "f")
+        >>> model.predict(cars["displ", "year"])[:2].tolist()
+        [True, True]
+    """
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Search the columns of X, and fit the chosen ones."""
+        super().fit(X, y)
+        self.coef_, self.intercept_ = self.coef_[None], np.array([self.intercept_])
+        return self
+
+    def decision_function(self, X: Any) -> Floats:
+        """The log odds of the second class."""
+        return self._linear_predictor(X)
+
+    def predict_proba(self, X: Any) -> Floats:
+        """A row for each row of X, with the probability of each class."""
+        return np.asarray(expit(np.outer(self.decision_function(X), [-1, 1])))
+
+    def predict(self, X: Any) -> Any:
+        """The more probable class."""
+        log_odds = self.decision_function(X)
+        if np.isnan(log_odds).any():
+            raise SearchError("Some rows have no prediction, and so no class. Use predict_proba.")
+        return self.classes_[(log_odds > 0).astype(np.int64)]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+    @property
+    def _family(self) -> str:
+        if self.family not in (None, FOR_EVENTS.name):
+            raise lp.OptionError(f"A classifier's family is {FOR_EVENTS.name}, not {self.family}.")
+        return FOR_EVENTS.name
+
+    def _response(self, y: Any) -> Floats:
+        check_classification_targets(y)
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        if len(self.classes_) != 2:
+            count = "1 class" if len(self.classes_) == 1 else f"{len(self.classes_)} classes"
+            raise lp.DataError(
+                f"Only binary classification is supported. y has {count}; for more than two, wrap "
+                "this in OneVsRestClassifier."
+            )
+        return codes.astype(np.float64)
 
 
 class SubsetSelector(SelectorMixin, _Estimator):  # type: ignore[misc]

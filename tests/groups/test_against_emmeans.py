@@ -19,6 +19,7 @@ out <- function(x, adjust) {
   s <- suppressMessages(as.data.frame(summary(x, infer = TRUE, adjust = adjust)))
   names(s) <- sub("emmean|.*[.]trend", "estimate", names(s))
   names(s) <- sub("asymp.LCL", "lower.CL", sub("asymp.UCL", "upper.CL", names(s)))
+  names(s) <- sub("z.ratio", "t.ratio", names(s))
   cat(jsonlite::toJSON(s, "columns", digits = NA, na = "null"), "\\n")
 }
 """

@@ -5,7 +5,7 @@ from lmpick.errors import OptionError
 from lmpick.results.fit import Fit
 from lmpick.results.paper import PaperTable
 from lmpick.results.selection import Selection
-from lmpick.show.paper.models import Keep, model_layout
+from lmpick.show.paper.models import Keep, TableOptions, model_layout
 
 
 def table(
@@ -13,19 +13,26 @@ def table(
     keep: Keep = None,
     names: Names | None = None,
     digits: int | None = None,
-    intervals: bool = False,
+    intervals: bool | str = False,
     level: float = 0.95,
+    exponentiate: bool = False,
+    standardised: bool = False,
+    r_squared_change: bool = False,
 ) -> PaperTable:
     """Models side by side, as papers print them. One that a search chose is marked, without stars.
 
     Args:
-        *models: fits or selections. They need not share their rows or response.
+        *models: fits or selections. They need not share their rows, response or family.
         keep: the terms or coefficients to show, in order; a dict also renames them. By default
             all, except that a factor with many levels is one line.
         names: a heading for each model.
         digits: decimals; by default three, or what each coefficient's size calls for.
-        intervals: show intervals in place of standard errors.
+        intervals: show intervals in place of standard errors: True or "wald", or "profile".
         level: of those intervals.
+        exponentiate: show odds ratios and rate ratios, with intervals. A model whose coefficients
+            are not logarithms of ratios keeps them.
+        standardised: as for `Fit.coefficients`.
+        r_squared_change: add a line for the change in R² from the model before, with its stars.
 
     Returns:
         A table to print, with `.to_markdown()`, `.to_latex()` and `.to_html()`.
@@ -40,5 +47,6 @@ def table(
     records = [(model.fit if isinstance(model, Selection) else model).record for model in models]
     for record in records:
         record.require_unpenalised("table()")
-    layout = model_layout(records, names, keep, digits, intervals, level)
+    options = TableOptions(digits, intervals, level, exponentiate, standardised, r_squared_change)
+    layout = model_layout(records, names, keep, options)
     return PaperTable(layout, records[0].pandas)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Annotated
+from typing import Annotated, Any
 
 import polars as pl
 
@@ -26,6 +26,7 @@ from lmpick.cli.paper import TableFlags, print_tables
 from lmpick.cli.parameters import OTHER, Option, Section, flag, text
 from lmpick.errors import OptionError, listing
 from lmpick.files import SAVED_MODEL, check_replaceable
+from lmpick.inference.coefficients import ratio_name
 from lmpick.inference.partial import anova_type
 from lmpick.model.term_tests import by_likelihood
 from lmpick.show.document import Code, Heading, TableView, number, paragraph
@@ -43,6 +44,7 @@ Examples:
   lmpick fit cars.xlsx "mpg ~ ." --robust HC3 --save model.json
 """
 EVERYDAY = ["check", "anova", "robust", "cluster", "missing", "table", "save", "as_json"]
+TABULATED = ["compare", "digits", "standardised", "exponentiate", "profile"]  # by --table too
 ANOVA_NAMES = {1: "Sequential", 2: "Type II", 3: "Type III"}
 
 
@@ -75,6 +77,10 @@ class Extras:
         bool,
         Option("--standardised", "--standardized", help="The coefficients in standard deviations."),
     ] = False
+    exponentiate: Annotated[
+        bool, flag("exponentiate", "The coefficients as odds ratios or rate ratios.")
+    ] = False
+    profile: Annotated[bool, flag("profile", "Profile-likelihood intervals, not Wald's.")] = False
     drop1: Annotated[bool, flag("drop1", "Test dropping each term.")] = False
     add1: Annotated[str | None, text("SCOPE", 'Test adding each term of "a + b".')] = None
     blocks: Annotated[bool, flag("blocks", "The change in R² as each term enters.")] = False
@@ -100,14 +106,20 @@ class Extras:
     model_matrix: Annotated[bool, flag("model-matrix", "The model matrix.")] = False
     check: Annotated[bool, flag("check", "What to worry about, in plain words.")] = False
 
+    @property
+    def of_coefficients(self) -> dict[str, Any]:
+        asked = {"exponentiate": self.exponentiate, "intervals": self.profile and "profile"}
+        return {name: value for name, value in asked.items() if value}
+
     def sections(self, fit: lp.Fit, level: float) -> Iterator[Output]:
         errors, family = errors_phrase(fit.record), fit.record.family
         if self.equation or self.dialect or self.scale or self.digits is not None:
             style = self.equation or ("sql" if self.dialect else "text")
             yield equation_section(fit, style, self.digits, self.scale, self.dialect)
         if self.standardised:
-            scaled = fit.coefficients(level, standardised=True)
-            yield Output.of_table("standardised", scaled, f"Standardised coefficients{errors}:")
+            scaled = fit.coefficients(level, standardised=True, **self.of_coefficients)
+            what = f"{ratio_name(fit.record)}s" if self.exponentiate else "coefficients"
+            yield Output.of_table("standardised", scaled, f"Standardised {what}{errors}:")
         if self.test:
             caption = f"Test of {listing(self.test, 10)}{errors}:"
             yield _tests("test", fit.test(*self.test), caption)
@@ -217,7 +229,7 @@ def command(
     scale = extras.scale
     if groups.asked and not (extras.equation or extras.dialect):
         extras = replace(extras, scale=None)
-    tabulated = Extras(compare=extras.compare, digits=extras.digits)
+    tabulated = Extras(**{name: getattr(extras, name) for name in TABULATED})
     paper.check(as_json or extras != tabulated)
     source = reading.open(file)
     if save is not None:
@@ -234,7 +246,8 @@ def command(
         tables = [frame.table() for frame in groups.answers(fit, level, scale).values()]
         if not tables or extras != Extras() or paper != TableFlags(paper.table):
             models = [fit, *map(fit.update, extras.compare or [])]
-            tables.insert(0, paper.of(models, level, extras.digits))
+            options = extras.of_coefficients | {"standardised": extras.standardised}
+            tables.insert(0, paper.of(models, level, extras.digits, **options))
         if save is not None:
             fit.save(save)
         print_tables(tables, paper.table)
@@ -244,12 +257,15 @@ def command(
             name: getattr(fit, name)
             for name in ("formula", "terms", "aliased", "stats", "n_dropped")
         }
-        data |= {"gaps": fit.gaps(), "coefficients": fit.coefficients(level)}
+        data |= {
+            "gaps": fit.gaps(),
+            "coefficients": fit.coefficients(level, **extras.of_coefficients),
+        }
         data |= {"residual_quantiles": fit.residual_quantiles, "notes": fit.record.notes}
         data |= {"family": fit.record.family.name, "separated": fit.record.separated}
         summary = Output(data | {"errors": fit.record.covariance or "classical"}, [])
     else:
-        summary = Output({}, view(fit.summary(level).record))
+        summary = Output({}, view(fit.summary(level, **extras.of_coefficients).record))
     sections = [summary, *extras.sections(fit, level), *groups.sections(fit, level, scale)]
     if save is not None:
         fit.save(save)

@@ -1,7 +1,7 @@
 """The flags that print a table for a paper, in place of the usual output."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 import lmpick as lp
 from lmpick.cli.options import split_terms
@@ -36,20 +36,26 @@ class TableFlags:
     keep: Annotated[list[str] | None, text("TERMS", "The terms to show; repeatable.")] = None
     names: Annotated[str | None, text("A,B", "A heading for each model.")] = None
     intervals: Annotated[bool, flag("intervals", "Show intervals, not standard errors.")] = False
+    r_squared_change: Annotated[
+        bool, flag("r-squared-change", "Show the change in R² from the model before.")
+    ] = False
 
     def check(self, others_asked: bool) -> None:
         check_style(self.table, others_asked)
         if self.table is None and self != TableFlags():
-            raise OptionError("--keep, --names and --intervals go with --table.")
+            raise OptionError(
+                "--keep, --names, --intervals and --r-squared-change go with --table."
+            )
 
     def of(
-        self, models: list[lp.Fit], level: float = 0.95, digits: int | None = None
+        self, models: list[lp.Fit], level: float = 0.95, digits: int | None = None, **options: Any
     ) -> lp.PaperTable:
         return lp.table(
             *models,
             keep=self.keep and [term for given in self.keep for term in split_terms(given)],
             names=self.names and split_terms(self.names),
             digits=digits,
-            intervals=self.intervals,
             level=level,
+            r_squared_change=self.r_squared_change,
+            **{"intervals": self.intervals} | options,
         )

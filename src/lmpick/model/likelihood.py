@@ -135,6 +135,14 @@ class Likelihood:
         """The least deviance of all columns, for each pair of independent, estimable combinations
         of the coefficients and the values that they must have. The fits start `near` any given.
         """
+        return np.array(
+            [one.deviance for one in self.optima(self.constrained_jobs(constraints, near))]
+        )
+
+    def constrained_jobs(
+        self, constraints: Sequence[tuple[Floats, Floats]], near: Floats | None
+    ) -> list[Job]:
+        """Each is of the columns that are not aliased."""
         prior = solve(self.triangle, self.intercept)
         base, first = self.job(prior.kept), 1 - self.intercept
         # In these coordinates the columns are orthonormal, whatever their units and origins.
@@ -148,7 +156,7 @@ class Likelihood:
             solver = partial(_within, base.origin, axes @ free)
             own = axes @ (fixed + free @ (begun @ free))
             jobs.append(replace(base, start=own, solver=solver, start_value=np.inf))
-        return np.array([found.deviance for found in self.optima(jobs)])
+        return jobs
 
     def maximum(
         self, columns: Sequence[int], *, reduce_bias: bool = False, hold: bool = False
@@ -174,20 +182,28 @@ class Likelihood:
             else:
                 job = replace(job, rows=separation.rest)
             best = _converged(iterate(self.total, family, [job])[0])
-        for _ in range(0 if hold else MOST_ROUNDS):
-            job = replace(job, start=best.coefficients)
-            before, family = family, family.with_parameters_from(partial(self._row_sums, job))
-            if family == before:
-                break
-            best = _converged(iterate(self.total, family, [job])[0])
-            if np.allclose(astuple(family), astuple(before), rtol=1e-8, atol=0):
-                break
+        if not hold:
+            best, family = self.with_parameters(job, best)
         triangle = best.triangle
         if family.derivatives(np.ones(1), np.zeros(1)).curvature is not None:
             at = {0: (job, best.coefficients)}  # R's standard errors are from the expected one
             found = linearise(self.total, family, at, expected=True)[0].root.triangle
             triangle = with_response(found, job.origin, best.coefficients)
         return self._maximum(triangle, len(kept), best.deviance, family, separation)
+
+    def with_parameters(self, job: Job, best: Optimum | None = None) -> tuple[Optimum, Generalised]:
+        """The job's optimum, in turn with the family's own parameters. `best` is with them held."""
+        family = self.family
+        best = best or _converged(iterate(self.total, family, [job])[0])
+        for _ in range(MOST_ROUNDS):
+            job = replace(job, start=best.coefficients, guess=None, start_value=np.inf)
+            before, family = family, family.with_parameters_from(partial(self._row_sums, job))
+            if family == before:
+                break
+            best = _converged(iterate(self.total, family, [job])[0])
+            if np.allclose(astuple(family), astuple(before), rtol=1e-8, atol=0):
+                break
+        return best, family
 
     def _reached(self, columns: Sequence[int]) -> Floats | None:
         """The coefficients of these columns, if they have been fitted."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from lmpick.diagnostics.quantiles import residual_quantiles
 from lmpick.files import PathLike
-from lmpick.inference.standardised import in_deviations
+from lmpick.inference.coefficients import coefficient_table
 from lmpick.model import saved, tables
 from lmpick.model.covariance import with_covariance
 from lmpick.model.families import Statistics
@@ -110,12 +110,22 @@ class Fit(FitPredictions, FitTests, FitGroups, FitDiagnostics):
         """The minimum, quartiles and maximum of the weighted or the deviance residuals."""
         return list(map(float, residual_quantiles(self.record)))
 
-    def summary(self, level: float = 0.95, robust: str | None = None) -> FitSummary:
+    def summary(
+        self,
+        level: float = 0.95,
+        robust: str | None = None,
+        *,
+        exponentiate: bool | None = None,
+        intervals: str = "wald",
+    ) -> FitSummary:
         """What printing the fit shows, as R's `summary` does.
 
         Args:
             level: of the intervals.
             robust: a kind of robust standard error, such as "HC3".
+            exponentiate: show ratios beside the coefficients, and give the intervals of those. By
+                default a logistic or a count model does.
+            intervals: "wald" or "profile".
 
         Examples:
             >>> fit = lp.fit("hwy ~ displ + drv", "examples/mpg.csv")
@@ -123,7 +133,8 @@ class Fit(FitPredictions, FitTests, FitGroups, FitDiagnostics):
             hwy ~ displ + drv
             ...
         """
-        return FitSummary(Printout(with_covariance(self.record, robust), level))
+        model = with_covariance(self.record, robust)
+        return FitSummary(Printout(model, level, exponentiate, intervals))
 
     def gaps(self) -> Frame:
         """The columns that cost rows.
@@ -139,17 +150,28 @@ class Fit(FitPredictions, FitTests, FitGroups, FitDiagnostics):
         return self._deliver(tables.gaps(self.record))
 
     def coefficients(
-        self, level: float = 0.95, robust: str | None = None, *, standardised: bool = False
+        self,
+        level: float = 0.95,
+        robust: str | None = None,
+        *,
+        standardised: bool = False,
+        exponentiate: bool = False,
+        intervals: str = "wald",
     ) -> Frame:
-        """The estimates, with t tests and intervals.
+        """The estimates, with tests and intervals.
 
         Args:
             level: of the intervals.
             robust: a kind of robust standard error, such as "HC3"; by default the fit's own.
             standardised: in standard deviations of the response and of each numeric variable.
+                In a logistic or a count model, the response is not scaled.
+            exponentiate: give the estimates and their limits as odds ratios or rate ratios. The
+                standard error stays that of the coefficient.
+            intervals: "wald", or "profile" for those of the likelihood, as R's `confint` gives.
 
         Returns:
             `term, estimate, std_error, t, p, conf_low, conf_high`; null for an aliased one.
+                A logistic or a count model has `z` for `t`.
 
         Examples:
             >>> fit = lp.fit("hwy ~ displ + drv", "examples/mpg.csv")
@@ -157,9 +179,8 @@ class Fit(FitPredictions, FitTests, FitGroups, FitDiagnostics):
             [30.83, -2.91, 4.79, 5.26]
         """
         model = with_covariance(self.record, robust)
-        return self._tested(
-            in_deviations(model, level) if standardised else model.coefficients(level)
-        )
+        options = {"standardised": standardised, "exponentiate": exponentiate}
+        return self._tested(coefficient_table(model, level, intervals=intervals, **options))
 
     def vcov(self, robust: str | None = None) -> Frame:
         """The covariance of the estimates.
@@ -218,6 +239,8 @@ class Fit(FitPredictions, FitTests, FitGroups, FitDiagnostics):
         dialect: str | None = None,
     ) -> str:
         """The fitted equation. `[drv = f]` is 1 for that level, and otherwise 0.
+
+        As text or LaTeX, a logistic or a count model has its link on the left.
 
         Args:
             style: "text" or "latex"; or "sql" or "excel", for an expression that gives the `fit`

@@ -29,6 +29,7 @@ ESCAPES = {
     **{_greek_letter(name): rf"\(\{name}\)" for name in GREEK.split()},
     "\N{LESS-THAN OR EQUAL TO}": r"\(\le\)",
     "\N{GREATER-THAN OR EQUAL TO}": r"\(\ge\)",
+    "\N{INFINITY}": r"\(\infty\)",
     "\N{MINUS SIGN}": r"\(-\)",
     **{chr(0x2080 + digit): rf"\({{}}_{digit}\)" for digit in range(10)},
     **{sign: rf"\({{}}^{digit}\)" for digit, sign in enumerate("⁰¹²³⁴⁵⁶⁷⁸⁹")},

@@ -8,6 +8,7 @@ import polars as pl
 from lmpick.diagnostics.events import separation_note
 from lmpick.diagnostics.quantiles import EXACT_UP_TO, residual_quantiles
 from lmpick.errors import counted, listing
+from lmpick.inference.coefficients import coefficient_table, ratio_name
 from lmpick.inference.hypotheses import term_test
 from lmpick.model.aliasing import unidentified_note
 from lmpick.model.estimates import WaldTest
@@ -101,15 +102,40 @@ def method_line(model: Model) -> str:
 class Printout:
     model: Model
     level: float
+    exponentiate: bool | None = None  # by default, under a link
+    intervals: str = "wald"
 
 
 @view.register
 def _(printout: Printout) -> list[Element]:
-    return fit_view(printout.model, printout.level)
+    return fit_view(**vars(printout))
+
+
+def _coefficients(model: Model, level: float, exponentiate: bool, intervals: str) -> TableView:
+    """With ratios, the estimate and its test stay, and the interval is the ratio's."""
+    found = coefficient_table(model, level, exponentiate=exponentiate, intervals=intervals)
+    stars = [
+        next((s for cut, s in STARS.items() if p is not None and p < cut), "") for p in found["p"]
+    ]
+    found.insert_column(5, pl.Series(" ", stars, dtype=pl.String))
+    errors = f"{model.covariance} standard errors and " if model.covariance else ""
+    limits = f"{100 * level:g}%{' profile' * (intervals == 'profile')} intervals"
+    if exponentiate:
+        ratio = ratio_name(model)
+        column = "ratio" if model.family.is_linear else ratio.replace(" ", "_")
+        found.insert_column(6, found["estimate"].alias(column))
+        found = found.with_columns(model.coefficients(level)["estimate"])
+        limits += f" for the {ratio.replace('ratio', 'ratios')}"
+    crowded = model.design.many_levelled(MOST_LEVELS)
+    hidden = [column + model.intercept for i in crowded for column in model.design.spans[i]]
+    shown = found.filter(~pl.int_range(pl.len()).is_in(hidden))
+    return TableView(shown, f"Coefficients, with {errors}{limits}:", null="NA")
 
 
 @view.register
-def fit_view(model: Model, level: float = 0.95) -> list[Element]:
+def fit_view(
+    model: Model, level: float = 0.95, exponentiate: bool | None = None, intervals: str = "wald"
+) -> list[Element]:
     stats, weights = model.stats, model.design.weights
     names = ("min", "q1", "median", "q3", "max")
     quantiles = [number(value) for value in residual_quantiles(model)]
@@ -117,22 +143,12 @@ def fit_view(model: Model, level: float = 0.95) -> list[Element]:
     residuals = "Weighted residuals" if weights else "Residuals"
     residuals = residuals if model.family.is_linear else "Deviance residuals"
     crowded = model.design.many_levelled(MOST_LEVELS)
-    hidden = [column + model.intercept for i in crowded for column in model.design.spans[i]]
-    coefficients = model.coefficients(level).filter(~pl.int_range(pl.len()).is_in(hidden))
-    stars = [
-        next((s for cut, s in STARS.items() if p is not None and p < cut), "")
-        for p in coefficients["p"]
-    ]
-    errors = f"{model.covariance} standard errors and " if model.covariance else ""
     uncentred = "" if model.intercept else " (uncentred, with no intercept)"
     if absorbed := model.design.formula.absorbed:
         uncentred = f", within R² {number(stats.within_r_squared)}"
     causes = "the absorbed factors and earlier columns" if absorbed else "earlier columns"
-    table = TableView(
-        coefficients.insert_column(5, pl.Series(" ", stars, dtype=pl.String)),
-        f"Coefficients, with {errors}{100 * level:g}% intervals:",
-        null="NA",
-    )
+    ratios = not model.family.is_linear if exponentiate is None else exponentiate
+    table = _coefficients(model, level, ratios, intervals)
     legend = "Stars: " + ", ".join(f"{mark} p < {cut}" for cut, mark in STARS.items())
     return [
         Code(model.design.formula.text),
