@@ -148,12 +148,17 @@ class Columns:
 
     def times(self, coefficients: Floats, origin: Floats | None = None) -> Floats:
         """`(X - origin) @ coefficients`, for a vector or a matrix."""
-        own, step = coefficients[self.places], max(FEW_ROWS, CACHED_CELLS // (len(self.places) + 1))
-        product = np.empty((self.height, *coefficients.shape[1:]))
+        # BLAS is quicker with the rows last, and the codes with the rows first.
+        own, shape = coefficients[self.places].T.copy(), (self.height, *coefficients.shape[1:])
+        product = np.empty(shape, order="C" if self.mostly_coded else "F")
+        step = max(FEW_ROWS, CACHED_CELLS // (len(self.places) + 1))
+        later = origin is not None and self._lies_near(origin)
         for start in range(0, self.height, step):
             rows = slice(start, start + step)
             some = self if self.height <= step else replace(self, coded=()).take(rows)
-            np.matmul(some.shifted(origin).T, own, out=product[rows])
+            np.matmul(own, some.shifted(None if later else origin), out=product[rows].T)
+        if origin is not None and later:
+            product -= own @ origin[self.places]
         for term in self.coded:
             places = term.columns[term.live]
             table = np.zeros((len(term.columns), *coefficients.shape[1:]))
@@ -162,6 +167,13 @@ class Columns:
             if origin is not None:
                 product -= origin[places] @ coefficients[places]
         return product
+
+    def _lies_near(self, origin: Floats) -> bool:
+        """Whether a product can be shifted afterwards, which saves a copy and costs no digit."""
+        if not isinstance(self.vectors, np.ndarray) or self.height < FEW_ROWS:
+            return False
+        own = origin[self.places, None]
+        return bool(np.all(np.abs(own) <= np.abs(self.vectors[:, :32] - own).mean(1, keepdims=True)))
 
     def cross(self, values: Floats, origin: Floats | None = None) -> Floats:
         """`(X - origin)' @ values`, for a vector."""

@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -19,7 +20,7 @@ _BATCH_CELLS = 1_000_000
 _VIEWED_CELLS = 4_000_000  # a batch of doubles in memory is only a view, but each column has a cost
 _FEWEST_BATCH_ROWS = 2_048
 _BATCHES_IN_FORCED_PART = 4
-_SEALED_ROWS = 8_192
+_SEALED_ROWS = 32_768
 
 # Doubles stay in the caller's array, which may be strided, until a batch of them is needed.
 Cells = pl.Series | Floats
@@ -60,27 +61,45 @@ def cut(
     return [range(start, min(start + part, height)) for start in range(0, height or 1, part)], batch
 
 
+_CALLS: list[object] = []  # in progress; a context variable would not reach their threads
+
+
+@contextmanager
+def one_call() -> Iterator[None]:
+    """For several passes between which the caller can edit nothing. A seal is checked once."""
+    _CALLS.append(call := object())
+    try:
+        yield
+    finally:
+        _CALLS.remove(call)
+
+
 class Seal:
     """Checksums of arrays that are too large to copy, and that their owner could edit."""
 
     def __init__(self, arrays: Mapping[str, Any], height: int) -> None:
         self._arrays, starts = arrays, range(0, height, _SEALED_ROWS)
-        self._unread = set(starts)
+        self._unread = {start: min(_SEALED_ROWS, height - start) for start in starts}
+        self._checked: dict[int, tuple[object, set[str]]] = {}  # by which call, and which columns
         with ThreadPoolExecutor(usable_cores()) as pool:
             self._sums = list(pool.map(lambda start: self._checksums(arrays, start), starts))
 
     def check(self, names: Collection[str], rows: range) -> None:
-        sealed = [name for name in names if name in self._arrays]
+        sealed, call = {name for name in names if name in self._arrays}, _CALLS[-1:]
         for start in range(rows.start - rows.start % _SEALED_ROWS, rows.stop, _SEALED_ROWS):
-            if start in self._unread:  # the first pass is part of the call that made the seal
-                self._unread.discard(start)
+            if self._unread[start] > 0:  # the first pass is part of the call that made the seal
+                self._unread[start] -= min(rows.stop, start + _SEALED_ROWS) - max(rows.start, start)
                 continue
-            for name, checksum in self._checksums(sealed, start).items():
+            before, columns = self._checked.get(start, (None, sealed))
+            if call and before == call and sealed <= columns:
+                continue
+            for name, checksum in self._checksums(sorted(sealed), start).items():
                 if checksum != self._sums[start // _SEALED_ROWS][name]:
                     raise DataError(
                         f"Column '{name}' has been edited since the model was fitted. Fit it "
                         "again, or fit a copy of the data before you edit them."
                     )
+            self._checked[start] = call, sealed
 
     def _checksums(self, names: Collection[str], start: int) -> dict[str, int]:
         runs = {

@@ -21,6 +21,7 @@ from lmpick.model.predict import check_unseen
 from lmpick.model.record import Model
 from lmpick.model.sample import Sample
 from lmpick.passes.sampling import sampled
+from lmpick.sources.stores import one_call
 from lmpick.tables import table
 from lmpick.validation.curve import Curve, curve_of
 from lmpick.validation.folds import Fold, in_each
@@ -147,6 +148,7 @@ def validate_terms(model: Model, options: ValidationOptions) -> HeldOut:
     return replace(found, flattered=model.searched)
 
 
+@one_call()
 def validate(
     sample: Sample,
     procedure: Procedure,

@@ -144,11 +144,11 @@ def _in_block(
     for repeat in dict.fromkeys(trial.repeat for trial in trials):
         folds, groups = split.assign(block, repeat)
         own = [trial for trial in trials if trial.repeat == repeat]
-        for fold, rows, held in (
-            by_fold(block, folds) if any(t.fold is not None for t in own) else ()
-        ):
-            found += [work(split, t, held, groups[rows]) for t in own if t.fold == fold]
-        found += [work(split, trial, block, groups) for trial in own if trial.fold is None]
+        if all(trial.fold is None for trial in own):
+            found += [work(split, trial, block, groups) for trial in own]
+            continue
+        for fold, rows, held in by_fold(block, folds):
+            found += [work(split, t, held, groups[rows]) for t in own if t.fold in (fold, None)]
     return merged(found)
 
 
