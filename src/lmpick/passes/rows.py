@@ -120,6 +120,9 @@ class Rows:
         return vars(replace(self, source=Snapshot(self.source.name, {}, ()), columns={}, parts=()))
 
     def _encoded(self, design: Design, dense: bool = True) -> list[_Encoded]:
+        held = {label for term in design.formula.terms for label in term}
+        if len(held) < len(design.formula.variables) and not self.account.incomplete:
+            design = design.trimmed()  # the other variables cost no row, so they need no look
         return [_Encoded(part, Portable(design), dense) for part in self.parts if part.used]
 
     def whole(self, design: Design, purpose: str) -> Block:
