@@ -81,23 +81,21 @@ def fit_frame(library, rows, predictors, threads=None):
     )
 
 
-def bare_kernel(rows, predictors):
-    """LAPACK's dgeqrt on one thread, over blocks of 2,048 rows below the running triangle."""
-    from scipy.linalg import lapack
+def beside_products(rows, predictors):
+    """The least CPU time of each on one thread. They take turns, so they share any slow spell."""
+    import pandas as pd
     from threadpoolctl import threadpool_limits
 
-    matrix, width = simulated(rows, predictors)[1].T, predictors + 1
-
-    def factor():
-        triangle = np.zeros((width, width))
-        for start in range(0, rows, 2048):
-            block = matrix[start : start + 2048]
-            stack = np.empty((width + len(block), width), order="F")
-            stack[:width], stack[width:] = triangle, block
-            triangle = np.triu(lapack.dgeqrt(16, stack, overwrite_a=True)[0][:width])
-
+    columns, matrix = simulated(rows, predictors)
+    frame, x = pd.DataFrame(columns), np.ascontiguousarray(matrix[:-1].T)
+    runs = {
+        "X.T @ X": lambda: x.T @ x,
+        "fit": lambda: lp.fit("y ~ .", frame, threads=1).coefficients(),
+        "select and validate": lambda: lp.select("y ~ .", frame, threads=1).validate(),
+    }
     with threadpool_limits(1):
-        return measured(factor, 3)
+        rounds = [[measured(run)["cpu"] for run in runs.values()] for _ in range(6)]
+    return dict(zip(runs, np.min(rounds, axis=0), strict=True))
 
 
 def fit_statsmodels(rows, predictors):
@@ -178,18 +176,22 @@ def parquet_files(options, count):
     return paths, rows
 
 
+def tall(options):
+    rows = int(300_000 * options.scale)
+    print(f"A pandas frame of {rows:,} x 100, on one thread")
+    seconds = beside_products(rows, 100)
+    for title, own in seconds.items():
+        print(f"  {title:44}CPU {own:8.3f} s, {own / seconds['X.T @ X']:.1f} times the products")
+
+
 def frame(options):
     rows = int(1_000_000 * options.scale)
     size = rows * 101 * 8e-6
     print(f"A fit with standard errors to a frame of {rows:,} x 100, {size:.0f} MB")
-    kernel = report("the bare QR kernel, one thread", bare_kernel, rows, 100)
     for library, threads in [("polars", None), ("pandas", None), ("pandas", 1)]:
         title = f"lmpick, {library}, {'one thread' if threads else 'all cores'}"
         ours = report(title, fit_frame, library, rows, 100, threads)
-        ratio, share = ours["wall"] / kernel["wall"], ours["extra"] / size
-        print(
-            f"    {ratio:.2f}x the kernel (bar 2); extra memory {share:.0%} of the frame (bar 25%)"
-        )
+        print(f"    {ours['extra'] / size:.0%} of the frame in extra memory")
 
 
 def peers(options):
@@ -248,7 +250,7 @@ def shapes(options):
     report("forward selection, 10,000 x 100", select_small)
 
 
-CASES = {f.__name__: f for f in (frame, peers, stream, scaling, factor, verbs, shapes)}
+CASES = {f.__name__: f for f in (tall, frame, peers, stream, scaling, factor, verbs, shapes)}
 
 
 def main():

@@ -88,6 +88,10 @@ CASES += [
         "interaction(h, few) + C(g, sum) + ordered(i) + weekdays(day)",
     ]
 ]
+CASES += [
+    ("y ~ x + flag | g + k + h^i", {}, "model"),
+    ("log(y) ~ x * h | year(day) + flag", {"missing": "fill"}, "response"),
+]
 # The second, third and fourth are separated.
 CASES += [
     (formula, {"family": family}, scale)

@@ -53,7 +53,10 @@ def answers():
         )
         description = lp.describe(data, **ROLES, **where)
         in_time = lp.fit(FORMULA, data, robust="HAC", order="noise", **ROLES, **where)
+        panel = lp.fit("y ~ x | g + round(noise)", data, cluster="g", **ROLES, **where)
         return {
+            "panel": panel.coefficients().drop("p"),
+            "fixed_effects": panel.fixed_effects(),
             "newey_west": in_time.coefficients().select("std_error"),
             "durbin_watson": pl.DataFrame([fit.durbin_watson().statistic]),
             "future": pl.DataFrame(selection.validate(2, order="clock")),

@@ -132,6 +132,14 @@ CASES = {
         {"cluster": "unit"},
         together=True,
     ),
+    "regained panel": Case(
+        "cannot regain rows",
+        chosen("y ~ x + z | unit", study, method="backward", criterion="p", missing="regain"),
+    ),
+    "new absorbed level": Case(
+        "with its average effect",
+        lambda **o: lp.fit("y ~ x | unit", study()).predict({"x": 1.0, "unit": 99}, **o),
+    ),
     "no cluster": Case(
         "in no cluster",
         fitted("y ~ x", lambda: only("y", "x", **{"a unit": gappy("unit")}), cluster="a unit"),

@@ -78,7 +78,8 @@ def study():
 def renumbered(s, _):
     """In the order of their mean response, so that the numbers look like a trend."""
     place = pl.col("y").mean().over("unit").rank("dense")
-    return replace(s, data=s.data.with_columns(unit=place.cast(pl.Int64)))
+    data = s.data.with_columns(unit=place.cast(pl.Int64))
+    return replace(s, data=data, new=data[: len(s.new)])
 
 
 def stored(suffix, write, opened=str):
@@ -127,6 +128,8 @@ FITS = {
     "least squares": Case(FIT, spared=UNTIMED),
     "weighted HC3": Case(FIT, {"weights": "w", "robust": "HC3"}, UNTIMED),
     "clustered": Case(FIT, {"cluster": "unit"}),
+    "two-way clustered": Case(FIT, {"cluster": ["unit", "period"]}),
+    "panel": Case(f"{FIT} | unit + period", {"cluster": "unit"}, lacks=("box_cox",)),
     # Without `lags`, R's rule for them depends on the columns' units.
     "Newey-West": Case(FIT, {"robust": "HAC", "lags": 3, "order": "t"}, UNTIMED),
     "binomial": Case("won ~ x * g + z + h", {"family": "binomial"}, UNTIMED),
@@ -136,6 +139,7 @@ SEARCHES = {
     "best": Case(SEARCH),
     "stepwise, clustered": Case(SEARCH, {"method": "stepwise", "cluster": "unit"}, READING),
     "cv": Case(SEARCH, {"criterion": "cv", "folds": 3}, DRAWN + READING),
+    "panel search": Case(f"{SEARCH} | unit + period", {"cluster": "unit"}, READING),
     "Poisson search": Case("count ~ x + g + z * h", {"family": "poisson"}, READING),
 }
 

@@ -86,6 +86,7 @@ MODELS = {
     "nested calls": lambda d: lp.fit("y ~ C(addNA(job), sum) + I(job == 'chief'):x", d, **ROWS),
     "filled": lambda d: lp.fit(f"log(y + 30) ~ {TERMS}", d, missing="fill", **ROWS),
     "clustered": lambda d: lp.fit(f"y ~ {TERMS}", d, cluster="team", **ROWS),
+    "panel": lambda d: lp.fit("y ~ x + job | team + wing", d, cluster=["team", "wing"], **ROWS),
     "in time": lambda d: lp.fit(f"y ~ {TERMS}", d, robust="HAC", order="day", **ROWS),
     "binomial": lambda d: lp.fit("event ~ x + z + job", d, family="binomial", **ROWS),
     "poisson": lambda d: lp.fit("count ~ x + factor(site)", d, family="poisson", **ROWS),
