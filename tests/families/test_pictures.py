@@ -41,6 +41,7 @@ def test_a_zero_cell_is_at_its_limit_and_spoils_no_other_curve(data):
     one, other = (f.plot("effects", average="rows").axes[1] for f in (fit, rest))
     means = [np.concatenate([line.get_ydata() for line in axes.lines]) for axes in (one, other)]
     assert_allclose(means[0], [*means[1], 0], rtol=1e-6, atol=1e-12)
+    assert fit.plot("effects").axes[0].lines[0].get_linestyle() == "-"  # and so it has a band
     assert "no finite estimate: atop" in note(fit.plot("coefficients"))
     whole = lp.fit("I(x > 3) ~ x + z", data, family="binomial")
     for kind in ("diagnostics", "effects", "coefficients", "plane"):

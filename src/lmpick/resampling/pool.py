@@ -53,7 +53,8 @@ def pool_of(choice: SubsetResult, name: str) -> Pool:
     rows, stages = (
         (problem.n, ITERATED_STAGES) if problem.likelihood else (len(problem.matrix), STAGES)
     )
-    listed = admissible(problem, stages[-1], lambda columns: max(1, rows * columns**2 / USUAL_WORK))
+    most = min(MOST_MODELS, stages[-1])
+    listed = admissible(problem, most, lambda columns: max(1, rows * columns**2 / USUAL_WORK))
     if listed is not None:
         return Pool(_measured(problem, criterion, listed), 0.0, found=True)
 

@@ -117,8 +117,7 @@ def coefficients(
 
     def draw(axes: Axes) -> None:
         heights = marks.name_lines(axes, lines["term"].to_list(), 0.68 if scaled else 0.55)
-        estimate_lines(axes, heights, lines, written=not scaled)
-        no_effect(axes, model.family)
+        estimate_lines(axes, heights, lines, model.family, written=not scaled)
         kind = f"{model.covariance} " if model.covariance else ""
         axes.set_title(f"Estimates, {100 * level:g}% {kind}intervals")
         scales.name_axis(axes.xaxis, effect_axis(model, scaled), 0.6)
@@ -127,12 +126,15 @@ def coefficients(
     return Chart([draw], model.design.formula.text, notes, list_size(len(lines), 7.4))
 
 
-def estimate_lines(axes: Axes, heights: Ints, lines: pl.DataFrame, written: bool) -> None:
+def estimate_lines(
+    axes: Axes, heights: Ints, lines: pl.DataFrame, family: Family, written: bool
+) -> None:
     """In their own units, some intervals are too small to see, so they are also written out."""
     values = lines["estimate", "conf_low", "conf_high"]
     marks.intervals(axes, heights, values)
+    no_effect(axes, family)
     if written:
-        marks.write_intervals(axes, values)
+        marks.write_intervals(axes, values, ratios=not family.is_linear)
 
 
 def chosen_coefficients(

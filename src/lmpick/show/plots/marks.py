@@ -80,8 +80,14 @@ def _with_minus(figures: str) -> str:
     return re.sub("(?<!e)-", "−", figures)
 
 
-def write_intervals(axes: Axes, table: pl.DataFrame) -> None:
-    write_beside(axes, ["{} ({} to {})".format(*_alike(*line)) for line in table.rows()])
+def write_intervals(axes: Axes, table: pl.DataFrame, *, ratios: bool = False) -> None:
+    """The ends of a wide interval of ratios differ in size, so each gets its own decimals."""
+
+    def figures(line: tuple[Any, ...]) -> list[str]:
+        wide = ratios and None not in line and max(line) > 3 * min(line)
+        return [number(value, 3) for value in line] if wide else _alike(*line)
+
+    write_beside(axes, ["{} ({} to {})".format(*figures(line)) for line in table.rows()])
 
 
 def _alike(*values: float | None) -> list[str]:

@@ -97,7 +97,7 @@ class Predictors:
             if not self._equal.is_measured(label):
                 counts = np.bincount(places[random].astype(int), minlength=len(own.values))
                 # A sample may lack every level within an outer one.
-                shares[label] = counts.astype(np.float64) + 1e-9
+                shares[label] = counts.astype(np.float64) + 1e-9 * bool(grid.nests)
             elif self._sampled_means:
                 dimensions[label] = replace(own, values=[float(np.nanmean(places[random]))])
         # Factors that interact are averaged over the cells that occur, which may not be all.

@@ -14,7 +14,7 @@ from lmpick.resampling.inference import ValidIntervals
 from lmpick.resampling.stability import Resamples
 from lmpick.show.plots import marks, scales
 from lmpick.show.plots.chart import WIDE, Chart, list_size
-from lmpick.show.plots.coefficients import STRONGEST, as_drawn, estimate_lines, no_effect
+from lmpick.show.plots.coefficients import STRONGEST, as_drawn, estimate_lines
 from lmpick.show.plots.held_out import calibration as calibration
 from lmpick.show.plots.style import BLUE, GREY, INK, MUTED
 from lmpick.validation.held_out import HeldOut
@@ -134,8 +134,7 @@ def inference(found: ValidIntervals, *, standardised: bool = False) -> Chart:
 
     def draw(axes: Axes) -> None:
         heights = marks.name_lines(axes, lines["term"].to_list())
-        estimate_lines(axes, heights, lines, written=not standardised)
-        no_effect(axes, family)
+        estimate_lines(axes, heights, lines, family, written=not standardised)
         axes.set_title(f"Valid {100 * found.level:g}% intervals")
         axes.set_xlabel("Estimate, in standard errors" if standardised else unit.capitalize())
 
