@@ -13,6 +13,7 @@ from lmpick.model.sample import Sample
 from lmpick.passes.dataset import Dataset, Factors
 from lmpick.passes.options import ModelOptions
 from lmpick.results.fit import Fit
+from lmpick.sources.stores import one_call
 from lmpick.results.penalised import fit_of
 
 
@@ -88,7 +89,8 @@ def fit(
     )
     dataset = Dataset.of(data, factors=factors, label=label, executor=executor, threads=threads)
     dataset, terms = with_options(dataset, options, weights, subset).expand(formula)
-    return Fit(estimate(dataset, Sample.of(dataset, terms)))
+    with one_call():
+        return Fit(estimate(dataset, Sample.of(dataset, terms)))
 
 
 def load(path: PathLike) -> Fit:

@@ -173,7 +173,9 @@ class Columns:
         if not isinstance(self.vectors, np.ndarray) or self.height < FEW_ROWS:
             return False
         own = origin[self.places, None]
-        return bool(np.all(np.abs(own) <= np.abs(self.vectors[:, :32] - own).mean(1, keepdims=True)))
+        return bool(
+            np.all(np.abs(own) <= np.abs(self.vectors[:, :32] - own).mean(1, keepdims=True))
+        )
 
     def cross(self, values: Floats, origin: Floats | None = None) -> Floats:
         """`(X - origin)' @ values`, for a vector."""

@@ -38,10 +38,18 @@ class _Clusters:
 
     names: Sequence[str]
     keys: Sequence[Keys]
+    absorbed: Sequence[int | None]  # the absorbed factor that each is
     repeated: Keys | None = None  # the intersections that have several rows
 
     def codes(self, columns: Sequence[pl.Series]) -> list[Ints]:
         return [keys.codes(_value(own)) for keys, own in zip(self.keys, columns, strict=True)]
+
+    def codes_in(self, block: Block) -> list[Ints]:
+        placed = block.placement.codes if block.placement else []
+        return [
+            keys.codes(_value(block.column(name))) if factor is None else placed[factor]
+            for name, keys, factor in zip(self.names, self.keys, self.absorbed, strict=True)
+        ]
 
     def intersections(self, codes: Sequence[Ints]) -> Floats:
         return (codes[0] * len(self.keys[1]) + codes[1]).astype(np.float64)
@@ -103,24 +111,19 @@ def _absorbed_as(model: Model, name: str) -> int | None:
 
 
 def _clusters(model: Model) -> _Clusters:
-    names, rows, absorption = (
-        _names(model),
-        model.data("A clustered error").rows,
-        model.design.absorption,
-    )
+    names, rows = _names(model), model.data("A clustered error").rows
+    absorbed, absorption = [_absorbed_as(model, name) for name in names], model.design.absorption
     known = {
-        n: absorption.levels[at]
-        for n in names
-        if absorption and (at := _absorbed_as(model, n)) is not None
+        name: absorption.levels[factor]
+        for name, factor in zip(names, absorbed, strict=True)
+        if absorption and factor is not None
     }
-    if len(names) == 1 and known:
-        return _Clusters(names, list(known.values()))
     parts = rows.source.select(list(names), factors=set(names)).parts
     if others := [name for name in names if name not in known]:
         found = rows.workers.total(partial(_keys, others), parts, "Finding clusters")
         assert found is not None  # a model has rows
         known |= {name: keys.in_order() for name, keys in found.items.items()}
-    clusters = _Clusters(names, [known[name] for name in names])
+    clusters = _Clusters(names, [known[name] for name in names], absorbed)
     if len(names) == 1:
         return clusters
     seen = rows.workers.total(partial(_seen, clusters), parts, "Crossing clusters")
@@ -142,7 +145,7 @@ def _scores(
     """Rows with no cluster, or with an intersection of their own, are summed in a last group."""
     residuals, x = block.residuals(solution), block.x.select(solution.kept)
     weighted = residuals if block.weights is None else residuals * block.weights
-    codes = clusters.codes([block.column(name) for name in clusters.names])
+    codes = clusters.codes_in(block)
     reach = []
     for factor in unsettled:
         assert block.placement is not None
@@ -178,8 +181,7 @@ def clustered(model: Model) -> tuple[Estimates, str]:
     """The solution's Q'y with this covariance, and the summary's line."""
     clusters, solution, n = _clusters(model), model.solution, model.triangle.n
     names, factors = clusters.names, range(len(model.design.formula.absorbed))
-    same = {_absorbed_as(model, name) for name in names}
-    unsettled = [factor for factor in factors if factor not in same]
+    unsettled = [factor for factor in factors if factor not in clusters.absorbed]
     work = partial(_scores, solution, clusters, unsettled)
     found = model.total(work, "A clustered error", dense=len(names) > 1)
     counts = [int(np.count_nonzero(own[:-1])) for own in found.counts]

@@ -177,9 +177,8 @@ def _from_pandas(column: Any) -> Cells:
         return _levels(labels, pl.Series(column.cat.codes.to_numpy()).replace(-1, None))
     if getattr(dtype, "tz", None) is not None:
         return pl.Series(_from_pandas(column.dt.tz_convert(None))).dt.replace_time_zone("UTC")
-    if hasattr(dtype, "pyarrow_dtype") or (
-        hasattr(column.array, "__arrow_array__") and dtype.kind in "biuf"
-    ):
+    in_arrow = hasattr(dtype, "pyarrow_dtype") or getattr(dtype, "storage", None) == "pyarrow"
+    if in_arrow or (hasattr(column.array, "__arrow_array__") and dtype.kind in "biuf"):
         return from_arrow(column.array.__arrow_array__())
     objects = column.to_numpy(dtype=object, copy=True)
     objects[column.isna().to_numpy()] = None
