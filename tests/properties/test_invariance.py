@@ -185,8 +185,8 @@ OF_SEARCHES = {
     # The constant covers every coefficient, and a new baseline makes other coefficients.
     "infer, full": Case(lambda sel, s: sel.infer("full").coefficients(), spared=("baseline",)),
     "average": Case(lambda sel, s: [(a := sel.average()).coefficients(), a.predict(s.new)]),
-    "validate": Case(lambda sel, s: sel.validate(folds=3).table, spared=DRAWN),
-    "validate by": Case(lambda sel, s: sel.validate(folds=3, by="unit").table, spared=DRAWN),
+    "validate": Case(lambda sel, s: sel.validate(folds=3), spared=DRAWN),
+    "validate by": Case(lambda sel, s: sel.validate(folds=3, by="unit"), spared=DRAWN),
     "stability": Case(
         lambda sel, s: [(r := sel.stability(4)).inclusion, r.coefficients, r.optimism],
         spared=DRAWN + IN_MEMORY,

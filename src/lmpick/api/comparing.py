@@ -3,9 +3,10 @@
 from lmpick.errors import OptionError
 from lmpick.model.comparison import UNSAID, side_by_side
 from lmpick.results.fit import Fit
-from lmpick.results.frames import noted
+from lmpick.results.frames import printed
 from lmpick.results.selection import Selection
-from lmpick.show.views.model import SEARCHED
+from lmpick.show.printed import PrintedTable
+from lmpick.show.views.model import SEARCHED, errors_phrase
 from lmpick.tables import Frame
 
 
@@ -41,4 +42,11 @@ def compare(*models: Fit | Selection, criterion: str | None = None) -> Frame:
     testable = [isinstance(model, Fit) for model in models]
     frame = side_by_side(records, names, testable, criterion or UNSAID)
     searched = any(own.searched and tested for own, tested in zip(records, testable, strict=True))
-    return noted(frame, SEARCHED if searched and frame["p"].count() else "", records[0].pandas)
+    family, by = records[0].family, criterion or UNSAID
+    shown = ["formula", "df_residual", family.deviance_name, family.compared[-1]]
+    shown += [*dict.fromkeys(["aic", "bic", by]), "df", "f", "chi_sq", "p", "delta", "weight"]
+    notes = [f"Delta and the Akaike weight are by {by.upper().replace('CC', 'Cc')}."]
+    notes += [SEARCHED] * bool(searched and frame["p"].count())
+    caption = f"Models compared{errors_phrase(records[-1])}"
+    columns = shown if all(testable) else ["model", *shown]
+    return printed(PrintedTable(frame, caption, notes, "", columns), records[0].pandas)

@@ -13,8 +13,8 @@ from lmpick.model.sample import Sample
 from lmpick.passes.dataset import Dataset, Factors
 from lmpick.passes.options import ModelOptions
 from lmpick.results.fit import Fit
-from lmpick.sources.stores import one_call
 from lmpick.results.penalised import fit_of
+from lmpick.sources.stores import one_call
 
 
 def fit(

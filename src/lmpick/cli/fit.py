@@ -24,11 +24,8 @@ from lmpick.cli.options import (
 from lmpick.cli.output import Output, emit
 from lmpick.cli.paper import TableFlags, print_tables
 from lmpick.cli.parameters import OTHER, Option, Section, flag, text
-from lmpick.errors import OptionError, listing
+from lmpick.errors import OptionError
 from lmpick.files import SAVED_MODEL, check_replaceable
-from lmpick.inference.coefficients import ratio_name
-from lmpick.inference.partial import anova_type
-from lmpick.model.term_tests import by_likelihood
 from lmpick.show.document import Code, Heading, TableView, number, paragraph
 from lmpick.show.export import LANGUAGES
 from lmpick.show.export.dialects import DIALECTS
@@ -45,7 +42,6 @@ Examples:
 """
 EVERYDAY = ["check", "anova", "robust", "cluster", "missing", "table", "save", "as_json"]
 TABULATED = ["compare", "digits", "standardised", "exponentiate", "profile"]  # by --table too
-ANOVA_NAMES = {1: "Sequential", 2: "Type II", 3: "Type III"}
 
 
 Equation = Annotated[str | None, text("STYLE", "The fitted equation: text, latex, sql or excel.")]
@@ -112,60 +108,38 @@ class Extras:
         return {name: value for name, value in asked.items() if value}
 
     def sections(self, fit: lp.Fit, level: float) -> Iterator[Output]:
-        errors, family = errors_phrase(fit.record), fit.record.family
+        errors = errors_phrase(fit.record)
         if self.equation or self.dialect or self.scale or self.digits is not None:
             style = self.equation or ("sql" if self.dialect else "text")
             yield equation_section(fit, style, self.digits, self.scale, self.dialect)
         if self.standardised:
             scaled = fit.coefficients(level, standardised=True, **self.of_coefficients)
-            what = f"{ratio_name(fit.record)}s" if self.exponentiate else "coefficients"
-            yield Output.of_table("standardised", scaled, f"Standardised {what}{errors}:")
+            yield Output.of_printed("standardised", scaled)
         if self.test:
-            caption = f"Test of {listing(self.test, 10)}{errors}:"
-            yield _tests("test", fit.test(*self.test), caption)
+            yield Output.of_printed("test", fit.test(*self.test))
         if self.estimate:
-            found = fit.estimate(*self.estimate, level=level)
-            yield _tests("estimate", found, f"Combinations of coefficients{errors}:")
+            yield Output.of_printed("estimate", fit.estimate(*self.estimate, level=level))
         if self.anova or self.anova_type:
-            kind = anova_type(self.anova_type or 1)
-            of = "deviance" if by_likelihood(fit.record) else "variance"
-            caption = f"{ANOVA_NAMES[kind]} analysis of {of}{errors}:"
-            yield Output.of_table("anova", fit.anova(kind), caption)
+            yield Output.of_printed("anova", fit.anova(self.anova_type or 1))
         if self.drop1:
-            yield Output.of_table("drop1", fit.drop1(), f"Dropping one term{errors}:")
+            yield Output.of_printed("drop1", fit.drop1())
         if self.add1:
-            yield Output.of_table("add1", fit.add1(self.add1), f"Adding one term{errors}:")
+            yield Output.of_printed("add1", fit.add1(self.add1))
         if self.blocks or self.block:
-            blocks = fit.blocks(
-                [split_terms(block) for block in self.block] if self.block else None
-            )
-            shown = blocks.select("block", "^.*r_squared$", *_of_the_test(blocks))
-            yield Output({"blocks": blocks}, [TableView(shown, f"Block-wise entry{errors}:")])
+            blocks = [split_terms(block) for block in self.block] if self.block else None
+            yield Output.of_printed("blocks", fit.blocks(blocks))
         if self.compare:
             fits = [fit, *map(fit.update, self.compare)]
-            both = lp.compare(*fits, criterion=self.criterion)
-            shown = ["formula", "df_residual", family.deviance_name, family.compared[-1]]
-            shown += ["aic", "bic", *_of_the_test(both)]
-            yield Output(
-                {"compare": both},
-                [
-                    TableView(both[shown], f"Models compared{errors}:"),
-                    TableView(
-                        both["formula", self.criterion or "aic", "delta", "weight"],
-                        "Their Akaike weights:",
-                    ),
-                ],
-            )
+            yield Output.of_printed("compare", lp.compare(*fits, criterion=self.criterion))
             if self.average or self.criterion:
                 average = lp.average(fits, criterion=self.criterion)
                 yield Output.of_result_object("average", average, called=["coefficients"])
         elif self.average or self.criterion:
             raise OptionError("--average needs other models: give each with --compare.")
         if self.vif:
-            yield Output.of_table("vif", fit.vif(), "Variance inflation:")
+            yield Output.of_printed("vif", fit.vif())
         if self.influence is not None:
-            rows = fit.influence(self.influence)
-            yield Output.of_table("influence", rows, "The most influential rows:")
+            yield Output.of_printed("influence", fit.influence(self.influence))
         if self.breusch_pagan:
             yield Output.of_result("breusch_pagan", fit.breusch_pagan().record)
         if self.durbin_watson:
@@ -186,15 +160,6 @@ class Extras:
             yield Output.of_table("model_matrix", fit.model_matrix(), "Model matrix:")
         if self.check:
             yield check_section(fit)
-
-
-def _of_the_test(frame: pl.DataFrame) -> list[str]:
-    return ["df", "f" if "f" in frame.columns else "chi_sq", "p"]
-
-
-def _tests(key: str, frame: pl.DataFrame, caption: str) -> Output:
-    note = "NA: the data cannot identify it, or its error." if frame["p"].has_nulls() else ""
-    return Output({key: frame}, [TableView(frame, caption, "NA"), paragraph(note)])
 
 
 def equation_section(

@@ -16,6 +16,7 @@ import lmpick as lp
 from lmpick.errors import OptionError
 from lmpick.results.wrapper import Wrapper
 from lmpick.show.document import Element, TableView
+from lmpick.show.printed import whole_view
 from lmpick.show.text import render_text
 from lmpick.show.views import view
 
@@ -45,9 +46,16 @@ class Output:
         public = next(kind for kind in type(result).__mro__ if kind.__name__ in lp.__all__)
         names = [name for name, member in vars(public).items() if isinstance(member, property)]
         values = {name: getattr(result, name) for name in names if name not in skipped}
+        if isinstance(result, pl.DataFrame):
+            values = {"table": result, **values}
         return Output(
             {key: values | {name: getattr(result, name)() for name in called}}, view(result.record)
         )
+
+    @staticmethod
+    def of_printed(key: str, frame: Any) -> "Output":
+        """A table that has its own caption. Here it prints every row."""
+        return Output({key: frame}, whole_view(frame.record))
 
     @staticmethod
     def of_result(key: str, result: object) -> "Output":

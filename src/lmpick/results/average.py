@@ -6,11 +6,14 @@ from lmpick.model.predict import Request
 from lmpick.passes.binding import open_new
 from lmpick.resampling.averaging import AveragedModels
 from lmpick.results.fit_predictions import like_input
-from lmpick.results.wrapper import Wrapper
+from lmpick.results.frames import printed
+from lmpick.results.paper import Tabled
+from lmpick.results.wrapper import Drawn
+from lmpick.show.printed import PrintedTable
 from lmpick.tables import Frame
 
 
-class Average(Wrapper[AveragedModels]):
+class Average(Drawn[AveragedModels], Tabled[AveragedModels]):
     """The result of `Selection.average` or `lp.average`."""
 
     @property
@@ -21,7 +24,7 @@ class Average(Wrapper[AveragedModels]):
     @property
     def models(self) -> Frame:
         """`terms, size, delta, weight`: each model's distance from the best, and its weight."""
-        return self._deliver(self.record.models)
+        return printed(PrintedTable(self.record.models, "The models averaged"), self._pandas)
 
     @property
     def weights(self) -> Frame:
@@ -48,7 +51,9 @@ class Average(Wrapper[AveragedModels]):
             >>> sel.average().coefficients()["term"][1]
             'displ'
         """
-        return self._deliver(self.record.coefficients(level))
+        frame = self.record.coefficients(level)
+        caption = f"Averaged coefficients, with {100 * level:g}% intervals"
+        return printed(PrintedTable(frame, caption), self._pandas)
 
     def predict(self, data: Any, *, unseen: str = "error", scale: str = "model") -> Frame:
         """The weighted mean of the models' predictions, such as their probabilities.

@@ -1,7 +1,5 @@
 """The wrappers of `describe` and `correlations`."""
 
-import polars as pl
-
 from lmpick.explore.correlation import PairCorrelations
 from lmpick.explore.description import ColumnSummaries
 from lmpick.results.frames import PolarsResult, ResultFrame
@@ -73,11 +71,6 @@ class Description(Drawn[ColumnSummaries]):
 
 class Correlations(ResultFrame[PairCorrelations]):
     """The frame that `lp.correlations` gives."""
-
-    @property
-    def table(self) -> pl.DataFrame:
-        """The correlations, as a plain polars frame."""
-        return self.record.table
 
     @property
     def target(self) -> str | None:

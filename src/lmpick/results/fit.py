@@ -8,7 +8,7 @@ import numpy as np
 
 from lmpick.diagnostics.quantiles import residual_quantiles
 from lmpick.files import PathLike
-from lmpick.inference.coefficients import coefficient_table
+from lmpick.inference.coefficients import coefficient_table, ratio_name
 from lmpick.model import saved, tables
 from lmpick.model.covariance import with_covariance
 from lmpick.model.families import Statistics
@@ -17,10 +17,12 @@ from lmpick.results.fit_diagnostics import FitDiagnostics
 from lmpick.results.fit_groups import FitGroups
 from lmpick.results.fit_predictions import FitPredictions
 from lmpick.results.fit_tests import FitTests
+from lmpick.results.paper import PaperTable
 from lmpick.results.wrapper import Wrapper
 from lmpick.show.document import Element, paragraph
 from lmpick.show.equation import equation
 from lmpick.show.html import render_html
+from lmpick.show.paper.models import TableOptions, model_layout
 from lmpick.show.text import render_text
 from lmpick.show.views import view
 from lmpick.show.views.model import SEARCHED, Printout
@@ -180,7 +182,25 @@ class Fit(FitPredictions, FitTests, FitGroups, FitDiagnostics):
         """
         model = with_covariance(self.record, robust)
         options = {"standardised": standardised, "exponentiate": exponentiate}
-        return self._tested(coefficient_table(model, level, intervals=intervals, **options))
+        frame = coefficient_table(model, level, intervals=intervals, **options)
+        what = "standardised " * standardised
+        what += f"{ratio_name(model)}s" if exponentiate else "coefficients"
+        kind = "profile " * (intervals == "profile")
+        caption = f"{what.capitalize()} and their {100 * level:g}% {kind}intervals"
+        return self._tested(frame, caption, model)
+
+    def table(self) -> PaperTable:
+        """This model alone, as `lp.table` sets it for a paper.
+
+        Returns:
+            A table to print, with `.to_markdown()`, `.to_latex()` and `.to_html()`.
+
+        Examples:
+            >>> lp.fit("hwy ~ displ", "examples/mpg.csv").table().to_frame().row(2)
+            ('displ', '-3.531***')
+        """
+        layout = model_layout([self.record], None, None, TableOptions())
+        return PaperTable(layout, self._pandas)
 
     def vcov(self, robust: str | None = None) -> Frame:
         """The covariance of the estimates.

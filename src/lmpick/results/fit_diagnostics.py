@@ -12,7 +12,9 @@ from lmpick.diagnostics.serial import SerialTest, durbin_watson
 from lmpick.diagnostics.variance import ChiSquaredTest, VarianceTests, breusch_pagan
 from lmpick.results.box_cox import BoxCox
 from lmpick.results.fit_base import FitBase
+from lmpick.results.frames import printed
 from lmpick.results.wrapper import Wrapper
+from lmpick.show.printed import PrintedTable
 from lmpick.tables import Frame, defined
 
 
@@ -89,7 +91,8 @@ class FitDiagnostics(FitBase):
         frame = influence.influence(self.record, top)
         rows = frame["row"].to_numpy()
         labels = self.record.data("influence").rows.labels(rows).alias("label")
-        return self._by_row(frame.select(labels, pl.exclude("row")), rows)
+        caption = "The influence of each row" if top is None else "The most influential rows"
+        return self._by_row(frame.select(labels, pl.exclude("row")), rows, caption)
 
     def vif(self) -> Frame:
         """Variance inflation by term.
@@ -102,7 +105,8 @@ class FitDiagnostics(FitBase):
             >>> fit.vif()["df"].to_list()
             [1, 2]
         """
-        return self._deliver(collinearity.vif(self.record))
+        table = PrintedTable(collinearity.vif(self.record), "Variance inflation")
+        return printed(table, self._pandas)
 
     def breusch_pagan(self) -> BreuschPagan:
         """The test for unequal variance, in its studentized and its original form.

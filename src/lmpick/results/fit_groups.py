@@ -8,25 +8,11 @@ from lmpick.inference.means import MarginalMeans, marginal_means, marginal_slope
 from lmpick.inference.pairs import PairedMeans, paired_means
 from lmpick.results.fit_base import FitBase
 from lmpick.results.frames import PolarsResult, ResultFrame
-from lmpick.results.paper import PaperTable
-from lmpick.show.views.inference import groups_layout
 from lmpick.tables import Frame
 
 
 class GroupEstimates(ResultFrame[MarginalMeans | PairedMeans]):
     """The frame that `means`, `pairs` and `slopes` give."""
-
-    def table(self) -> PaperTable:
-        """These estimates and their notes, for a paper.
-
-        Returns:
-            A table to print, with `.to_markdown()`, `.to_latex()` and `.to_html()`.
-
-        Examples:
-            >>> lp.fit("hwy ~ drv", "examples/mpg.csv").means("drv").table().to_frame().row(0)[:2]
-            ('4', '19.17')
-        """
-        return PaperTable(groups_layout(self.record), self._pandas)
 
 
 class PolarsGroupEstimates(GroupEstimates, PolarsResult):  # type: ignore[misc]

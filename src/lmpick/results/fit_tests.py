@@ -2,12 +2,16 @@
 
 from collections.abc import Iterable
 
+from lmpick.errors import listing
 from lmpick.inference import partial
 from lmpick.inference.hypotheses import estimates_of, test_table
 from lmpick.model import anova
 from lmpick.model.anova import Blocks
 from lmpick.results.fit_base import FitBase
 from lmpick.tables import Frame
+
+ANOVA_NAMES = {1: "Sequential", 2: "Type II", 3: "Type III"}
+OF_BLOCKS = ("block", "r_squared", "adj_r_squared", "delta_r_squared", "df", "f", "chi_sq", "p")
 
 
 class FitTests(FitBase):
@@ -30,7 +34,9 @@ class FitTests(FitBase):
             >>> round(fit.test("drvf = drvr")["p"][0], 2)
             0.6
         """
-        return self._tested(test_table(self.record, hypotheses))
+        return self._tested(
+            test_table(self.record, hypotheses), f"Test of {listing(hypotheses, 10)}"
+        )
 
     def estimate(self, *combinations: str, level: float = 0.95) -> Frame:
         """Linear combinations of the coefficients, with t tests and intervals.
@@ -47,7 +53,10 @@ class FitTests(FitBase):
             >>> fit.estimate("drvr - drvf")["estimate"].round(2).to_list()
             [0.47]
         """
-        return self._tested(estimates_of(self.record, combinations, level))
+        found = estimates_of(self.record, combinations, level)
+        return self._tested(
+            found, f"Combinations of coefficients and their {100 * level:g}% intervals"
+        )
 
     def anova(self, type: int | str = 1) -> Frame:
         """The analysis of variance, with effect sizes.
@@ -66,7 +75,11 @@ class FitTests(FitBase):
             >>> fit.anova(type=2)["term"].to_list()
             ['displ', 'drv', 'Residuals']
         """
-        return self._tested(partial.anova(self.record, type))
+        frame = partial.anova(self.record, type)
+        of = "variance" if "sum_sq" in frame.columns else "deviance"
+        return self._tested(
+            frame, f"{ANOVA_NAMES[partial.anova_type(type)]} analysis of {of}", null=""
+        )
 
     def drop1(self) -> Frame:
         """The test of dropping each term that no other term needs.
@@ -80,7 +93,7 @@ class FitTests(FitBase):
             >>> fit.drop1()["df"].to_list()
             [None, 1, 2]
         """
-        return self._tested(anova.deletions(self.record))
+        return self._tested(anova.deletions(self.record), "Dropping one term", null="")
 
     def add1(self, scope: str | Iterable[str] | None = None) -> Frame:
         """The test of adding each term, on the rows that are complete for all of them.
@@ -96,7 +109,7 @@ class FitTests(FitBase):
             >>> fit.add1(["year", "cyl"])["term"].to_list()
             ['<none>', 'year', 'cyl']
         """
-        return self._tested(anova.additions(self.record, scope))
+        return self._tested(anova.additions(self.record, scope), "Adding one term", null="")
 
     def blocks(self, blocks: Blocks | None = None) -> Frame:
         """Enter blocks of terms in turn, and test the change in R².
@@ -113,4 +126,5 @@ class FitTests(FitBase):
             >>> fit.blocks()["r_squared"].round(2).to_list()
             [0.0, 0.59, 0.74]
         """
-        return self._tested(anova.blockwise(self.record, blocks))
+        frame = anova.blockwise(self.record, blocks)
+        return self._tested(frame, "Block-wise entry", null="", columns=OF_BLOCKS)

@@ -3,17 +3,18 @@
 Such a result has a public class, and under it one for each library, as `PolarsValidation`.
 """
 
-from html import escape
 from importlib import import_module
 from typing import Any, ClassVar, Self
 
 import polars as pl
 
+from lmpick.results.paper import Tabled
 from lmpick.results.wrapper import Drawn, Record
+from lmpick.show.printed import PrintedTable
 from lmpick.tables import Frame, deliver
 
 
-class ResultFrame(Drawn[Record]):
+class ResultFrame(Drawn[Record], Tabled[Record]):
     _plain: ClassVar[Any]  # the library's own class
 
     def __new__(cls, *arguments: Any, **keywords: Any) -> Any:
@@ -21,10 +22,10 @@ class ResultFrame(Drawn[Record]):
         return cls._plain(*arguments, **keywords)
 
     @classmethod
-    def of(cls, frame: pl.DataFrame, record: Record, pandas: bool) -> Self:
+    def of(cls, frame: pl.DataFrame, record: Record, pandas: bool, index: Any = None) -> Self:
         home = import_module("lmpick.results.pandas_frames" if pandas else cls.__module__)
         kind = getattr(home, ("Pandas" if pandas else "Polars") + cls.__name__)
-        result: Self = kind.holding(deliver(frame, pandas), record, pandas)
+        result: Self = kind.holding(deliver(frame, pandas, index), record, pandas)
         return result
 
     @classmethod
@@ -45,23 +46,30 @@ class PolarsResult(pl.DataFrame):
     _plain: ClassVar[Any] = pl.DataFrame
 
 
-class NotedFrame(ResultFrame[str]):
-    """A table that prints as it would, and then a warning."""
+class PrintedFrame(ResultFrame[PrintedTable]):
+    """A table that prints with its caption and notes, unless it has been changed in place."""
 
     @property
     def plot(self) -> Any:
         return self._plain(self).plot
 
     def __repr__(self) -> str:
-        return f"{self._plain(self)!r}\n{self.record}"
+        return super().__repr__() if self._unchanged() else repr(self._plain(self))
 
     def _repr_html_(self) -> str:
-        return f"{self._plain(self)._repr_html_()}<p>{escape(self.record)}</p>"
+        return super()._repr_html_() if self._unchanged() else self._plain(self)._repr_html_()
+
+    def _unchanged(self) -> bool:
+        frame = self._plain(self)
+        index = frame.index if self._pandas else None
+        return len(frame) == len(self.record.frame) and bool(
+            frame.equals(self._deliver(self.record.frame, index))
+        )
 
 
-class PolarsNotedFrame(NotedFrame, PolarsResult):  # type: ignore[misc]
+class PolarsPrintedFrame(PrintedFrame, PolarsResult):  # type: ignore[misc]
     pass
 
 
-def noted(frame: pl.DataFrame, note: str, pandas: bool) -> Frame:
-    return NotedFrame.of(frame, note, pandas) if note else deliver(frame, pandas)
+def printed(table: PrintedTable, pandas: bool, index: Any = None) -> Frame:
+    return PrintedFrame.of(table.frame, table, pandas, index)

@@ -1,11 +1,14 @@
 """The wrapper of intervals that allow for the search."""
 
 from lmpick.resampling.inference import ValidIntervals
+from lmpick.results.frames import printed
+from lmpick.results.paper import Tabled
 from lmpick.results.wrapper import Drawn
+from lmpick.show.printed import PrintedTable
 from lmpick.tables import Frame
 
 
-class Inference(Drawn[ValidIntervals]):
+class Inference(Drawn[ValidIntervals], Tabled[ValidIntervals]):
     """The result of `Selection.infer`.
 
     The target of its intervals is the best linear fit by the chosen terms, or with the method
@@ -102,7 +105,9 @@ class Inference(Drawn[ValidIntervals]):
             >>> sel.infer().coefficients()["term"][1]
             'displ'
         """
-        return self._deliver(self.record.coefficients(self.level if level is None else level))
+        level = self.level if level is None else level
+        caption = f"Coefficients, with {100 * level:g}% intervals that allow for the search"
+        return printed(PrintedTable(self.record.coefficients(level), caption), self._pandas)
 
     def tests(self) -> Frame:
         """The joint test of each term that no other chosen term contains.
@@ -115,4 +120,5 @@ class Inference(Drawn[ValidIntervals]):
             >>> sel.infer().tests().row(1)[:2]
             ('drv', 2)
         """
-        return self._deliver(self.record.tests)
+        caption = "Tests of whole terms that allow for the search"
+        return printed(PrintedTable(self.record.tests, caption), self._pandas)

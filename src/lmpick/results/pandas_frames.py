@@ -6,7 +6,7 @@ import pandas as pd
 
 from lmpick.results.exploring import Correlations
 from lmpick.results.fit_groups import GroupEstimates
-from lmpick.results.frames import NotedFrame
+from lmpick.results.frames import PrintedFrame
 from lmpick.results.validation import Validation
 
 
@@ -22,7 +22,7 @@ class PandasGroupEstimates(GroupEstimates, PandasResult):
     pass
 
 
-class PandasNotedFrame(NotedFrame, PandasResult):
+class PandasPrintedFrame(PrintedFrame, PandasResult):
     pass
 
 

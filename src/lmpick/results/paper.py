@@ -1,6 +1,6 @@
 """The wrapper of a table for a paper."""
 
-from lmpick.results.wrapper import Wrapper
+from lmpick.results.wrapper import Record, Wrapper
 from lmpick.show.paper.cells import PaperLayout, frame_of
 from lmpick.show.paper.formats import as_latex, as_markdown, as_word_html
 from lmpick.tables import Frame
@@ -50,3 +50,19 @@ class PaperTable(Wrapper[PaperLayout]):
 
     def _repr_html_(self) -> str:
         return self.to_html()
+
+
+class Tabled(Wrapper[Record]):
+    def table(self) -> PaperTable:
+        """This result and its notes, for a paper.
+
+        Returns:
+            A table to print, with `.to_markdown()`, `.to_latex()` and `.to_html()`.
+
+        Examples:
+            >>> lp.fit("hwy ~ drv", "examples/mpg.csv").means("drv").table().to_frame().row(0)[:2]
+            ('4', '19.17')
+        """
+        from lmpick.show.paper.results import result_layout  # which loads the resampling
+
+        return PaperTable(result_layout(self.record), self._pandas)

@@ -3,23 +3,29 @@
 from collections.abc import Callable
 from typing import Any
 
+import polars as pl
+
 from lmpick.model.penalised import PenalisedModel, refuse
 from lmpick.model.record import Model
 from lmpick.results.fit import Fit, FitSummary
+from lmpick.results.frames import PrintedFrame, printed
+from lmpick.results.paper import PaperTable
+from lmpick.show.printed import PrintedTable
+from lmpick.show.views.model_penalised import SHRUNK
 from lmpick.tables import Frame
 
 OFFERED = {
     *("predict", "predict_batches", "fitted", "residuals", "equation", "save", "plot"),
-    *("gaps", "model_matrix", "summary", "coefficients"),
+    *("gaps", "model_matrix", "summary", "coefficients", "table"),
 }
 
 
 class PenalisedFit(Fit):
     """A model from the lasso, ridge regression, the elastic net or the blend."""
 
-    def summary(self, level: float = 0.95, robust: str | None = None) -> FitSummary:
-        if robust is not None:
-            refuse("robust")
+    def summary(self, level: float = 0.95, robust: str | None = None, **options: Any) -> FitSummary:
+        for name in (name for name, value in (options | {"robust": robust}).items() if value):
+            refuse(name)
         return FitSummary(self.record)  # type: ignore[arg-type]
 
     def coefficients(self, level: float = 0.95, robust: str | None = None, **options: Any) -> Frame:
@@ -28,7 +34,15 @@ class PenalisedFit(Fit):
         for name in (name for name, value in (options | {"robust": robust}).items() if value):
             refuse(name)
         found = self.record.coefficients(level)
-        return self._deliver(found.with_columns(found["estimate"].exp()) if ratios else found)
+        found = found.with_columns(found["estimate"].exp()) if ratios else found
+        caption = f"{self.record.family.ratio.capitalize()}s" if ratios else "Coefficients"
+        return printed(PrintedTable(found, caption, [SHRUNK]), self._pandas)
+
+    def table(self) -> PaperTable:
+        """The coefficients that are not zero."""
+        found = self.record.coefficients(0.95).filter(pl.col("estimate") != 0)
+        table = PrintedTable(found, "Coefficients that are not zero", [SHRUNK])
+        return PrintedFrame.of(found, table, self._pandas).table()
 
 
 def _refusal(name: str) -> Callable[..., Any]:

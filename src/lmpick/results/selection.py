@@ -11,7 +11,9 @@ from lmpick.resampling.inference import infer
 from lmpick.resampling.stability import stability
 from lmpick.results.average import Average
 from lmpick.results.fit import Fit
+from lmpick.results.frames import printed
 from lmpick.results.inference import Inference
+from lmpick.results.paper import PaperTable
 from lmpick.results.penalised import fit_of
 from lmpick.results.validation import Stability, Validation
 from lmpick.results.wrapper import Drawn
@@ -19,6 +21,7 @@ from lmpick.selection import tables
 from lmpick.selection.penalised.result import PenalisedResult
 from lmpick.selection.result import SearchResult
 from lmpick.selection.subsets import SubsetResult
+from lmpick.show.printed import PrintedTable
 from lmpick.tables import Frame
 from lmpick.validation.grouping import ColumnOption
 from lmpick.validation.held_out import ValidationOptions
@@ -77,7 +80,8 @@ class Selection(Drawn[SearchResult]):
         The columns are `terms, size, rss, r_squared, adj_r_squared, cp, aic, bic, aicc, ebic,
         score`.
         """
-        return self._deliver(tables.models(self._subsets("models")))
+        frame = tables.models(self._subsets("models"))
+        return printed(PrintedTable(frame, "The models kept"), self._pandas)
 
     @property
     def path(self) -> Frame:
@@ -89,7 +93,9 @@ class Selection(Drawn[SearchResult]):
         """
         if isinstance(self.record, PenalisedResult):
             return self._deliver(self.record.path)
-        return self._deliver(tables.path(self._subsets("path")))
+        frame = tables.path(self._subsets("path"))
+        shown = [name for name in frame.columns if name != "terms"]
+        return printed(PrintedTable(frame, "Moves", null="", columns=shown), self._pandas)
 
     @cached_property
     def fit(self) -> Fit:
@@ -124,6 +130,18 @@ class Selection(Drawn[SearchResult]):
             2
         """
         return self.fit.predict(data, level, **options)
+
+    def table(self) -> PaperTable:
+        """The chosen model, for a paper. `models.table()` gives its rivals.
+
+        Returns:
+            A table to print, with `.to_markdown()`, `.to_latex()` and `.to_html()`.
+
+        Examples:
+            >>> lp.select("hwy ~ displ", "examples/mpg.csv").table().to_frame().row(2)
+            ('displ', '-3.531')
+        """
+        return self.fit.table()
 
     def save(self, path: PathLike) -> None:
         """Write the chosen model, as `Fit.save` does.
@@ -165,7 +183,8 @@ class Selection(Drawn[SearchResult]):
             >>> sel.candidates(1)["term"].to_list()
             ['displ', 'drv', 'year']
         """
-        return self._deliver(tables.candidates(self._subsets("candidates"), step))
+        frame = tables.candidates(self._subsets("candidates"), step)
+        return printed(PrintedTable(frame, f"The rivals at move {step}", null=""), self._pandas)
 
     def at(self, size: int) -> Fit:
         """The model of one size: the best one, or the one that the greedy search passes.

@@ -1,9 +1,8 @@
 """The wrappers of a search repeated on folds and on resamples."""
 
-import polars as pl
-
 from lmpick.resampling.stability import Resamples
 from lmpick.results.frames import PolarsResult, ResultFrame
+from lmpick.results.paper import Tabled
 from lmpick.results.wrapper import Drawn
 from lmpick.show.views.validation import correlation_note
 from lmpick.tables import Frame
@@ -12,11 +11,6 @@ from lmpick.validation.held_out import HeldOut
 
 class Validation(ResultFrame[HeldOut]):
     """The frame that `validate` gives: how well each model predicts held-out rows."""
-
-    @property
-    def table(self) -> pl.DataFrame:
-        """The errors, as a plain polars frame."""
-        return self.record.table
 
     @property
     def folds(self) -> int:
@@ -125,7 +119,7 @@ class PolarsValidation(Validation, PolarsResult):  # type: ignore[misc]
     pass
 
 
-class Stability(Drawn[Resamples]):
+class Stability(Drawn[Resamples], Tabled[Resamples]):
     """The result of `Selection.stability`."""
 
     @property

@@ -1,12 +1,44 @@
 """A table whose every cell is already text."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import polars as pl
 
 from lmpick.show.document import Element, TableView, cells, paragraph
 from lmpick.show.views.base import view
+
+TITLES = {
+    **{name: name.capitalize() for name in ("term", "estimate", "contrast", "model", "formula")},
+    **{name: name.capitalize() for name in ("block", "deviance", "weight", "measure", "size")},
+    **{name: name.capitalize() for name in ("apparent", "held out", "predictor", "terms", "full")},
+    **{name: name.capitalize() for name in ("chosen", "frequency", "median", "conditional")},
+    **{name: name.capitalize() for name in ("label", "fitted", "residual", "leverage")},
+    **{name: name.upper() for name in ("f", "aic", "bic", "ebic", "rss", "gvif", "dffits")},
+    "std_error": "SE",
+    "conf_low": "Lower limit",
+    "conf_high": "Upper limit",
+    "lower": "2.5%",
+    "upper": "97.5%",
+    "df_residual": "Residual df",
+    "sum_sq": "Sum of squares",
+    "mean_sq": "Mean square",
+    "partial_eta_squared": "Partial η²",
+    "chi_sq": "χ²",
+    "r_squared": "R²",
+    "adj_r_squared": "Adjusted R²",
+    "delta_r_squared": "ΔR²",
+    "delta": "Δ",
+    "extract_aic": "AIC",
+    "aicc": "AICc",
+    "cp": "Cp",
+    "gvif_scaled": "Scaled GVIF",
+    "std_residual": "Standardised",
+    "student_residual": "Studentised",
+    "cooks_distance": "Cook's distance",
+    "rmsd_ratio": "RMSD ratio",
+    "relative_conditional_bias": "Relative bias",
+}
 
 
 @dataclass(frozen=True)
@@ -31,14 +63,16 @@ def figure(text: str, mark: str = "") -> PaperCell:
     return PaperCell(text, mark, numeric=True)
 
 
-def layout_of(frame: pl.DataFrame, titles: Mapping[str, str], notes: Iterable[str]) -> PaperLayout:
-    """A table of results, with its numbers as they print."""
+def tabulated(table: TableView, notes: Iterable[str]) -> PaperLayout:
+    """A table of results, with its numbers as they print. Its caption is the first note."""
     columns = [
-        [PaperCell(text, numeric=column.dtype.is_numeric()) for text in cells(column, "NA")]
-        for column in frame
+        [PaperCell(text, numeric=table.is_numeric(column)) for text in cells(column, table.null)]
+        for column in table.frame
     ]
-    header = tuple(PaperCell(titles.get(name, name)) for name in frame.columns)
-    return PaperLayout(header, (tuple(zip(*columns, strict=True)),), tuple(filter(None, notes)))
+    header = tuple(PaperCell(TITLES.get(name, name)) for name in table.frame.columns)
+    caption = table.caption and f"{table.caption.removesuffix(':')}."
+    rows = tuple(zip(*columns, strict=True))
+    return PaperLayout(header, (rows,), tuple(filter(None, [caption, *notes])))
 
 
 def frame_of(layout: PaperLayout, aligned: bool = False) -> pl.DataFrame:

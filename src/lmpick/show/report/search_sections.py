@@ -16,7 +16,7 @@ from lmpick.show.report.page import Content, Omitted, Section
 from lmpick.show.views import view
 from lmpick.show.views.selection import (
     constraints,
-    estimates,
+    estimates_view,
     ignored_errors,
     moves,
     rivals,
@@ -103,4 +103,4 @@ def _intervals(found: Repeats) -> Iterator[Content]:
                 "picture of intervals", lambda: resampling.inference(valid, standardised=True)
             )
     if not found.regained:  # the two columns would be of different rows
-        yield estimates(choice)
+        yield from estimates_view(choice)

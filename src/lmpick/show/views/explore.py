@@ -18,18 +18,22 @@ PREDICTORS_SHOWN, PAIRS_SHOWN = 40, 15
 LIMITS = ("conf_low", "conf_high")
 
 
+def column_tables(description: ColumnSummaries) -> list[TableView]:
+    tables = [
+        TableView(_numbers(description.numeric), "Numbers:", figures=(*CENTRES, "sd")),
+        TableView(_dates(description.dates), "Dates:"),
+        TableView(_levels(description.categorical), "Levels:"),
+    ]
+    return [table for table in tables if len(table.frame)]
+
+
 @view.register
 def description_view(description: ColumnSummaries) -> list[Element]:
     numeric, levelled, dates = description.numeric, description.categorical, description.dates
     rows, weights = description.n_rows, description.dataset.options.weights
     width = len(numeric) + len(levelled) + len(dates)
     complete = "all" if description.n_complete == rows else f"{description.n_complete:,}"
-    tables = [
-        TableView(_numbers(numeric), "Numbers:", figures=(*CENTRES, "sd")),
-        TableView(_dates(dates), "Dates:"),
-        TableView(_levels(levelled), "Levels:"),
-        TableView(description.gaps, "Missing values, and the rows regained without each column:"),
-    ]
+    gaps = TableView(description.gaps, "Missing values, and the rows regained without each column:")
     named = {
         "The same in every row that has a value": (
             (
@@ -57,7 +61,7 @@ def description_view(description: ColumnSummaries) -> list[Element]:
         *(
             paper_view(description_layout(description))
             if description.by is not None
-            else (table for table in tables if len(table.frame))
+            else [*column_tables(description), *[gaps] * bool(len(gaps.frame))]
         ),
         paragraph(
             *(f"{what}: {listing(names, 10)}." for what, names in named.items() if names),

@@ -1,7 +1,5 @@
 """Views of marginal means, slopes and pairs."""
 
-import polars as pl
-
 from lmpick.design.functions import arguments
 from lmpick.errors import listing
 from lmpick.formula.syntax import Call, Name, names_in, spell
@@ -9,7 +7,6 @@ from lmpick.inference.means import MarginalMeans
 from lmpick.inference.pairs import PairedMeans
 from lmpick.inference.reference import ReferenceGrid
 from lmpick.show.document import Element, TableView, paragraph
-from lmpick.show.paper.cells import PaperLayout, layout_of
 from lmpick.show.views.base import view
 from lmpick.show.views.model import SEARCHED
 
@@ -20,22 +17,11 @@ METHODS = {
     "sidak": "p-values and intervals are adjusted by Sidak's method",
     "none": "p-values and intervals are not adjusted for the number of pairs",
 }
-TITLES = {
-    "contrast": "Contrast",
-    "estimate": "Estimate",
-    "std_error": "SE",
-    "conf_low": "Lower limit",
-    "conf_high": "Upper limit",
-}
 
 
 @view.register
 def _(found: MarginalMeans | PairedMeans) -> list[Element]:
     return [TableView(_shown(found), f"{_caption(found)}:", "NA"), paragraph(*_notes(found))]
-
-
-def groups_layout(found: MarginalMeans | PairedMeans) -> PaperLayout:
-    return layout_of(_shown(found), TITLES, [f"{_caption(found)}.", *_notes(found)])
 
 
 def _shown(found: MarginalMeans | PairedMeans) -> pl.DataFrame:

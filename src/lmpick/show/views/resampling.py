@@ -46,14 +46,14 @@ def _infinite_note(where: str, names: list[str], values: Floats, family: Family)
     )
 
 
-def _percent(*columns: str) -> list[pl.Expr]:
+def percent(*columns: str) -> list[pl.Expr]:
     return [
         pl.col(name).map_elements(lambda share: f"{share:.1%}", return_dtype=pl.String)
         for name in columns
     ]
 
 
-def _draws(stability: Resamples) -> list[str]:
+def draws(stability: Resamples) -> list[str]:
     size, notes = counted(stability.subsample_rows, "row"), []
     if stability.subsample_clusters is not None:
         size = f"{counted(stability.subsample_clusters, 'cluster')} (about {size})"
@@ -70,6 +70,9 @@ def _draws(stability: Resamples) -> list[str]:
         f"Stability: the search repeated on {stability.count:,} subsamples of {size}, and on as "
         "many bootstrap samples.",
         *notes,
+        f"The time limit allowed no more of the {stability.requested:,} asked for."
+        * (stability.count < stability.requested),
+        unproven_note(stability.unproven, 2 * stability.count),
     ]
 
 
@@ -93,64 +96,61 @@ def _optimism(stability: Resamples) -> Iterator[str]:
 def _(stability: Resamples) -> list[Element]:
     inclusion = stability.inclusion.filter(pl.col("chosen") | (pl.int_range(pl.len()) < MOST_TERMS))
     hidden = len(stability.inclusion) - len(inclusion)
-    models, pairs = stability.models, stability.pairs
-    own = models.filter("chosen")["frequency"].sum()
-    coefficients = stability.coefficients.filter(
-        (pl.col("chosen") != 0) | (pl.col("frequency") >= 0.5)
-    )
-    marks = ["chosen"] + ((["forced"]) if (inclusion["forced"].any()) else [])
-    shares = ("both", "expected", "either")
+    marks = ["chosen", *["forced"] * inclusion["forced"].any()]
+    rarer = f" ({hidden:,} rarer ones not shown)" if hidden else ""
     return [
-        paragraph(
-            *_draws(stability),
-            (
-                (f"The time limit allowed no more of the {stability.requested:,} asked for.")
-                if (stability.count < stability.requested)
-                else ""
-            ),
-            unproven_note(stability.unproven, 2 * stability.count),
-        ),
+        paragraph(*draws(stability)),
         TableView(
-            inclusion.select("term", *_percent("frequency"), *marks),
-            "How often the subsamples choose each term"
-            + ((f" ({hidden:,} rarer ones not shown)") if (hidden) else "")
-            + ":",
+            inclusion.select("term", *percent("frequency"), *marks),
+            f"How often the subsamples choose each term{rarer}:",
             figures=("frequency",),
         ),
+        *rival_choices(stability),
+        *bootstrap_view(stability),
+    ]
+
+
+def rival_choices(stability: Resamples) -> list[Element]:
+    models, pairs, shares = stability.models, stability.pairs, ("both", "expected", "either")
+    own = models.filter("chosen")["frequency"].sum()
+    return [
         TableView(
-            models.head(MOST_MODELS).select(*_percent("frequency"), "chosen", "terms"),
+            models.head(MOST_MODELS).select(*percent("frequency"), "chosen", "terms"),
             f"They chose {counted(len(models), 'different model')}, and this selection's in "
             f"{own:.1%}. The most frequent:",
             figures=("frequency",),
         ),
         TableView(
-            pairs.head(MOST_MODELS).select("term", "other", *_percent(*shares)),
+            pairs.head(MOST_MODELS).select("term", "other", *percent(*shares)),
             "Terms that stand in for each other, chosen together less often than expected:",
             figures=shares,
         )
         if len(pairs)
-        else paragraph("No two terms stand in for each other."),
+        else paragraph("No two terms clearly stand in for each other."),
+    ]
+
+
+def bootstrap_view(stability: Resamples) -> list[Element]:
+    found = stability.coefficients.filter((pl.col("chosen") != 0) | (pl.col("frequency") >= 0.5))
+    against_full = [
+        pl.Series(name, [text.format(v) if v is not None else "NA" for v in values])
+        for name, text, values in [
+            ("RMSD", "{:.2f}", found["rmsd_ratio"]),
+            ("bias", "{:+z.0%}", found["relative_conditional_bias"]),
+        ]
+        if found["full"].count()
+    ]
+    limits = pl.col("lower").alias("2.5%"), pl.col("upper").alias("97.5%")
+    return [
         TableView(
-            coefficients.select(
-                "term",
-                "chosen",
-                "median",
-                pl.col("lower").alias("2.5%"),
-                pl.col("upper").alias("97.5%"),
-                *(
-                    pl.Series(name, [text.format(v) if v is not None else "NA" for v in values])
-                    for name, text, values in [
-                        ("RMSD", "{:.2f}", coefficients["rmsd_ratio"]),
-                        ("bias", "{:+z.0%}", coefficients["relative_conditional_bias"]),
-                    ]
-                ),
-            ),
+            found.select("term", "chosen", "median", *limits, *against_full),
             "Bootstrap coefficients, 0 when not chosen, of terms chosen here or in most samples:",
             figures=("RMSD", "bias"),
         ),
         paragraph(
             "RMSD is the distance from the full model's estimate, in its standard errors; above "
-            "1, selection adds uncertainty. Bias is relative to that estimate, when chosen.",
+            "1, selection adds uncertainty. Bias is relative to that estimate, when chosen."
+            * bool(against_full),
             AVERAGED.format("a resample may lack") if stability.averaged else "",
             _scale_note(stability.family),
             *_optimism(stability),
@@ -250,7 +250,7 @@ def _(inference: ValidIntervals) -> list[Element]:
         ),
         *([TableView(tests, "Joint tests of whole terms:", "NA")] if any(tests["df"] > 1) else []),
         paragraph(
-            f"The estimates use the {counted(inference.n, 'complete row')}, and the full model's "
+            f"The estimates use {counted(inference.n, 'row')}, and the full model's "
             f"{errors} {null}."
         ),
     ]
@@ -270,22 +270,25 @@ def _aliased_note(average: AveragedModels) -> str:
     )
 
 
+def averaged_models(average: AveragedModels) -> str:
+    name = criterion_of(average.criterion).label
+    return f"The average of {counted(len(average.models), 'model')}, weighted by {name}"
+
+
 @view.register
 def _(average: AveragedModels) -> list[Element]:
-    models, name = average.models, criterion_of(average.criterion).label
+    models = average.models
     shown = models.head(2 * MOST_MODELS)
     deltas = pl.Series("delta", [f"{delta:.2f}" for delta in shown["delta"]])
     first = f" (the first {len(shown)} shown)" if len(shown) < len(models) else ""
     return [
         TableView(
-            shown.select(*_percent("weight"), deltas, "size", "terms"),
-            f"The average of {counted(len(models), 'model')}, weighted by {name}{first}:",
+            shown.select(*percent("weight"), deltas, "size", "terms"),
+            f"{averaged_models(average)}{first}:",
             figures=("weight", "delta"),
         ),
         TableView(
-            average.coefficients(0.95)
-            .filter(pl.col("weight") > 0)
-            .with_columns(_percent("weight")),
+            average.coefficients(0.95).filter(pl.col("weight") > 0).with_columns(percent("weight")),
             "Averaged coefficients, with 95% intervals. An absent one counts as 0, except in the "
             "conditional mean:",
             "NA",

@@ -1,6 +1,7 @@
 """The view of a selection. It shows no p-value for the chosen model: the search spoiled them."""
 
 import math
+from dataclasses import replace
 
 import polars as pl
 
@@ -14,7 +15,7 @@ from lmpick.selection.remarks import remarks
 from lmpick.selection.subsets import SubsetResult
 from lmpick.show.document import Code, Element, TableView, filled, number, paragraph
 from lmpick.show.views.base import view
-from lmpick.show.views.model import method_line
+from lmpick.show.views.model import MOST_LEVELS, method_line
 from lmpick.show.views.rows import rows_used, shapes
 
 LONGEST_LISTING = 12  # terms; beyond, rivals are shown by how they differ from the choice
@@ -213,6 +214,19 @@ def estimates(selection: SubsetResult) -> TableView:
     return TableView(frame, caption, null="NA")
 
 
+def estimates_view(selection: SubsetResult) -> list[Element]:
+    """With one line for a factor of many levels."""
+    design, table = selection.model.design, estimates(selection)
+    crowded = design.many_levelled(MOST_LEVELS)
+    hidden = [column + design.formula.intercept for i in crowded for column in design.spans[i]]
+    lines = (
+        f"{design.formula.labels[i]}: {len(design.spans[i]):,} coefficients, not shown."
+        for i in crowded
+    )
+    shown = table.frame.filter(~pl.int_range(pl.len()).is_in(hidden))
+    return [replace(table, frame=shown), paragraph(*lines)]
+
+
 @view.register
 def _(selection: SubsetResult) -> list[Element]:
     greedy, model = not selection.search.method.exact, selection.model
@@ -238,7 +252,7 @@ def _(selection: SubsetResult) -> list[Element]:
         *([moves(selection)] if greedy else []),
         *([rivals(selection)] if listed else []),
         *curve(selection),
-        estimates(selection),
+        *estimates_view(selection),
         paragraph(
             "The search makes this model's R² and p-values too good. validate() gives its honest "
             "error, and infer() valid intervals (--validate, --infer)."

@@ -18,7 +18,8 @@ FLATTERED = (
 
 
 @view.register
-def _(validation: HeldOut) -> list[Element]:
+def validation_view(validation: HeldOut, advising: bool = True) -> list[Element]:
+    """Unless `advising`, it names no option of `validate`."""
     rows, family = validation.table.to_dicts(), validation.scheme.sample.family
     lines = [
         {
@@ -33,7 +34,11 @@ def _(validation: HeldOut) -> list[Element]:
     ]
     too_few = validation.procedure.searches and validation.losses[1] is None
     return [
-        paragraph(scheme_note(validation), correlation_note(validation), _units(validation)),
+        paragraph(
+            scheme_note(validation, advising),
+            correlation_note(validation, advising),
+            _units(validation),
+        ),
         TableView(pl.DataFrame(lines), figures=("held out", "std_error", "apparent")),
         paragraph(
             _calibration(rows[0], family.calibration.name),
@@ -77,7 +82,7 @@ def by_size_view(validation: HeldOut) -> list[Element]:
     ]
 
 
-def scheme_note(validation: HeldOut) -> str:
+def scheme_note(validation: HeldOut, advising: bool = True) -> str:
     """Which rows were held out."""
     split, rows = validation.scheme.split, counted(validation.tested_rows, "row")
     repeated = (
@@ -90,7 +95,7 @@ def scheme_note(validation: HeldOut) -> str:
     if validation.order is not None:
         last = f"Validation on the last {rows} by {validation.order}"
         cluster, mixed = validation.scheme.sample.options.first_cluster, ""
-        if cluster not in (None, validation.order):
+        if advising and cluster not in (None, validation.order):
             mixed = f' For the error on a new {cluster}, pass by="{cluster}" (--by).'
         if split.folds == 1:
             return f"{last}, with {repeated} on those before.{mixed}"
@@ -107,23 +112,26 @@ def scheme_note(validation: HeldOut) -> str:
     )
 
 
-def correlation_note(validation: HeldOut) -> str:
+def correlation_note(validation: HeldOut, advising: bool = True) -> str:
     """Why the future was held out, or that it perhaps should be. Empty for independent rows."""
     if (found := validation.correlation) is None:
         return ""
     date, size = found.test.order, f"(r = {found.test.correlation:.2f})"
     if date is None:
         return (
-            f"The residuals of neighbouring rows are correlated {size}, so random folds may "
-            "flatter. If the rows are in time order, name the column of times with order= "
-            "(--order); if they come in groups, name that column with by= (--by)."
+            f"The residuals of neighbouring rows are correlated {size}, so random folds may flatter."
+            + advising
+            * (
+                " If the rows are in time order, name the column of times with order= (--order); if "
+                "they come in groups, name that column with by= (--by)."
+            )
         )
     reason = f"The residuals are correlated in the order of {date} {size}"
     if validation.order is not None:
-        return (
-            f"{reason}, so the future was held out: random folds would flatter. To have them "
-            "anyway, pass order=False (--random-folds)."
-        )
+        anyway = " To have them anyway, pass order=False (--random-folds)." * advising
+        return f"{reason}, so the future was held out: random folds would flatter.{anyway}"
+    if not advising:
+        return f"{reason}, so these folds may flatter a forecast."
     once = " with repeats=1" if validation.scheme.split.repeats > 1 else ""
     gaps = f" fill its {counted(found.gaps, 'missing value')} and" if found.gaps else ""
     return (
