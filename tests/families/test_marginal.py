@@ -129,6 +129,28 @@ def test_an_average_marginal_effect_is_the_slope_of_predict(formula, family, dat
     close(fit.slopes("x", scale="response")["estimate"], [(up - down) / 2e-4])
 
 
+def test_aliased_columns_leave_an_effect_in_each_level_identified(data):
+    nested = data.with_columns(cell=pl.col("a") + pl.col("b"))
+    one, other = (
+        lp.fit(f"count ~ x + {terms}", nested, family="poisson").slopes(
+            "x", by="a", scale="response"
+        )
+        for terms in ("a / cell", "a * b")
+    )
+    close(one[ENDS], other[ENDS])
+
+
+def test_a_factors_effect_is_the_average_change_from_its_first_level(ask_r, data):
+    case = Case("event ~ x * a + a * b", "binomial", None)
+    r = ask_r(f"""m <- {case.in_r}; rows <- subset(d, b == "v")
+    at <- function(level) {{ rows$a[] <- level; x <- model.matrix(~ x * a + a * b, rows)
+      p <- plogis(drop(x %*% coef(m))); c(mean(p), colMeans(x * p * (1 - p))) }}
+    g <- unname(at("top") - at("lo")); out <- c(g[1], sqrt(g[-1] %*% vcov(m) %*% g[-1]))""")
+    found = case.fit(data).slopes("a", by="b", scale="response")
+    assert found["contrast", "b"].row(-1) == ("top - lo", "v")
+    close(found["estimate", "std_error"].row(-1), r)
+
+
 def test_under_separation_a_mean_is_at_its_limit_and_a_ratio_of_two_such_is_unknown(data):
     zeros = data.with_columns(count=pl.col("count") * (pl.col("a") == "mid"))
     fit = lp.fit("count ~ a + x", zeros, family="poisson")

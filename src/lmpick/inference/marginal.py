@@ -34,19 +34,18 @@ class AverageEffects:
     grid: ReferenceGrid
     values: Floats
     gradients: Floats  # the intercept's and then every column's, less its origin
+    unshifted: Floats  # the same for the columns as they are, with exact zeros
 
     def less(self, one: Ints, other: Ints) -> "AverageEffects":
-        values, gradients = self.values, self.gradients
-        return AverageEffects(
-            self.grid, values[one] - values[other], gradients[one] - gradients[other]
-        )
+        parts = self.values, self.gradients, self.unshifted
+        return AverageEffects(self.grid, *(own[one] - own[other] for own in parts))
 
     @property
     def estimates(self) -> Estimates:
         model, gradients = self.grid.model, np.nan_to_num(self.gradients)
         solution, first = model.solution, 1 - model.intercept
-        raw = gradients + gradients[:, :1] * np.append(0.0, _origin(solution, model.design))
-        known = Dependencies.of(model).estimable(raw[:, first:]) & (not wholly_separated(model))
+        known = Dependencies.of(model).estimable(np.nan_to_num(self.unshifted[:, first:]))
+        known &= not wholly_separated(model)
         whitened = gradients[:, first:][:, solution.places] @ solution.inverse
         return model.qty.linear(whitened, np.where(known, self.values, np.nan))
 
@@ -55,7 +54,8 @@ def average_effects(grid: ReferenceGrid, moved: str, step: float | None) -> Aver
     """Of `predict`'s mean on the response's scale, with each row at its prior weight.
 
     A cell of the grid has the rows at its levels. A column that `at` names, or a measurement that
-    the cells vary, is instead set to each of its values in every row.
+    the cells vary, is instead set to each of its values in every row. With nothing `moved`, it is
+    the mean itself that is averaged.
     """
     model = grid.model
     rows = model.data("An average marginal effect").rows
@@ -75,16 +75,17 @@ def average_effects(grid: ReferenceGrid, moved: str, step: float | None) -> Aver
         grid.row_levels([label for label in varied if label not in given]),
         grid.cells.drop(WEIGHT).with_columns(pl.int_range(pl.len()).alias(CELL)),
         moved,
-        grid.moving(moved),
+        grid.moving(moved) if moved else ([], []),
         step or 0.0,
         model.typical.ranges.get(moved) or 1.0,
     )
     sums = rows.total(model.design, work, "Averaging an effect")
     with np.errstate(invalid="ignore"):
         means = sums[:, 1:] / sums[:, :1]
-    return AverageEffects(
-        grid, np.where(np.isfinite(means[:, 0]), means[:, 0], np.nan), means[:, 1:]
-    )
+    values, gradients = np.where(np.isfinite(means[:, 0]), means[:, 0], np.nan), means[:, 1:]
+    unshifted = gradients + gradients[:, :1] * np.append(0.0, _origin(model.solution, model.design))
+    unshifted[np.abs(unshifted) < 1e-11 * np.abs(gradients)] = 0.0
+    return AverageEffects(grid, values, gradients, unshifted)
 
 
 def _origin(solution: Solution, design: Design) -> Floats:
@@ -150,6 +151,8 @@ class _Sums:
             )
             rows[:, self._places(terms)] += new - old
 
+        if not self.moved:
+            return np.column_stack([np.ones(count), self._mean(rows)])
         places, change = self._places(self.moving[0]), np.zeros_like(rows)
 
         def moved_by(step: float) -> Floats:

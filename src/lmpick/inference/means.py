@@ -8,9 +8,10 @@ import polars as pl
 
 from lmpick.arguments import Names, names, within
 from lmpick.arrays import Floats
+from lmpick.design.design import Design
 from lmpick.design.response import BackTransform
 from lmpick.errors import OptionError
-from lmpick.formula.syntax import spell, walk
+from lmpick.formula.syntax import Node, spell, walk
 from lmpick.inference.derivative import derivative
 from lmpick.inference.dimensions import At, lone_column, spelling
 from lmpick.inference.limits import with_limits
@@ -120,18 +121,32 @@ def _table(found: Estimates, level: float) -> pl.DataFrame:
     return found.table([""] * len(df), level).drop("term").insert_column(2, df)
 
 
+def acts_as_factor(grid: ReferenceGrid, given: str) -> bool:
+    return _measured(grid.design, given)[1] is None
+
+
+def _numeric(design: Design) -> list[Node]:
+    formula = design.formula
+    return [*(n for k, n in formula.variables.items() if k not in design.factors), *formula.offsets]
+
+
+def _measured(design: Design, given: str) -> tuple[str, Node | None]:
+    """Its spelling, and its expression unless it acts only as a factor."""
+    nodes = [*design.formula.variables.values(), *design.formula.offsets]
+    known = {c.name: k for n in nodes for k, c in columns_in(design, n).items()}
+    label = spelling(given, {k: k for k in design.formula.variables} | known, "slopes")
+    node = next((p for user in _numeric(design) for p in walk(user) if spell(p) == label), None)
+    column = None if node is None else lone_column(design, node)
+    return label, None if column is not None and has_levels(design, column) else node
+
+
 def measurement(grid: ReferenceGrid, given: str) -> str:
     """A numeric column, or an expression such as `log(x)` through which alone its column acts."""
-    design, formula = grid.design, grid.design.formula
-    variables = formula.variables
-    numeric = [n for k, n in variables.items() if k not in design.factors] + list(formula.offsets)
-    known = {c.name: k for n in variables.values() for k, c in columns_in(design, n).items()}
-    label = spelling(given, {k: k for k in variables} | known, "slopes")
-    users = [node for node in numeric if label in map(spell, walk(node))]
-    node = next((part for user in users for part in walk(user) if spell(part) == label), None)
-    column = None if node is None else lone_column(design, node)
-    if node is None or (column is not None and has_levels(design, column)):
+    design, variables = grid.design, grid.design.formula.variables
+    (label, node), numeric = _measured(design, given), _numeric(design)
+    if node is None:
         raise OptionError(f"{given} acts as a factor, so it has no slope. Use means or pairs.")
+    users, column = [n for n in numeric if label in map(spell, walk(n))], lone_column(design, node)
     inputs = columns_in(design, node)
     others = [n for n in numeric if n not in users and inputs.keys() & columns_in(design, n)]
     if column is None or others or (label in variables and design.codings[label].width > 1):

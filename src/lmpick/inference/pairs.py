@@ -1,7 +1,7 @@
 """Differences between marginal means, in emmeans' order and with its labels."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -12,10 +12,18 @@ from lmpick.design.response import BackTransform
 from lmpick.errors import OptionError, listing, suggestion
 from lmpick.inference.dimensions import At, Dimension
 from lmpick.inference.marginal import average_effects
-from lmpick.inference.means import changes, measurement, slope_rows
+from lmpick.inference.means import (
+    MarginalMeans,
+    acts_as_factor,
+    changes,
+    marginal_slopes,
+    measurement,
+    slope_rows,
+)
 from lmpick.inference.multiplicity import ADJUSTMENTS
 from lmpick.inference.reference import CELL, MOST_NUMBERS, ReferenceGrid
 from lmpick.inference.scales import undone, way_back, way_back_for_differences
+from lmpick.model.estimates import Estimates
 from lmpick.model.record import Model
 from lmpick.tables import beside
 
@@ -30,6 +38,11 @@ class PairedMeans:
     adjust: str  # as applied
     slope: str = ""  # the predictor, if its slopes are compared
     back: BackTransform | None = None  # if they are on the response's scale
+
+    @property
+    def are_steps(self) -> bool:
+        """Whether they are the average marginal effects of a factor."""
+        return self.slope in self.grid.along and self.grid.dimensions[self.slope].levelled
 
     @property
     def are_ratios(self) -> bool:
@@ -56,12 +69,51 @@ def paired_means(
     grid = ReferenceGrid.of(model, names(along, "pairs"), names(by, "by"), at, "pairs")
     if not grid.along:
         raise OptionError('pairs needs the column whose levels to compare, as in pairs("group").')
+    grid, back = grid.weighted(weights), way_back(model, scale)
+    compared = _compared(grid, None if against is None else _controls(grid, against))
+    slope, for_pairs = "" if slope is None else measurement(grid, slope), None
+    if slope and back is not None:
+        effects = average_effects(grid, slope, None)
+        differences = [effects.less(*pair).estimates for pair in compared]
+    else:
+        rows = slope_rows(grid, slope, None) if slope else grid.rows()
+        differences = [changes(model, rows[one] - rows[other]) for one, other in compared]
+        back = for_pairs = back and way_back_for_differences(back)
+    found = _table(grid, compared, differences, adjust, level, for_pairs)
+    return PairedMeans(grid, found, level, adjust, slope, back)
+
+
+def slopes_or_steps(
+    model: Model,
+    predictor: str,
+    by: Names | None,
+    at: At,
+    level: float,
+    step: float | None,
+    scale: str,
+    weights: str,
+) -> MarginalMeans | PairedMeans:
+    """A factor's average marginal effects are those of a step from its first level to each other."""
+    if (back := way_back(model, scale)) is not None and step is None:
+        if acts_as_factor(ReferenceGrid.of(model, (), (), at, "slopes"), predictor):
+            grid = ReferenceGrid.of(model, [predictor], names(by, "by"), at, "slopes")
+            label = grid.along[0]
+            grid = replace(grid, held=(*grid.held, label))
+            compared = _compared(grid, np.flatnonzero(grid.cells[label].to_numpy() == 0))
+            means = average_effects(grid, "", None)
+            differences = [means.less(*pair).estimates for pair in compared]
+            found = _table(grid, compared, differences, "none", level, None)
+            return PairedMeans(grid, found, level, "none", label, back)
+    return marginal_slopes(model, predictor, by, at, level, step, scale, weights)
+
+
+def _compared(grid: ReferenceGrid, base: Ints | None) -> list[tuple[Ints, Ints]]:
+    """For each family of comparisons, the cells on the two sides."""
     cells = grid.cells.with_columns(pl.int_range(pl.len()).alias(CELL))
     families = cells.partition_by(grid.by, maintain_order=True) if grid.by else [cells]
-    base = None if against is None else _controls(grid, against)
     sizes = [len(family) for family in families]
     count = sum(size * (size - 1) // 2 if base is None else size - 1 for size in sizes)
-    if count > min(MOST_PAIRS, MOST_NUMBERS // (model.design.width + 1)):
+    if count > min(MOST_PAIRS, MOST_NUMBERS // (grid.design.width + 1)):
         raise OptionError(
             f"That makes {count:,} pairs, which is too many. Compare with one level by against, "
             "or choose some levels with at."
@@ -71,24 +123,26 @@ def paired_means(
         first = grid.dimensions[grid.along[0]].name
         advice = f' For a number, give its values, as in at={{"{first}": [1, 2]}}, or use slopes.'
         raise OptionError(f"{first} has one value here, so there is no pair to compare.{advice}")
-    grid, back = grid.weighted(weights), way_back(model, scale)
-    slope, for_pairs = "" if slope is None else measurement(grid, slope), None
-    if slope and back is not None:
-        effects = average_effects(grid, slope, None)
-        differences = (effects.less(*pair).estimates for pair in compared)
-    else:
-        rows = slope_rows(grid, slope, None) if slope else grid.rows()
-        differences = (changes(model, rows[one] - rows[other]) for one, other in compared)
-        back = for_pairs = back and way_back_for_differences(back)
+    return compared
+
+
+def _table(
+    grid: ReferenceGrid,
+    compared: list[tuple[Ints, Ints]],
+    differences: list[Estimates],
+    adjust: str,
+    level: float,
+    back: BackTransform | None,
+) -> pl.DataFrame:
     texts, labels, tables = _cell_names(grid), grid.labels[len(grid.along) :], []
-    sign = "/" if for_pairs and for_pairs.curve else "-"
+    sign = "/" if back and back.curve else "-"
     for (one, other), found in zip(compared, differences, strict=True):
         null = ADJUSTMENTS[adjust](len(one), found.df)
         contrasts = [f"{texts[i]} {sign} {texts[j]}" for i, j in zip(one, other, strict=True)]
-        own = undone(found.table(contrasts, level, null), for_pairs).rename({"term": "contrast"})
+        own = undone(found.table(contrasts, level, null), back).rename({"term": "contrast"})
         joined = beside([label.gather(one) for label in labels], own)
         tables.append(joined.drop("contrast").insert_column(0, own["contrast"]))
-    return PairedMeans(grid, pl.concat(tables), level, adjust, slope, back)
+    return pl.concat(tables)
 
 
 def _pairs(members: Ints, controls: Ints | None) -> tuple[Ints, Ints]:

@@ -110,7 +110,8 @@ def typical_values(design: Design, rows: Rows, aliased: bool) -> TypicalValues:
         }
         for term in formula.terms
     ]
-    factors = [label for label in values if any(label in term for term in terms)]
+    varied = set[str]().union(*terms)
+    factors = [label for label in values if label in varied]
     written = _written_nests(factors, terms)
     # Factors that the data nest have dependent columns, so a model of full rank has none.
     by_size = sorted(factors, key=lambda label: len(values[label]))

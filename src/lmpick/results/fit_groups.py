@@ -4,8 +4,8 @@ from typing import Any
 
 from lmpick.arguments import Names
 from lmpick.inference.dimensions import At
-from lmpick.inference.means import MarginalMeans, marginal_means, marginal_slopes
-from lmpick.inference.pairs import PairedMeans, paired_means
+from lmpick.inference.means import MarginalMeans, marginal_means
+from lmpick.inference.pairs import PairedMeans, paired_means, slopes_or_steps
 from lmpick.results.fit_base import FitBase
 from lmpick.results.frames import PolarsResult, ResultFrame
 from lmpick.tables import Frame
@@ -114,7 +114,8 @@ class FitGroups(FitBase):
                 emtrends takes a step of a thousandth of the column's range.
             scale: "response" gives the average marginal effect: the slope of `predict`'s mean on
                 the response's scale, averaged over the rows, or over those of each level of `by`.
-                A column in `at` is then set to that value in every row.
+                A column in `at` is then set to that value in every row. For a factor, it gives
+                the average change from its first level to each other, in the columns of `pairs`.
             weights: as for `means`.
 
         Returns:
@@ -125,7 +126,7 @@ class FitGroups(FitBase):
             >>> fit.slopes("displ", by="drv")["estimate"].round(2).to_list()
             [-2.88, -3.6, -0.92]
         """
-        return self._groups(marginal_slopes(self.record, term, by, at, level, step, scale, weights))
+        return self._groups(slopes_or_steps(self.record, term, by, at, level, step, scale, weights))
 
     def _groups(self, found: MarginalMeans | PairedMeans) -> Frame:
         return GroupEstimates.of(found.table, found, self._pandas)

@@ -62,7 +62,10 @@ def _why_null(found: MarginalMeans | PairedMeans) -> str:
 
 def subject(found: MarginalMeans | PairedMeans) -> str:
     design, family = found.grid.design, found.grid.model.family
-    response, paired = design.formula.response, isinstance(found, PairedMeans)
+    response, paired = (
+        design.formula.response,
+        isinstance(found, PairedMeans) and not found.are_steps,
+    )
     name = spell(response)
     if not family.is_linear:
         if design.has_trials and isinstance(response, Call):
@@ -94,7 +97,7 @@ def conditions(found: MarginalMeans | PairedMeans) -> list[str]:
     """What the figures were averaged over and held at, their scale, and any adjustment."""
     over_rows = found.slope and found.back is not None
     lines = [_over_rows(found.grid) if over_rows else _over_levels(found.grid), _scale(found)]
-    if isinstance(found, PairedMeans):
+    if isinstance(found, PairedMeans) and not found.are_steps:
         within = f", separately for each {listing(found.grid.by)}" if found.grid.by else ""
         lines.append(f"The {METHODS[found.adjust]}{'' if found.adjust == 'none' else within}.")
     return [line for line in lines if line]
