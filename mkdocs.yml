@@ -17,6 +17,8 @@ nav:
       - guides/large-data.md
   - One model:
       - guides/fitting.md
+      - guides/yes-no.md
+      - guides/counts.md
       - guides/diagnostics.md
       - guides/standard-errors.md
       - guides/testing.md
@@ -40,6 +42,8 @@ nav:
       - analyses/smoking.md
       - analyses/beer-tax.md
       - analyses/foster-mothers.md
+      - analyses/diabetes.md
+      - analyses/doctor-visits.md
   - Reference:
       - reference/api.md
       - reference/command-line.md

@@ -157,6 +157,18 @@ CASES = {
     "pairs of a number": Case(
         "give its values", lambda **o: lp.fit("y ~ x + g", study()).pairs("x", **o)
     ),
+    "means on the link": Case(
+        "scale of the link",
+        lambda **o: lp.fit("won ~ g", study(), family="binomial").means("g", **o),
+    ),
+    "robust profile": Case(
+        "trust the family's variance",
+        lambda **o: str(
+            lp.fit("won ~ z", study(), family="binomial", robust="HC0").summary(
+                **({"intervals": "profile"} | o)
+            )
+        ),
+    ),
     # Searches.
     "power alone": Case("was chosen without", chosen("bent ~ x + I(x^2)", study)),
     "saturated": Case(
