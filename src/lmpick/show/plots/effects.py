@@ -110,14 +110,17 @@ def effects(
         lined = {split for name, split in splits.items() if predictors.is_measured(name)}
         names = [name for name in names if name not in lined or predictors.is_measured(name)]
         kept = marks.largest(np.array([predictors.strength[name] for name in names]), MOST_PANELS)
-        cut = marks.cut_note(len(kept), len(names), "predictors", STRONGEST)
+        rule = "that are strongest" if model.design.penalised else STRONGEST
+        cut = marks.cut_note(len(kept), len(names), "predictors", rule)
         names = [names[index] for index in sorted(kept)]
     drawn = [_Effect(predictors, name, splits[name], critical) for name in names]
     held = predictors.held_note([effect.varied for effect in drawn])
     how = "adjusted likewise (partial residuals)" if adjusted else "as observed"
     errors = f", from {model.covariance} standard errors" if model.covariance else ""
     notes = [
-        f"The fitted {model.family.mean_name} with its {100 * level:g}% interval{errors}.",
+        f"The fitted {model.family.mean_name}. A penalised model has no interval for it."
+        if model.design.penalised
+        else f"The fitted {model.family.mean_name} with its {100 * level:g}% interval{errors}.",
         searched_note(model, "intervals"),
         held,
         f"Points are {how}." if held and points else "",
@@ -143,7 +146,8 @@ def _cautions(predictors: Predictors, curves: list[_EffectLine]) -> list[str]:
         )
     if any(np.isnan(curve.fit).any() for curve in curves):
         notes.append("Nothing is drawn where a term is undefined at these values.")
-    if any((np.isnan(c.low) & ~np.isnan(c.fit) & ~c.unidentified).any() for c in curves):
+    bare = any((np.isnan(c.low) & ~np.isnan(c.fit) & ~c.unidentified).any() for c in curves)
+    if bare and not predictors.sample.model.design.penalised:
         notes.append("A mean has no interval where the rows cannot show its error.")
     return notes
 

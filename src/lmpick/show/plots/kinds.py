@@ -12,15 +12,19 @@ from lmpick.arguments import check_whole
 from lmpick.diagnostics.box_cox import PowerProfile, box_cox
 from lmpick.errors import OptionError, listing
 from lmpick.explore.correlation import PairCorrelations
+from lmpick.model.penalised import PenalisedModel
 from lmpick.model.record import Model
 from lmpick.registry import collected
 from lmpick.resampling.inference import ValidIntervals, infer
 from lmpick.resampling.stability import Resamples, stability
+from lmpick.selection.penalised.blend import Blend
+from lmpick.selection.penalised.result import PenalisedResult
 from lmpick.selection.subsets import SubsetResult
 from lmpick.show.plots.chart import Chart, draw_into, figure
 from lmpick.show.plots.plane import retitled
 from lmpick.show.plots.rows import DrawnRows
 from lmpick.validation.held_out import HeldOut, ValidationOptions, validate_terms
+from lmpick.validation.procedure import FixedTerms
 
 Step = Callable[[Any], Any]
 
@@ -38,7 +42,16 @@ DERIVED: dict[type, dict[type, Step]] = {
         DrawnRows: lambda choice: DrawnRows(choice.model),
         PowerProfile: lambda choice: box_cox(choice.model, 0.95),
     },
+    PenalisedModel: {DrawnRows: DrawnRows},
+    PenalisedResult: {
+        HeldOut: lambda result: result.validate(ValidationOptions()),
+        Resamples: stability,
+        DrawnRows: lambda result: DrawnRows(result.model),
+        PenalisedModel: lambda result: result.model,
+    },
 }
+# Of the pictures of a fit's rows, those that need no standard errors or leverages.
+UNDER_A_PENALTY = ("effects", "plane", "still_plane")
 # These are listed first, and a result's first kind is its usual one.
 LEADING = (
     "path",
@@ -62,6 +75,7 @@ def kinds_of(result: type) -> dict[str, tuple[Callable[..., Any], Step]]:
         for subject, step in steps.items()
         for (drawn, name), draw in pictures.items()
         if drawn is subject
+        and not (subject is DrawnRows and PenalisedModel in steps and name not in UNDER_A_PENALTY)
     }
     return {name: kinds[name] for name in LEADING if name in kinds} | kinds
 
@@ -104,8 +118,10 @@ def plot(
 def _preferred(record: object) -> str | None:
     if isinstance(record, PairCorrelations) and record.target is not None:
         return "target"
-    if isinstance(record, HeldOut) and not record.procedure.searches:
+    if isinstance(record, HeldOut) and isinstance(record.procedure, FixedTerms | Blend):
         return "calibration"
+    if isinstance(record, PenalisedResult) and record.penalty.value is None:
+        return "effects"
     if isinstance(record, Model) and record.training is None:
         return "coefficients"  # the one picture that needs no rows
     return None

@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
+from matplotlib.ticker import LogLocator, NullLocator
 
 from lmpick.design.design import INTERCEPT
 from lmpick.errors import DataError, counted
@@ -23,18 +24,29 @@ MOST_TERMS = 40  # beside those chosen
 BEYOND = 1.5  # where an infinite value is drawn, if the farthest finite one is at 1
 
 
-def error_by_size(curve: pl.DataFrame, loss: Measure, size: int | None, axes: Axes) -> None:
-    """`size` is that of the choice."""
-    sizes, losses, error = curve["size", loss.name, f"{loss.name}_se"].to_numpy().T
+def penalty_axis(axes: Axes) -> None:
+    """It falls, so that models grow to the right, as they do by size."""
+    axes.set(xscale="log", xlabel="Penalty")
+    axes.xaxis.set_inverted(True)
+    axes.xaxis.set_major_locator(LogLocator(numticks=6))
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.xaxis.set_minor_locator(NullLocator())
+
+
+def error_by_size(curve: pl.DataFrame, loss: Measure, size: float | None, axes: Axes) -> None:
+    """The curve's first column is the size or the penalty, and `size` is that of the choice."""
+    along = curve.columns[0]
+    sizes, losses, error = curve[along, loss.name, f"{loss.name}_se"].to_numpy().T
     axes.fill_between(sizes, losses - error, losses + error, color=BLUE, alpha=0.15, linewidth=0)
     (held,) = axes.plot(sizes, losses, "o-", color=BLUE, markersize=4, gid="validated")
-    (own,) = axes.plot(
-        sizes, curve[f"apparent_{loss.name}"], "s--", color=MUTED, markersize=3, linewidth=1
-    )
+    entries = [(held, "held-out rows")]
+    if (apparent := f"apparent_{loss.name}") in curve.columns:
+        (own,) = axes.plot(sizes, curve[apparent], "s--", color=MUTED, markersize=3, linewidth=1)
+        entries.append((own, "own rows"))
     marks.ring(axes, sizes[sizes == size], losses[sizes == size])
-    axes.set(title="Error by size", ylabel=loss.label[0].upper() + loss.label[1:])
-    scales.size_axis(axes)
-    marks.legend(axes, [(held, "held-out rows"), (own, "own rows")])
+    axes.set(title=f"Error by {along}", ylabel=loss.label[0].upper() + loss.label[1:])
+    (penalty_axis if along == "penalty" else scales.size_axis)(axes)
+    marks.legend(axes, entries)
 
 
 def validation(found: HeldOut) -> Chart:
@@ -50,6 +62,8 @@ def validation(found: HeldOut) -> Chart:
     ]
     if not found.procedure.searches:
         notes[0] = "The terms enter in the order of the formula."
+    if found.curve.table.columns[0] == "penalty":
+        notes = ["Each fold is fitted afresh at each penalty. Band: one standard error."]
     loss = found.scheme.sample.family.measures[0]
     return Chart([partial(error_by_size, found.curve.table, loss, size)], "", notes, (WIDE, 3.8))
 
