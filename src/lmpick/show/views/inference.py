@@ -1,5 +1,7 @@
 """Views of marginal means, slopes and pairs."""
 
+import polars as pl
+
 from lmpick.design.functions import arguments
 from lmpick.errors import listing
 from lmpick.formula.syntax import Call, Name, names_in, spell

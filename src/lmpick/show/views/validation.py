@@ -118,14 +118,12 @@ def correlation_note(validation: HeldOut, advising: bool = True) -> str:
         return ""
     date, size = found.test.order, f"(r = {found.test.correlation:.2f})"
     if date is None:
-        return (
-            f"The residuals of neighbouring rows are correlated {size}, so random folds may flatter."
-            + advising
-            * (
-                " If the rows are in time order, name the column of times with order= (--order); if "
-                "they come in groups, name that column with by= (--by)."
-            )
+        advice = (
+            " If the rows are in time order, name the column of times with order= (--order); if "
+            "they come in groups, name that column with by= (--by)."
         )
+        alike = f"The residuals of neighbouring rows are correlated {size}"
+        return f"{alike}, so random folds may flatter.{advice * advising}"
     reason = f"The residuals are correlated in the order of {date} {size}"
     if validation.order is not None:
         anyway = " To have them anyway, pass order=False (--random-folds)." * advising
