@@ -13,6 +13,7 @@ from scipy.special import expit
 
 import lmpick as lp
 from lmpick.arrays import Bools, Floats
+from lmpick.diagnostics.events import separation_note
 from lmpick.errors import listing
 from lmpick.formula.syntax import quote_name
 from lmpick.model.families import FOR_EVENTS
@@ -23,7 +24,7 @@ from lmpick.passes.dot import names_an_identifier
 from lmpick.results.penalised import fit_of
 from lmpick.selection.curves import curved
 from lmpick.selection.procedures import IMPLIED
-from lmpick.show.views.model import CUT_SHORT, separation_note
+from lmpick.show.views.model import CUT_SHORT
 from lmpick.sources.names import row_name_column
 
 try:

@@ -148,6 +148,11 @@ def smaller(fit):
     return fit.update(". ~ . - h")
 
 
+def profiled(fit, s):
+    intervals = "wald" if fit.record.covariance else "profile"
+    return fit.coefficients(intervals=intervals)["conf_low"].to_numpy()[1]
+
+
 def entry(fit, s):
     return fit.vcov()[s.x].to_numpy()[1]
 
@@ -167,6 +172,10 @@ OF_FITS = {
     "means": Case(lambda fit, s: fit.means(s.g)),
     "pairs": Case(lambda fit, s: fit.pairs(s.g)),
     "slopes": Case(lambda fit, s: fit.slopes(s.x, by=s.g)),
+    "profile": Case(profiled),
+    "proportional": Case(lambda fit, s: fit.means(s.g, scale="response", weights="proportional")),
+    "ratios": Case(lambda fit, s: fit.pairs(s.g, scale="response")),
+    "marginal effects": Case(lambda fit, s: [fit.slopes(v, scale="response") for v in (s.x, s.g)]),
     "vif": Case(lambda fit, s: fit.vif()),
     "influence": Case(lambda fit, s: fit.influence(top=5)),
     "check": Case(lambda fit, s: [[f.kind, f.statistic, f.p, f.rows] for f in fit.check()]),

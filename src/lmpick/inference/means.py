@@ -121,8 +121,8 @@ def _table(found: Estimates, level: float) -> pl.DataFrame:
     return found.table([""] * len(df), level).drop("term").insert_column(2, df)
 
 
-def acts_as_factor(grid: ReferenceGrid, given: str) -> bool:
-    return _measured(grid.design, given)[1] is None
+def acts_as_factor(design: Design, given: str) -> bool:
+    return _measured(design, given)[1] is None
 
 
 def _numeric(design: Design) -> list[Node]:

@@ -93,18 +93,18 @@ def slopes_or_steps(
     scale: str,
     weights: str,
 ) -> MarginalMeans | PairedMeans:
-    """A factor's average marginal effects are those of a step from its first level to each other."""
-    if (back := way_back(model, scale)) is not None and step is None:
-        if acts_as_factor(ReferenceGrid.of(model, (), (), at, "slopes"), predictor):
-            grid = ReferenceGrid.of(model, [predictor], names(by, "by"), at, "slopes")
-            label = grid.along[0]
-            grid = replace(grid, held=(*grid.held, label))
-            compared = _compared(grid, np.flatnonzero(grid.cells[label].to_numpy() == 0))
-            means = average_effects(grid, "", None)
-            differences = [means.less(*pair).estimates for pair in compared]
-            found = _table(grid, compared, differences, "none", level, None)
-            return PairedMeans(grid, found, level, "none", label, back)
-    return marginal_slopes(model, predictor, by, at, level, step, scale, weights)
+    """A factor's average marginal effects are of the steps from its first level to the others."""
+    back = way_back(model, scale)
+    if back is None or step is not None or not acts_as_factor(model.design.trimmed(), predictor):
+        return marginal_slopes(model, predictor, by, at, level, step, scale, weights)
+    grid = ReferenceGrid.of(model, [predictor], names(by, "by"), at, "slopes")
+    label = grid.along[0]
+    grid = replace(grid, held=(*grid.held, label))
+    compared = _compared(grid, np.flatnonzero(grid.cells[label].to_numpy() == 0))
+    means = average_effects(grid, "", None)
+    differences = [means.less(*pair).estimates for pair in compared]
+    found = _table(grid, compared, differences, "none", level, None)
+    return PairedMeans(grid, found, level, "none", label, back)
 
 
 def _compared(grid: ReferenceGrid, base: Ints | None) -> list[tuple[Ints, Ints]]:
