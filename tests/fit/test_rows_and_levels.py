@@ -41,7 +41,7 @@ def test_a_column_taken_out_of_the_dot_costs_no_rows():
         ("y ~ x", {"weights": "signed"}, "weight signed is negative in data row 2"),
         ("y ~ x", {"weights": "g"}, "weight must be a number"),
         ("y ~ x", {"weights": "sined"}, "Did you mean 'signed'"),
-        ("g ~ x", {"family": "gaussian"}, "response must be a number"),
+        ("g ~ x", {"family": "gaussian"}, "is for the binomial family"),
         ("I(0 * y + 0.1) ~ x", {}, "same in every row"),
         ("y ~ same", {}, "needs two levels"),
         ("y ~ factor(x)", {}, "10 coefficients for 10 rows"),
