@@ -18,7 +18,9 @@ from lmpick.passes.dataset import Dataset
 
 def estimate(dataset: Dataset, sample: Sample) -> Model:
     with dataset.workers.blas(sample.design.width):
-        return with_own_covariance(_estimate(dataset, sample), dataset.options)
+        return with_own_covariance(
+            _estimate(dataset, replace(sample, fleeting=True)), dataset.options
+        )
 
 
 def updated(model: Model, change: str) -> Model:

@@ -7,13 +7,12 @@ own cross-products, times the mean weight, stand in for the Hessian, and BFGS up
 from functools import partial
 
 import numpy as np
-from scipy.linalg import blas
 
 from lmpick.arrays import Floats
 from lmpick.design.block import Block
 from lmpick.linalg.solve import Solution
 from lmpick.model.families.generalised import Generalised
-from lmpick.model.loop import Job, Total
+from lmpick.model.loop import Job, Total, coded_only
 
 MOST_STEPS = 25
 NEAR = 2e-7  # as the loop's PRECISE; over so many rows, the errors of the weights mostly cancel
@@ -63,19 +62,12 @@ def _quasi_newton(score: Floats, history: list[tuple[Floats, Floats]], weight: f
 
 def _gradient(family: Generalised, job: Job, coefficients: Floats, whole: Block) -> Floats:
     """The deviance, the sums of the two kinds of weight, and the score. No column is copied."""
-    block, slopes = job.own(whole), coefficients[1:]
+    block = job.own(whole)
     x, prior = block.x, np.ones(len(whole)) if block.weights is None else block.weights
-    coded = x.select(np.setdiff1d(np.arange(x.width), x.places)) if x.coded else None
-    eta = np.full(len(block), coefficients[0] - job.origin @ slopes) + block.offset
-    for vector, slope in zip(x.vectors, slopes[x.places], strict=True):
-        blas.daxpy(vector, eta, a=slope)
-    if coded is not None:
-        eta += coded.times(np.delete(slopes, x.places))
     with np.errstate(all="ignore"):
-        own = family.derivatives(block.y, eta)
-        scores, cross = prior * own.score, np.zeros(x.width)
+        own = family.derivatives(block.y, job.linear_predictor(coefficients, block, rough=True))
+        scores = prior * own.score
+        cross = coded_only(x).cross(scores)
         cross[x.places] = [vector @ scores for vector in x.vectors]
-        if coded is not None:
-            cross[np.delete(np.arange(x.width), x.places)] = coded.cross(scores)
         sums = [prior @ own.deviance, prior @ own.weight, prior.sum(), scores.sum()]
         return np.append(sums, cross - job.origin * scores.sum())

@@ -13,11 +13,12 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from lmpick.arrays import Floats, Ints
 from lmpick.design.block import Block
 from lmpick.linalg.cholesky import cholesky_root
+from lmpick.linalg.columns import Columns
 from lmpick.linalg.root import Root
 from lmpick.linalg.solve import solve
 from lmpick.linalg.triangle import FEWEST_PRODUCT_CELLS, Triangle, triangulate
@@ -52,11 +53,19 @@ class Job:
     start_value: float = np.inf  # the deviance and penalty at `start`, which a guess needs
     finite: bool = False  # it is known that no estimate is infinite
 
-    def linear_predictor(self, coefficients: Floats, block: Block) -> Floats:
-        """For a block that has only the job's columns."""
-        eta: Floats = block.x.times(coefficients[1:], self.origin) + (
-            coefficients[0] + block.offset
-        )
+    def linear_predictor(
+        self, coefficients: Floats, block: Block, *, rough: bool = False
+    ) -> Floats:
+        """For a block that has only the job's columns.
+
+        A `rough` one copies no column, and so loses digits to a column that is far from zero.
+        """
+        x, slopes, level = block.x, coefficients[1:], coefficients[0] + block.offset
+        if not rough:
+            return np.asarray(x.times(slopes, self.origin) + level)
+        eta: Floats = coded_only(x).times(slopes) + (level - self.origin @ slopes)
+        for vector, slope in zip(x.vectors, slopes[x.places], strict=True):
+            blas.daxpy(vector, eta, a=slope)
         return eta
 
     @property
@@ -94,6 +103,11 @@ class Linearisation:
             min(self.least_square, later.least_square),
             self.prior_weight + later.prior_weight,
         )
+
+
+def coded_only(x: Columns) -> Columns:
+    """With zeros in place of the columns that are not coded."""
+    return replace(x, places=x.places[:0], vectors=())
 
 
 def _unmoved(triangle: Triangle, present: Floats) -> Floats:

@@ -12,6 +12,7 @@ from lmpick.design.account import Account
 from lmpick.design.design import Block, Design
 from lmpick.design.survey import Surveyor
 from lmpick.formula.terms import Terms
+from lmpick.linalg.columns import Columns
 from lmpick.linalg.solve import Solution, solve
 from lmpick.linalg.triangle import Triangle
 from lmpick.model.families import Family, family_of
@@ -23,13 +24,14 @@ from lmpick.passes.absorbing import with_effects
 from lmpick.passes.dataset import Dataset, survey_of
 from lmpick.passes.discreet import for_pickle
 from lmpick.passes.options import ModelOptions
-from lmpick.passes.rows import Rows, reduce_rows
+from lmpick.passes.rows import BLOCK_CELLS, Rows, reduce_rows
 from lmpick.passes.workers import Workers
 from lmpick.sources.base import Part, Table
 
 Result = TypeVar("Result")
 
-HELD_CELLS = 2**28
+HELD_CELLS, DENSE_CELLS = 2**28, 2**19
+TALL_WIDTH, TALL_CELLS = 12, 2**19
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +47,7 @@ class Sample:
     rows: Rows | None = None  # None in a fold or a resample that need not be read again
     block: Block | None = None  # the rows of such a sample, where they are at hand
     within: Callable[[Block], Block] | None = None  # takes its own from among the `rows`
+    fleeting: bool = False  # it is dropped before the user can edit the data that it reads
 
     @staticmethod
     def of(
@@ -97,18 +100,22 @@ class Sample:
         cells = self.n * self.design.stored_width
         if self.family.is_linear or not self.source.source.in_memory or cells > HELD_CELLS:
             return None
-        blocks = map(self.within or (lambda block: block), self.source.blocks(self.design))
+        step = max(BLOCK_CELLS * (4 if self.fleeting else 1) // (self.design.width + 2), 1024)
+        blocks = map(self.within or (lambda block: block), self.source.blocks(self.design, False))
         return [
-            _Held(replace(b, x=replace(b.x, vectors=np.array(b.x.numbers)), batch=None))
-            for b in blocks
-            if len(b)
+            _Held.of(block.subset(slice(start, start + step)), borrowed=self.fleeting)
+            for block in blocks
+            for start in range(0, len(block), step)
         ]
 
     @cached_property
     def likelihood(self) -> Likelihood:
         """Of a family that iterates."""
         assert isinstance(self.family, Generalised)
-        return Likelihood(self.total, self.triangle, self.design.formula.intercept, self.family)
+        width, in_memory = self.design.width, self.block is not None or self._held is not None
+        tall = in_memory and width >= TALL_WIDTH and self.n * width >= TALL_CELLS
+        intercept = self.design.formula.intercept
+        return Likelihood(self.total, self.triangle, intercept, self.family, tall)
 
     @property
     def largest_columns(self) -> range:
@@ -248,6 +255,15 @@ class Sample:
 @dataclass(frozen=True)
 class _Held:
     block: Block
+
+    @staticmethod
+    def of(block: Block, *, borrowed: bool) -> "_Held":
+        x = block.x
+        if x.coded and not x.mostly_coded and x.height * x.width <= DENSE_CELLS:
+            x = Columns.of(x.dense())  # which is quicker to take columns from
+        elif not borrowed or x.height * x.width <= DENSE_CELLS // 8:
+            x = replace(x, vectors=np.array(x.numbers))
+        return _Held(replace(block, x=x, batch=None))
 
     def batches(self) -> Iterator[Block]:
         yield self.block

@@ -91,8 +91,8 @@ class Rows:
         assert found is not None  # a model has rows
         return found
 
-    def blocks(self, design: Design) -> Iterator[Block]:
-        return (block for part in self._encoded(design) for block in part.batches())
+    def blocks(self, design: Design, dense: bool = True) -> Iterator[Block]:
+        return (block for part in self._encoded(design, dense) for block in part.batches())
 
     def carrying(self, design: Design, *names: str) -> "Rows":
         """The same rows, whose blocks also have these columns of the data."""
