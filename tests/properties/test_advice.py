@@ -45,6 +45,7 @@ def study(n=120):
     y = x + noise
     columns = {
         "y": y,
+        "burst": np.random.default_rng(2).negative_binomial(0.5, 0.1, n),
         "x": x,
         "z": z,
         "g": np.array(["a", "b", "c"])[row % 3],
@@ -95,12 +96,16 @@ def fit_file(text, formula="y ~ x", factors=None, **reading):
     return lp.fit(formula, lp.scan(file(text), **reading), factors=factors)
 
 
-def checked(formula, data):
-    return lambda **o: lp.fit(formula, data(), **o).check()
+def checked(formula, data, **given):
+    return lambda **o: lp.fit(formula, data(), **(given | o)).check()
 
 
 def chosen(formula, data, **given):
     return lambda **o: lp.select(formula, data(), **(given | o))
+
+
+def separated(**options):
+    return lp.select("won ~ x + lone", study(), family="binomial", include="lone", **options)
 
 
 def fitted(formula, data, **given):
@@ -117,6 +122,13 @@ CASES = {
         "standard errors mislead", checked("fanned ~ x", study), {"robust": "HC3"}
     ),
     "binary": Case("Use robust", checked("won ~ x", study), {"robust": "HC3"}),
+    "binary, in probabilities": Case("is binary", checked("won ~ x", study)),
+    "overdispersed": Case("are overdispersed", checked("burst ~ x", study, family="poisson")),
+    "overdispersed shares": Case(
+        "The shares vary", checked("cbind(burst, 3) ~ x", study, family="binomial")
+    ),
+    "zeros": Case("too many zeros", checked("burst ~ x", study, family="poisson")),
+    "separation": Case("Separation:", checked("won ~ y", study, family="binomial")),
     "dates": Case("for errors that allow", checked("drifting ~ x", dated), together=True),
     "date index": Case("for errors that allow", checked("drifting ~ x", indexed), together=True),
     "row number": Case(
@@ -222,6 +234,13 @@ CASES = {
         "take the rows as independent",
         lambda **o: lp.select("by_unit ~ x + z", study(), **o).infer(),
         {"cluster": "unit"},
+    ),
+    "separated full model": Case("Separation in the full", lambda **o: separated(**o).infer()),
+    "separated average": Case("Separation in some", lambda **o: separated(**o).average()),
+    "separated resamples": Case("Separation made", lambda **o: separated(**o).stability(3)),
+    "overdispersed intervals": Case(
+        "are overdispersed",
+        lambda family="poisson": lp.select("burst ~ x", study(), family=family).infer(),
     ),
     "robust average": Case(
         "a pass for each model",

@@ -10,7 +10,7 @@ The answers must agree. Only the public API is used. To join, add one line:
 
 `Case(..., spared=)` names the changes that rightly alter a line's answers, such as `DRAWN` for one
 that draws folds. A model's `lacks=` names the calls that it does not offer, which must refuse.
-The other families are not asked the calls in `LEAST_SQUARES_ONLY`.
+The other families must refuse the calls in `LEAST_SQUARES_ONLY`.
 After a change to one column, the lines of a table that name it or the intercept are left out.
 """
 
@@ -201,7 +201,7 @@ OF_SEARCHES = {
         spared=DRAWN + IN_MEMORY,
     ),
 }
-LEAST_SQUARES_ONLY = ("check", "breusch_pagan", "box_cox", "press", "infer, full")
+LEAST_SQUARES_ONLY = ("breusch_pagan", "box_cox", "press")
 GRID = {name: (lp.fit, case, OF_FITS) for name, case in FITS.items()} | {
     name: (lp.select, case, OF_SEARCHES) for name, case in SEARCHES.items()
 }
@@ -213,9 +213,7 @@ def answers(name, s, spared=None, before=lambda: None):
     result, found = make(s.spelt(model.does), s.data, label="key", **model.options), {}
     for called, call in calls.items():
         before()
-        if "family" in model.options and called in LEAST_SQUARES_ONLY:
-            continue
-        if called in model.lacks:
+        if called in model.lacks or ("family" in model.options and called in LEAST_SQUARES_ONLY):
             with pytest.raises(lp.LmpickError):
                 call.does(result, s)
         elif spared not in call.spared:

@@ -192,6 +192,13 @@ def test_a_pickle_of_what_follows_from_a_model(leaders, name, follower):
     assert not marks_in(pickle.dumps(FOLLOWERS[follower](leaders[name])))
 
 
+def test_a_pickle_of_what_follows_from_a_logistic_search(sources):
+    chosen = lp.select("event ~ x + job", sources["ids"], family="binomial", **ROWS)
+    followers = {name: FOLLOWERS[name](chosen) for name in ("stability", "infer", "average")}
+    followers["check"] = chosen.fit.check()
+    assert not leaks({name: pickle.dumps(found) for name, found in followers.items()})
+
+
 @pytest.mark.parametrize("source", SOURCES)
 @pytest.mark.parametrize("name", OF_COLUMNS)
 def test_a_pickle_of_a_summary_of_columns(sources, name, source):

@@ -142,6 +142,8 @@ def _summaries(
 ) -> ByKey[str, _LevelSums]:
     residuals = block.residuals(solution) / sigma
     weights = np.ones(len(block)) if block.weights is None else block.weights
+    if block.eta is not None:  # by working weights, one surprising row would pass for a level
+        residuals, weights = residuals * np.sqrt(weights), np.ones(len(block))
     return ByKey({name: _LevelSums.of(block.column(name), residuals, weights) for name in names})
 
 

@@ -281,9 +281,11 @@ def _error_of_full_model(sample: Sample) -> tuple[float, int]:
     full, n = solve(sample.triangle, sample.design.formula.intercept), sample.triangle.n
     if (df := sample.triangle.df_residual(full.rank)) <= 0:
         width = len(sample.design.ordinary.names)
+        known = sample.family.known_dispersion
+        lacking = "standard errors" if known else "estimate of the error variance"
         raise sample.account.shortage(
             f"The largest model has {counted(width, 'coefficient')} for {counted(n, 'row')}, so "
-            "it leaves no estimate of the error variance, which valid intervals need.",
+            f"it leaves no {lacking}, which valid intervals need.",
             "Use fewer candidates, chosen without looking at the response. validate() still works.",
         )
     if sample.family.is_linear and full.rss <= full.exact_rss:
