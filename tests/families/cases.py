@@ -4,9 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
+from numpy.testing import assert_allclose
 from scipy.special import expit
 
 import lmpick as lp
+
+
+def close(found, expected):
+    assert_allclose(np.array(found, float), np.array(expected, float), rtol=1e-6, atol=1e-9)
 
 
 def study(n=400, seed=22):

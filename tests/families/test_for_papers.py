@@ -3,8 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from families.cases import Case, random_cases
-from numpy.testing import assert_allclose
+from families.cases import Case, close, random_cases
 
 import lmpick as lp
 
@@ -21,10 +20,6 @@ limits <- function(m, ...) { b <- coef(m); s <- 3 * sqrt(diag(vcov(m)))
   t(sapply(seq_along(b), function(j)
     c(limit(m, j, b[j] - c(s[j], 0), ...), limit(m, j, b[j] + c(0, s[j]), ...)))) }
 """
-
-
-def close(found, expected, rtol=1e-6):
-    assert_allclose(np.array(found, float), np.array(expected, float), rtol=rtol, atol=1e-9)
 
 
 def test_profile_limits_are_the_roots_that_r_finds(ask_r, data):

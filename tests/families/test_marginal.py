@@ -3,8 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from families.cases import Case, random_cases
-from numpy.testing import assert_allclose
+from families.cases import Case, close, random_cases
 
 import lmpick as lp
 
@@ -38,10 +37,6 @@ for (w in c("equal", "proportional")) {{
 }}
 """
 ENDS = ["estimate", "std_error", "conf_low", "conf_high"]
-
-
-def close(found, expected):
-    assert_allclose(np.array(found, float), np.array(expected, float), rtol=1e-6, atol=1e-9)
 
 
 @pytest.fixture(scope="module")
