@@ -7,6 +7,7 @@ import pytest
 import lmpick as lp
 from lmpick.linalg.root import Root
 from lmpick.linalg.triangle import Triangle
+from lmpick.model.sample import Sample
 from lmpick.passes.dataset import Dataset
 
 
@@ -78,7 +79,8 @@ def test_codes_act_as_their_dummies_do(terms):
     dataset = Dataset.of(
         columns | levels | {"w": rng.exponential(size=n)}, weights="w", factors=levels.keys()
     )
-    design, _, source = dataset.reduce(dataset.expand(f"y ~ {terms}")[1])
+    sample = Sample.of(dataset, dataset.expand(f"y ~ {terms}")[1])
+    design, source = sample.design, sample.source
     whole = source.whole(design, "a test")
     chosen, rows = rng.permutation(whole.x.width)[3:], rng.integers(n, size=500)
     block = whole.select(chosen).subset(rows)

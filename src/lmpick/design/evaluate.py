@@ -83,6 +83,13 @@ class Schema:
         """With no value filled in or clamped."""
         return replace(self, fills={}, ranges={})
 
+    def shapes(self) -> "Evaluator":
+        """On no rows, it still knows each expression's kind, levels and constants."""
+        numbers = [name for name, column in self.columns.items() if column.kind == "number"]
+        ready = dict.fromkeys(numbers, Numbers(np.zeros(0)))
+        others = {name: column for name, column in self.columns.items() if name not in ready}
+        return Evaluator(self, replace(self, columns=others).no_rows(), ready)
+
     def no_rows(self) -> pl.DataFrame:
         return pl.DataFrame([_EMPTY[c.kind].alias(name) for name, c in self.columns.items()])
 

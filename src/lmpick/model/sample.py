@@ -50,13 +50,16 @@ class Sample:
     fleeting: bool = False  # it is dropped before the user can edit the data that it reads
 
     @staticmethod
-    def of(
-        dataset: Dataset, terms: Terms, *, for_search: bool = False, penalised: bool = False
-    ) -> "Sample":
-        design, triangle, rows = dataset.reduce(terms, for_search=for_search, penalised=penalised)
+    def of(dataset: Dataset, terms: Terms, *, for_search: bool = False) -> "Sample":
+        design, table = dataset.learn(terms, for_search=for_search)
+        found = reduce_rows(design, dataset.source, table, dataset.workers, dataset.label)
+        return Sample.of_rows(dataset, design, *found)
+
+    @staticmethod
+    def of_rows(dataset: Dataset, design: Design, triangle: Triangle, rows: Rows) -> "Sample":
         rows = replace(rows, label_given=dataset.label_given)
         options, threads = dataset.options, dataset.workers.threads
-        regains = for_search and options.regains and rows.account.incomplete
+        regains = design.for_search and options.regains and rows.account.incomplete
         kind = RegainingSample if regains else Sample
         return kind(
             design, triangle, family_of(options, design), options, rows.account, threads, rows

@@ -16,11 +16,9 @@ from lmpick.errors import OptionError, listing, suggestion
 from lmpick.formula.parser import parse
 from lmpick.formula.syntax import Formula, Name, Node, names_in, quote_name, walk
 from lmpick.formula.terms import Terms, expand
-from lmpick.linalg.triangle import Triangle
 from lmpick.passes.absorbing import with_effects, with_levels, without_singletons
 from lmpick.passes.dot import Reason, Screening, in_words, set_aside
 from lmpick.passes.options import ModelOptions
-from lmpick.passes.rows import Rows, reduce_rows
 from lmpick.passes.workers import Workers
 from lmpick.sources import matching_name, open_source
 from lmpick.sources.base import Part, Source, Table
@@ -143,10 +141,10 @@ class Dataset:
                 notes[part.name] = f"{part.name} is taken to be the column {column}."
         return text, list(notes.values())
 
-    def reduce(
+    def learn(
         self, model: Terms, *, for_search: bool = False, penalised: bool = False
-    ) -> tuple[Design, Triangle, Rows]:
-        """The learned design, and the triangle of the rows that it can use."""
+    ) -> tuple[Design, Table]:
+        """The learned design, and the columns that it reads."""
         self.check_names(model.nodes)
         table = self.table(model)
         design = self._learned(replace(self.draft(model, table), penalised=penalised), table)
@@ -159,7 +157,7 @@ class Dataset:
             design = checked_width(replace(design, for_search=True))
         if design.absorption and not design.absorption.covers(design.keys):
             design = with_effects(design, table.parts, self.workers)
-        return design, *reduce_rows(design, self.source, table, self.workers, self.label)
+        return design, table
 
     def _without_singletons(self, design: Design, table: Table) -> Design:
         """With the absorbed levels. What else is learned from the rows used is learned again."""

@@ -46,9 +46,7 @@ class PlacedPart:
         read, used = self.read_before, self.used_before
         for batch in slices(self.part, design, dense=dense):
             block, account = design.encode(batch)
-            yield replace(
-                block, rows=block.rows + read, used_before=used, batch=batch, read_before=read
-            )
+            yield _placed_block(block, batch, read, used)
             read, used = read + account.read, used + account.used
         if used != self.used_before + self.used:
             raise DataError(CHANGED)
@@ -204,16 +202,45 @@ def reduce_rows(
     job = partial(_reduce_part, Portable(design))
     found = merged(workers.map(job, table.parts, "Reading parts", design.width))
     found = found or _Reduction(None, ())
-    parts, account = _placed(table.parts, found.accounts)
-    account.check(source.pandas_index)
+    rows = _counted(source, table, workers, label, found.accounts)
     assert found.root is not None  # there are rows, and no faults
     with workers.blas(design.width), np.errstate(all="ignore"):
         triangle = found.root.triangle
-    if not np.abs(triangle.r).max() < 1e150:
-        raise DataError("A term's values are too large to square. Rescale its columns.")
+    check_squares(triangle)
     if design.effects:
         triangle = design.effects.finished(triangle)
-    return triangle, Rows(source, table.columns, parts, account, workers, label, table.notes)
+    return triangle, rows
+
+
+def encode_rows(
+    design: Design, source: Source, table: Table, workers: Workers, label: str | None
+) -> tuple[list[Block], Rows]:
+    """In place of `reduce_rows`, for rows in memory whose reduction depends on their count."""
+    blocks, accounts, total = [], [], Account()
+    for part in table.parts:
+        accounts.append(Account())
+        for batch in slices(part, design, dense=False):
+            block, account = design.encode(batch)
+            blocks.append(_placed_block(block, batch, total.read, total.used))
+            total, accounts[-1] = total + account, accounts[-1] + account
+    return list(filter(len, blocks)), _counted(source, table, workers, label, accounts)
+
+
+def check_squares(triangle: Triangle) -> None:
+    if not np.abs(triangle.r).max() < 1e150:
+        raise DataError("A term's values are too large to square. Rescale its columns.")
+
+
+def _counted(
+    source: Source, table: Table, workers: Workers, label: str | None, accounts: Iterable[Account]
+) -> Rows:
+    parts, account = _placed(table.parts, accounts)
+    account.check(source.pandas_index)
+    return Rows(source, table.columns, parts, account, workers, label, table.notes)
+
+
+def _placed_block(block: Block, batch: pl.DataFrame, read: int, used: int) -> Block:
+    return replace(block, rows=block.rows + read, used_before=used, batch=batch, read_before=read)
 
 
 @dataclass(frozen=True)

@@ -3,14 +3,12 @@
 from dataclasses import replace
 
 from lmpick.design.design import Design
-from lmpick.design.evaluate import Evaluator
 from lmpick.design.functions.curves import NAME, USUAL_KNOTS, bent_by
 from lmpick.design.survey import Surveyor
 from lmpick.design.values import Numbers
 from lmpick.formula.parser import parse
 from lmpick.formula.syntax import Name, Node, names_in, spell
 from lmpick.formula.terms import Terms
-from lmpick.model.sample import Sample
 from lmpick.passes.dataset import Dataset, survey_of
 
 
@@ -31,7 +29,7 @@ def numbers_of(dataset: Dataset, terms: Terms) -> dict[str, Node]:
     """The numbers that are terms of their own, unless the formula already bends their columns."""
     dataset.check_names(terms.nodes)
     schema = dataset.draft(terms, dataset.table(terms)).schema
-    evaluate, found = Evaluator(schema, schema.no_rows()), dict[frozenset[str], list[str]]()
+    evaluate, found = schema.shapes(), dict[frozenset[str], list[str]]()
     for label in (term[0] for term in terms.terms if len(term) == 1):
         shape = evaluate(node := terms.variables[label])
         if isinstance(shape, Numbers) and shape.kind != "logical":
@@ -65,13 +63,13 @@ def _followed(terms: Terms, added: dict[str, str]) -> Terms:
     return replace(terms, variables=variables, terms=tuple(t for own in listed for t in own))
 
 
-def without_empty_curves(sample: Sample) -> Sample:
+def without_empty_curves(design: Design) -> Design:
     """A number with two values has no curve."""
-    design, formula = sample.design, sample.design.formula
+    formula = design.formula
     empty = {formula.terms[at] for at in straight_terms(formula) if not design.spans[at]}
     if not empty:
-        return sample
+        return design
     variables = {k: node for k, node in formula.variables.items() if (k,) not in empty}
     terms = tuple(term for term in formula.terms if term not in empty)
     formula = replace(formula, variables=variables, terms=terms)
-    return replace(sample, design=replace(design, formula=formula).trimmed())
+    return replace(design, formula=formula).trimmed()

@@ -119,7 +119,7 @@ class MemoryPiece:
     def batches(self) -> Iterator[list[pl.Series]]:
         self._check()
         for start in range(0, len(self.rows), self.batch_rows):
-            runs = (cells[start : start + self.batch_rows] for cells in self.columns.values())
+            runs = _runs(self.columns, start, start + self.batch_rows).values()
             yield [run if isinstance(run, pl.Series) else pl.Series(run) for run in runs]
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -163,6 +163,13 @@ class MemoryStore:
         return {name: self._loaded[name] for name in names}
 
 
+def _runs(columns: Mapping[str, Cells], start: int, stop: int) -> dict[str, Cells]:
+    """Slicing takes longer than all else that is done to a short column."""
+    if not start and stop >= len(next(iter(columns.values()))):
+        return dict(columns)
+    return {name: cells[start:stop] for name, cells in columns.items()}
+
+
 def memory_pieces(
     columns: Mapping[str, Cells], batch_rows: int | None, seal: Seal | None = None
 ) -> list[Piece]:
@@ -171,7 +178,7 @@ def memory_pieces(
     parts, batch = cut(len(next(iter(columns.values()))), len(columns), batch_rows, cells)
     return [
         MemoryPiece(
-            {name: cells[rows.start : rows.stop] for name, cells in columns.items()},
+            _runs(columns, rows.start, rows.stop),
             rows,
             batch,
             seal,

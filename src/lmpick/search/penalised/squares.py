@@ -1,14 +1,15 @@
 """The cross-products of some columns: as a matrix, or as rows where those are fewer."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 from scipy.linalg import lapack
 
-from lmpick.arrays import Floats, Ints
+from lmpick.arrays import Bools, Floats, Ints
 from lmpick.linalg.triangle import invert
 
 NARROW = 200  # up to so many columns, the matrix is the quicker form whatever the rows
@@ -20,8 +21,7 @@ class Squares(ABC):
 
     @staticmethod
     def of(rows: Floats) -> "Squares":
-        wide = rows.shape[1] > max(NARROW, 1.5 * len(rows))
-        return Wide(rows) if wide else Gram(rows.T @ rows)
+        return Wide.of(rows) if _is_wide(*rows.shape) else Gram(rows.T @ rows)
 
     @staticmethod
     def total(parts: Sequence["Squares"]) -> "Squares":
@@ -30,6 +30,16 @@ class Squares(ABC):
         if not grams:
             return Squares.of(np.vstack(rows))
         return Gram(sum([*grams[1:], *(own.T @ own for own in rows)], grams[0]))
+
+    @staticmethod
+    def totals(parts: Sequence["Squares"], which: Iterable[Bools]) -> Iterator["Squares"]:
+        """The total of the parts that each mask marks."""
+        wide = [part for part in parts if isinstance(part, Wide)]
+        heights = [len(part.kept) for part in wide]
+        if len(wide) < len(parts) or not _is_wide(sum(heights), len(wide[0].columns)):
+            return (Squares.total(list(compress(parts, mask))) for mask in which)
+        whole = Wide.of(np.hstack([part.rows.T for part in wide]).T)
+        return (replace(whole, kept=1.0 * np.repeat(mask, heights)) for mask in which)
 
     def __add__(self, later: "Squares") -> "Squares":
         return Squares.total([self, later])
@@ -90,25 +100,48 @@ class Gram(Squares):
 
 @dataclass(frozen=True)
 class Wide(Squares):
-    """G is `rows' rows`, and is never formed."""
+    """G is `rows' rows`, and is never formed. Nor are the rows, which folds share, unless need be."""
 
-    rows: Floats
+    shared: Floats  # a line for each column
+    kept: Floats  # 1 for each of its rows that counts, else 0
+    columns: Ints
+    scales: Floats
+    fitted: tuple[Floats, Floats] | None = None  # other columns, and how much of them to take off
+
+    @staticmethod
+    def of(rows: Floats) -> "Wide":
+        height, width = rows.shape
+        return Wide(np.ascontiguousarray(rows.T), np.ones(height), np.arange(width), np.ones(width))
+
+    def _lines(self, columns: Ints | slice) -> Floats:
+        lines = self.shared.take(self.columns[columns], axis=0)
+        lines *= self.scales[columns, None]
+        if self.fitted is not None:
+            lines -= self.fitted[1][:, columns].T @ self.fitted[0]
+        return np.multiply(lines, self.kept, out=lines)
+
+    @cached_property
+    def rows(self) -> Floats:
+        return self._lines(slice(None)).T
 
     def times(self, lines: Floats) -> Floats:
-        return (lines @ self.rows.T) @ self.rows
+        used = np.flatnonzero(np.atleast_2d(lines).any(axis=0))
+        if 4 * len(used) > len(self.columns):
+            return (lines @ self.rows.T) @ self.rows
+        # The combination is at right angles to what was taken off, so that has no part in this.
+        combined = lines[..., used] @ self._lines(used)
+        return np.asarray((self.shared @ combined.T)[self.columns].T * self.scales)
 
     def among(self, columns: Ints) -> Floats:
-        own = self.rows.take(columns, axis=1)
-        return own.T @ own
+        own = self._lines(columns)
+        return own @ own.T
 
     def taken(self, columns: Ints, scales: Floats) -> "Wide":
-        own = self.rows.take(columns, axis=1)
-        return Wide(np.multiply(own, scales, out=own))
+        return replace(self, columns=self.columns[columns], scales=self.scales[columns] * scales)
 
     def beyond(self, others: Squares, mixes: Floats, shared: Floats) -> "Wide":
         assert isinstance(others, Wide)
-        fitted = others.rows @ mixes
-        return Wide(np.subtract(self.rows, fitted, out=fitted))
+        return replace(self, fitted=(others.rows.T, mixes))
 
     @cached_property
     def _spectrum(self) -> tuple[Floats, Floats]:
@@ -124,6 +157,10 @@ class Wide(Squares):
         rows, cross = self.rows * spreads, spreads * cross
         rows = _inverse_root(rows @ rows.T).T @ rows
         return spreads * (cross - (rows @ cross) @ rows), np.einsum("ij,ij->j", rows, rows)
+
+
+def _is_wide(height: int, width: int) -> bool:
+    return width > max(NARROW, 1.5 * height)
 
 
 def spectrum(matrix: Floats) -> tuple[Floats, Floats]:

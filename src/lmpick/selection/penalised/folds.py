@@ -1,20 +1,23 @@
 """The folds that choose a penalty, from one pass. They share the design of all the rows."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import Any, TypeVar
+from dataclasses import dataclass, replace
+from functools import cached_property, partial, reduce
+from itertools import compress
+from operator import add
+from typing import TypeVar
 
 import numpy as np
 
-from lmpick.arrays import Floats, Ints
+from lmpick.arrays import Bools, Floats, Ints
 from lmpick.design.block import Block
 from lmpick.linalg.root import Root
-from lmpick.linalg.triangle import Triangle
+from lmpick.linalg.triangle import Triangle, triangulate
 from lmpick.merging import ByKey, merged
 from lmpick.model.families import Family
 from lmpick.model.measures import Tally
 from lmpick.model.sample import HELD_CELLS, Sample
+from lmpick.passes.rows import check_squares
 from lmpick.passes.sampling import sampled
 from lmpick.selection.penalised.problem import Layout, Moments, Spread, Standard
 from lmpick.validation.schemes import split_in_folds
@@ -54,18 +57,40 @@ class Piece:
 class InnerFolds:
     sample: Sample
     split: Split
-    layout: Layout
+    forced: tuple[int, ...]
     triangles: dict[int, Triangle]  # of each fold's own rows, and of those that only train
-    drawn: list[Piece]  # all the rows, or a random sample of them
+    drawn: list[tuple[Block, Ints]]  # all the rows or a random sample of them, and their folds
 
     @staticmethod
-    def of(sample: Sample, layout: Layout, folds: int | None, seed: int) -> "InnerFolds":
+    def of(
+        sample: Sample,
+        forced: tuple[int, ...],
+        folds: int | None,
+        seed: int,
+        blocks: list[Block] | None = None,
+    ) -> "InnerFolds":
+        """With the `blocks` of its rows, the sample's triangle need only say how many they are."""
         sample, split = split_in_folds(sample, folds, 1, seed)
-        size = min(MOST_ROWS, max(FEWEST_ROWS, MOST_CELLS // len(layout.costs)))
-        work = partial(_dealt, split, layout, size, sample.n)
-        found = sample.source.total(sample.design, work, "Making folds, parts")
-        triangles = {fold: root.triangle for fold, root in sorted(found.roots.items.items())}
-        return InnerFolds(sample, split, layout, triangles, found.drawn)
+        size = min(MOST_ROWS, max(FEWEST_ROWS, MOST_CELLS // (sample.design.width + 1)))
+        work, rows = partial(_dealt, split, size, sample.n), sample.source
+        with np.errstate(all="ignore"):  # overflow is reported from the merged triangle
+            if blocks is None:
+                found = rows.total(sample.design, work, "Making folds, parts", dense=False)
+            else:
+                found = reduce(add, rows.workers.map(work, blocks, "Making folds"))
+            triangles = {fold: root.triangle for fold, root in sorted(found.roots.items.items())}
+            if blocks is not None:
+                sample = replace(sample, triangle=_joined(list(triangles.values())))
+        check_squares(sample.triangle)
+        return InnerFolds(sample, split, forced, triangles, found.drawn)
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout.of(self.sample, self.forced)
+
+    @cached_property
+    def pieces(self) -> list[Piece]:
+        return [Piece.of(self.layout, block, folds) for block, folds in self.drawn]
 
     def __len__(self) -> int:
         return self.split.folds
@@ -73,14 +98,14 @@ class InnerFolds:
     @cached_property
     def standards(self) -> list[Standard]:
         """Each fold scales the columns by its own training rows."""
-        spreads = {key: Spread.of(triangle) for key, triangle in self.triangles.items()}
-        pooled = (Spread.pooled(self._training(spreads, fold)) for fold in range(len(self)))
+        spreads = [Spread.of(triangle) for triangle in self.triangles.values()]
+        pooled = (Spread.pooled(list(compress(spreads, own))) for own in self._training)
         return [Standard.of(self.layout, spread) for spread in pooled]
 
     def moments(self) -> Iterator[Moments]:
         """Of each fold's training rows, for least squares."""
-        own = {key: Moments.of(triangle, self.layout) for key, triangle in self.triangles.items()}
-        return (Moments.sum(self._training(own, fold)) for fold in range(len(self)))
+        own = [Moments.of(triangle, self.layout) for triangle in self.triangles.values()]
+        return Moments.sums(own, self._training)
 
     def total(self, work: Callable[[Piece], Result]) -> Result:
         if self._held is not None:
@@ -105,20 +130,22 @@ class InnerFolds:
         return np.concatenate(
             [
                 np.abs(piece.y[rows] - self.layout.origin[-1] - eta) * np.sqrt(piece.weights[rows])
-                for piece in self.drawn
+                for piece in self.pieces
                 for _, rows, eta in piece.held_out(lines)
             ]
         )
 
-    def _training(self, parts: dict[int, Any], fold: int) -> list[Any]:
-        trains = self.split.trains(np.array(list(parts)), fold)
-        return [part for part, inside in zip(parts.values(), trains, strict=True) if inside]
+    @cached_property
+    def _training(self) -> Bools:
+        """For each fold, which of the triangles train it."""
+        parts = np.array(list(self.triangles))
+        return np.array([self.split.trains(parts, fold) for fold in range(len(self))])
 
     @cached_property
     def _held(self) -> list[Piece] | None:
         sample = self.sample
-        if sum(len(piece.y) for piece in self.drawn) == sample.n:
-            return self.drawn
+        if sum(len(block) for block, _ in self.drawn) == sample.n:
+            return self.pieces
         if not sample.source.source.in_memory or sample.n * sample.design.width > HELD_CELLS:
             return None
         blocks = sample.source.blocks(sample.design)
@@ -128,16 +155,26 @@ class InnerFolds:
 @dataclass(frozen=True)
 class _Dealt:
     roots: ByKey[int, Root]
-    drawn: list[Piece]
+    drawn: list[tuple[Block, Ints]]
 
     def __add__(self, later: "_Dealt") -> "_Dealt":
         return _Dealt(self.roots + later.roots, self.drawn + later.drawn)
 
 
-def _dealt(split: Split, layout: Layout, size: int, n: int, block: Block) -> _Dealt:
+def _dealt(split: Split, size: int, n: int, block: Block) -> _Dealt:
     folds, (some,) = split.assign(block, 0)[0], sampled(block.rows, size, n).nonzero()
-    roots = {fold: own.root() for fold, _, own in by_fold(block, folds)}
-    return _Dealt(ByKey(roots), [Piece.of(layout, block.subset(some), folds[some])])
+    # On a copy, which then keeps what it caches to itself.
+    block = replace(block, x=replace(block.x), batch=None)
+    with np.errstate(all="ignore"):
+        roots = {fold: own.root() for fold, _, own in by_fold(block, folds)}
+    return _Dealt(ByKey(roots), [(block.subset(some), folds[some])])
+
+
+def _joined(parts: list[Triangle]) -> Triangle:
+    """In one factoring, which for wide data is far quicker than one for each part."""
+    origin, tally = parts[0].origin, reduce(add, (part.tally for part in parts))
+    rows = np.asfortranarray(np.vstack([part.about(origin) for part in parts]))
+    return tally.triangle(triangulate(rows), origin)
 
 
 def _on_piece(

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from lmpick.arrays import Floats
+from lmpick.design.block import Block
 from lmpick.model.measures import Tally
 from lmpick.model.sample import Sample
 from lmpick.selection.penalised.folds import InnerFolds
@@ -58,12 +59,12 @@ class Shrinkage(Procedure):
     def shrunk(self, problem: Problem, folds: InnerFolds | None, *, by_fold: bool) -> Shrunk:
         """There are folds if it needs rows, or if each fold's coefficients are wanted."""
 
-    def inner_folds(self, problem: Problem) -> InnerFolds:
-        return InnerFolds.of(problem.sample, problem.standard.layout, self.folds, self.seed)
+    def inner_folds(self, sample: Sample, blocks: list[Block] | None = None) -> InnerFolds:
+        return InnerFolds.of(sample, self.forced, self.folds, self.seed, blocks)
 
     def choose(self, sample: Sample, seconds: float | None) -> Chosen:
         problem = Problem.of(sample, self.forced)
-        folds = self.inner_folds(problem) if self.needs_rows else None
+        folds = self.inner_folds(sample) if self.needs_rows else None
         with sample.blas():
             return self.shrunk(problem, folds, by_fold=False).chosen()
 

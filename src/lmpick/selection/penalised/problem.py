@@ -3,7 +3,7 @@
 A line of coefficients is a level and then the slopes of `x - origin`, as in the fitting loop.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -17,7 +17,6 @@ from lmpick.model.families import Family
 from lmpick.model.families.generalised import Generalised
 from lmpick.model.fitted import Fitted
 from lmpick.model.likelihood import Likelihood
-from lmpick.model.loop import iterate
 from lmpick.model.sample import Sample
 from lmpick.search.penalised.quadratic import Quadratic
 from lmpick.search.penalised.squares import Squares
@@ -75,10 +74,11 @@ class Moments:
         return Moments(Squares.of(x), y @ x, float(y @ y))
 
     @staticmethod
-    def sum(parts: "Sequence[Moments]") -> "Moments":
-        squares = Squares.total([part.squares for part in parts])
-        cross = np.sum([part.cross for part in parts], axis=0)
-        return Moments(squares, cross, sum(part.total for part in parts))
+    def sums(parts: "Sequence[Moments]", which: Bools) -> "Iterator[Moments]":
+        """Of the parts that each line marks."""
+        crosses = which @ np.array([part.cross for part in parts])
+        totals = which @ np.array([part.total for part in parts])
+        return map(Moments, Squares.totals([part.squares for part in parts], which), crosses, totals)
 
 
 @dataclass(frozen=True)
@@ -203,6 +203,5 @@ class Problem:
         job = replace(
             self.likelihood.job(range(self.design.width), near), solver=solver, penalty=cost
         )
-        (found,), family = iterate(self.sample.total, self.likelihood.family, [job]), self.family
-        assert found is not None
+        found, family = self.likelihood.with_parameters(job)
         return found.coefficients, replace(problem, family=family)

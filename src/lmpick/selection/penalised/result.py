@@ -88,7 +88,7 @@ class PenalisedResult(SearchResult):
         if self.tuned is not None:
             return self.tuned
         net = replace(self._net, penalty=None)
-        found = net.shrunk(self._problem, net.inner_folds(self._problem), by_fold=False).tuning
+        found = net.shrunk(self._problem, net.inner_folds(self.sample), by_fold=False).tuning
         assert found is not None
         return found
 

@@ -4,24 +4,31 @@ from collections.abc import Callable
 from dataclasses import fields, replace
 from functools import partial
 
+from lmpick.design.design import Design
 from lmpick.errors import OptionError, counted
 from lmpick.formula.terms import Terms, find_terms
+from lmpick.linalg.triangle import Triangle
+from lmpick.model.families import family_of
 from lmpick.model.penalised import Penalty, reaches_of
 from lmpick.model.response import check_response
 from lmpick.model.sample import Sample
 from lmpick.passes.dataset import Dataset
 from lmpick.passes.options import ModelOptions
+from lmpick.passes.rows import encode_rows, reduce_rows
 from lmpick.search.options import SearchOptions
 from lmpick.selection import curves
 from lmpick.selection.penalised.blend import Blend
+from lmpick.selection.penalised.folds import InnerFolds
 from lmpick.selection.penalised.net import ElasticNet, Shrinkage
 from lmpick.selection.penalised.problem import Problem
 from lmpick.selection.penalised.result import PenalisedResult
+from lmpick.sources.base import Table
 
 BLEND = "blend"
 MIXTURES = {"lasso": 1.0, "ridge": 0.0, "elastic_net": 0.5}
 TAKEN = {"method", "include", "curves", "time_limit", "folds", "seed"}  # by every method here
 KNOTS = 5  # of a curve; a penalty can afford one more than a search can
+MOST_HELD = 5  # encoded columns for each of the data's, if all rows are to be held at once
 MOST_BENT = 1000  # numbers; of more, the blend bends none unless it is asked to
 
 
@@ -42,8 +49,6 @@ def _prepare(
         raise OptionError("The criterion 'cv' chooses the penalty, so give only one of them.")
     if method != "elastic_net" and options.mixture not in (None, MIXTURES.get(method)):
         raise OptionError(f"mixture is for the method 'elastic_net', and not for '{method}'.")
-    if model.family == "negative_binomial":
-        raise OptionError(f"The method '{method}' does not take that family. Use poisson.")
     if model.robust or model.lags is not None:
         raise OptionError("A penalised model has no standard errors, so leave out robust and lags.")
     if model.firth or model.regains:
@@ -53,20 +58,20 @@ def _prepare(
 
 
 def _select(options: SearchOptions, dataset: Dataset, terms: Terms) -> PenalisedResult:
-    dataset, sample = _sample(options, dataset, terms)
-    if sample.n < 3:
-        raise sample.account.shortage(f"A penalty cannot be set on {counted(sample.n, 'row')}.", "")
-    check_response(sample)
-    forced = tuple(find_terms(sample.design.formula, options.include, "include"))
-    shared, mixture = (forced, options.folds, options.seed or 0), MIXTURES.get(options.method)
+    dataset, terms = _widened(options, dataset, terms)
+    design, table = dataset.learn(terms, penalised=True)
+    design, mixture = curves.without_empty_curves(design), MIXTURES.get(options.method)
+    forced = tuple(find_terms(design.formula, options.include, "include"))
+    shared = forced, options.folds, options.seed or 0
     procedure: Shrinkage = Blend(*shared)
     if mixture is not None:
         mixture = float(mixture if options.mixture is None else options.mixture)
         procedure = ElasticNet(*shared, mixture, options.penalty, options.criterion is not None)
-    problem, intervals = Problem.of(sample, forced), "prediction_intervals" in sample.family.offers
+    intervals = "prediction_intervals" in family_of(dataset.options, design).offers
+    sample, folds = _reduced(dataset, design, table, procedure, procedure.needs_rows or intervals)
+    check_response(sample)
     with sample.blas():
-        folds = procedure.inner_folds(problem) if procedure.needs_rows or intervals else None
-        found = procedure.shrunk(problem, folds, by_fold=intervals)
+        found = procedure.shrunk(Problem.of(sample, forced), folds, by_fold=intervals)
     penalty = Penalty(options.method, found.penalty, mixture)
     if intervals and folds is not None and found.by_fold is not None:
         penalty = replace(penalty, reaches=reaches_of(folds.misses(found.by_fold)))
@@ -74,7 +79,26 @@ def _select(options: SearchOptions, dataset: Dataset, terms: Terms) -> Penalised
     return PenalisedResult(dataset, sample, options, procedure, found.chosen(), *learned)
 
 
-def _sample(options: SearchOptions, dataset: Dataset, terms: Terms) -> tuple[Dataset, Sample]:
+def _reduced(
+    dataset: Dataset, design: Design, table: Table, procedure: Shrinkage, folded: bool
+) -> tuple[Sample, InnerFolds | None]:
+    """Rows in memory are encoded once, and their triangle is joined from those of the folds."""
+    read, blocks = (design, dataset.source, table, dataset.workers, dataset.label), None
+    here = dataset.source.in_memory and dataset.workers.executor is None
+    if folded and here and design.stored_width <= MOST_HELD * len(table.columns):
+        blocks, rows = encode_rows(*read)
+        triangle = replace(Triangle.empty(design.width + 1), n=rows.account.used)
+    else:
+        triangle, rows = reduce_rows(*read)
+    if triangle.n < 3:
+        raise rows.account.shortage(f"A penalty cannot be set on {counted(triangle.n, 'row')}.", "")
+    sample = Sample.of_rows(dataset, design, triangle, rows)
+    folds = procedure.inner_folds(sample, blocks) if folded else None
+    return sample if folds is None else folds.sample, folds
+
+
+def _widened(options: SearchOptions, dataset: Dataset, terms: Terms) -> tuple[Dataset, Terms]:
+    """With the terms that the method adds."""
     if terms.absorbed:
         raise OptionError(
             f"The method '{options.method}' absorbs no factors. Write them as terms, with + for |. "
@@ -89,7 +113,7 @@ def _sample(options: SearchOptions, dataset: Dataset, terms: Terms) -> tuple[Dat
         dataset = replace(dataset, notes=(*dataset.notes, note))
     elif options.curves is not False:
         terms = curves.with_curves(terms, numbers, KNOTS)
-    return dataset, curves.without_empty_curves(Sample.of(dataset, terms, penalised=True))
+    return dataset, terms
 
 
 PROCEDURES = dict.fromkeys([*MIXTURES, BLEND], _prepare)

@@ -111,7 +111,8 @@ def _select(options: SearchOptions, dataset: Dataset, terms: Terms) -> SubsetRes
         require_memory(dataset.source, criterion.label)
     if options.curves:
         terms = with_curves(terms, numbers_of(dataset, terms))
-    sample = without_empty_curves(Sample.of(dataset, terms, for_search=True))
+    sample = Sample.of(dataset, terms, for_search=True)
+    sample = replace(sample, design=without_empty_curves(sample.design))
     if sample.design.formula != given:
         units = units_of(sample.design.formula, options)
     search = Search(options, units, sample)
