@@ -1,0 +1,1 @@
+from families.conftest import ask_r, data  # noqa: F401
