@@ -28,7 +28,7 @@ class Tuning:
     """The held-out loss down the grid, and the coefficients of all the rows."""
 
     table: pl.DataFrame  # `penalty`, `size`, then the family's first measure and its standard error
-    lines: Floats  # to a few digits only, unless they are of least squares
+    lines: Floats  # to a few digits
     least: int
     chosen: int
 
@@ -117,7 +117,8 @@ class ElasticNet(Shrinkage):
         if problem.family.is_linear:
             moments = problem.moments(lines[0])
             quadratic, cross = standard.quadratic(moments.squares), moments.cross / standard.weight
-            return quadratic.minima(cross, penalties, self.mixture, lines[0])
+            thrice = np.repeat(penalties, 3)  # so that the solver's tether goes slack
+            return quadratic.minima(cross, thrice, self.mixture, lines[0])[2::3]
         for penalty in penalties:
             line, problem = problem.fit(penalty, self.mixture, lines[-1])
             lines.append(line)

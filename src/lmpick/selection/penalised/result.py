@@ -100,9 +100,7 @@ class PenalisedResult(SearchResult):
     def path(self) -> pl.DataFrame:
         """`penalty, term, estimate`, for every coefficient at every penalty of the curve."""
         penalties, design = self.tuning.table["penalty"].to_numpy(), self.sample.design
-        lines = self.tuning.lines.copy()
-        if not self.family.is_linear:
-            lines = self._net.lines(self._problem, penalties)
+        lines = self._net.lines(self._problem, penalties)
         origin = self._problem.standard.layout.origin
         lines[:, 0] += origin[-1] - lines[:, 1:] @ origin[:-1]
         names = pl.Series(design.names, dtype=pl.String)

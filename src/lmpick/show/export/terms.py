@@ -54,6 +54,7 @@ def _parts(
 ) -> list[Expression]:
     """Those of the sum `level + (x - origin) @ slopes`."""
     parts, origin = [], origin.copy()
+    unseen = language.of(0) if design.penalised else language.missing
     for term, span in zip(design.formula.terms, design.spans, strict=True):
         if not (every_term or slopes[span.start : span.stop].any()):
             continue
@@ -65,7 +66,7 @@ def _parts(
             continue
         table = _by_level(design, term, span, slopes[at : span.stop])
         variables = [(values[label], design.codings[label]) for label in term]
-        parts.append(_term(language, variables, table))
+        parts.append(_term(language, variables, table, unseen))
     if design.formula.has_constant:
         parts.insert(0, language.of(float(level - origin @ slopes)))
     return parts
@@ -124,7 +125,7 @@ def _by_level(design: Design, term: Sequence[str], span: range, slopes: Floats) 
 
 
 def _term(
-    language: Language, variables: Sequence[tuple[Written, Coding]], table: Floats
+    language: Language, variables: Sequence[tuple[Written, Coding]], table: Floats, unseen: Expression
 ) -> Expression:
     """Plain numbers multiply what the factors pick, and curves come innermost."""
     if not variables:
@@ -135,12 +136,12 @@ def _term(
     table = np.moveaxis(table, axis, 0)
     if isinstance(value, BasisCurve) and not rest:
         return value.combined(table)
-    inner = [_term(language, rest, own) for own in table]
+    inner = [_term(language, rest, own, unseen) for own in table]
     if isinstance(value, Expression):
         return inner[0] * value
     if isinstance(value, BasisCurve):
         columns = map(value.combined, np.eye(len(table)))
         return language.total([a * b for a, b in zip(inner, columns, strict=True)])
     by_level = dict(zip(coding.levels or (), inner, strict=True))
-    other = by_level[coding.pool] if coding.pooled else language.missing
+    other = by_level[coding.pool] if coding.pooled else unseen
     return value.pick(Outcomes(by_level, other, language.missing))
