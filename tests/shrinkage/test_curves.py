@@ -41,8 +41,16 @@ def test_the_exact_search_bends_what_is_bent(bent):
 
 
 def test_a_curve_needs_its_straight_term(bent):
-    for method in ("best", "forward", "lasso"):
-        terms = lp.select("I(y - z) ~ x + u", bent, method=method, curves=True).terms
+    """The U shape has next to no straight part."""
+    for method, criterion in [
+        ("best", None),
+        ("forward", None),
+        ("stepwise", "p"),
+        ("lasso", None),
+    ]:
+        terms = lp.select(
+            "I(y - z) ~ x + u", bent, method=method, criterion=criterion, curves=True
+        ).terms
         assert terms[0] == "x"
         assert terms[1].startswith("curve(x")
 

@@ -94,7 +94,7 @@ def learn(draft: Design, run: Run, index: Any = None, *, strict: bool = True) ->
     """
     model, nodes, design = draft.formula, draft.nodes, draft
     check_kinds(draft)
-    evaluate = draft.schema.shapes()
+    evaluate = Evaluator(draft.schema, draft.schema.no_rows())
     shapes = {label: evaluate(node) for label, node in nodes.items()}
     factors = tuple(label for label in model.variables if isinstance(shapes[label], Labels))
 
@@ -163,7 +163,7 @@ def _taught(design: Design, calls: dict[str, Call], found: Survey) -> tuple[Desi
 
 def check_kinds(design: Design) -> None:
     """Refuse a response, weights or a subset of the wrong kind, before any row is read."""
-    evaluate = design.schema.shapes().unfilled
+    evaluate = Evaluator(design.schema, design.schema.no_rows()).unfilled
     if not (isinstance(evaluate(design.formula.response), Labels) or design.has_trials):
         evaluate.numbers(design.formula.response)
     if design.weights is not None:

@@ -29,6 +29,7 @@ class Rule:
     relentless: bool = False  # take the best move even if it makes things worse
     order: tuple[int, ...] | None = None  # drop in this order instead of the best first
     stop_at: float = math.inf  # by the wall clock
+    looks_ahead: bool = False  # where no move helps, add a unit together with the one that it needs
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ def walk(
         refresh(start) if refresh and len(start) < len(problem.units) else problem, start
     )
     path: list[Step] = []
-    visited = {frozenset(start)}
+    visited, planned = {frozenset(start)}, list[int]()
     needs = np.array(
         [(unit, need) for unit, needed in enumerate(problem.needs) for need in needed], dtype=int
     ).reshape(-1, 2)
@@ -79,6 +80,10 @@ def walk(
         if time.time() >= rule.stop_at and len(moves.units):
             return [*path, Step(space.problem, here, moves, None, out_of_time=True)]
         taken = _choose(space.problem, rule, here, moves)
+        if taken is None and rule.looks_ahead and not planned:
+            planned = _helpful_pair(space.problem, rule, here, moves)
+        if planned:
+            taken = moves.units.tolist().index(planned.pop(0))
         after = frozenset(members) ^ {-1 if taken is None else int(moves.units[taken])}
         if taken is None or after in visited:  # tests of unequal df could otherwise go round
             return [*path, Step(space.problem, here, moves, None)]
@@ -198,6 +203,24 @@ def _choose(problem: Problem, rule: Rule, here: Subset, moves: Moves) -> int | N
     best_move = best_first(rivals)[0]
     improves = best_first([replace(here, units=()), best_move])[0] is best_move
     return best_move.units[0] if improves or rule.relentless else None
+
+
+def _helpful_pair(problem: Problem, rule: Rule, here: Subset, moves: Moves) -> list[int]:
+    """A U shape has no straight part, so its curve could never follow its straight term in."""
+    open_units, found = set(moves.units[moves.adding].tolist()), []
+    for unit, needed in enumerate(problem.needs):
+        if len(lacking := needed - {*here.units}) != 1 or not lacking <= open_units:
+            continue
+        units = (*here.units, *lacking, unit)
+        (rss, size), first = problem.deviance(units), moves.rss[moves.units == min(lacking)][0]
+        if not here.size < size <= problem.max_size or min(rss, first) <= problem.exact_rss:
+            continue
+        if rule.score is None:
+            p = f_test(here.rss - rss, size - here.size, rss, problem.test_df(size))[1]
+            found.append((float(p) - min(rule.p_enter, rule.p_remove), units[-2:]))
+        else:
+            found.append((_score(rule, sorted(units), rss, size) - here.score, units[-2:]))
+    return list(min((own for own in found if own[0] < -NEAR), default=(0.0, ()))[1])
 
 
 def _subset(rule: Rule, units: tuple[int, ...], size: int, rss: float, score: float) -> Subset:

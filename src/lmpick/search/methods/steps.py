@@ -15,6 +15,7 @@ def _search(task: Task, *, adds: bool, drops: bool, in_fixed_order: bool = False
     order = drop_order(problem, task.start) if in_fixed_order else None
     drops = drops and not (adds and relentless)
     rule = Rule(task.score, adds, drops, *task.options.thresholds, relentless, order, task.stop_at)
+    rule = replace(rule, looks_ahead=bool(task.options.curves))
     path = tuple(walk(problem, rule, task.start, task.refresh))
 
     allowed = [step for step in path if step.model.size <= problem.max_size]

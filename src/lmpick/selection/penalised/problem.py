@@ -78,7 +78,9 @@ class Moments:
         """Of the parts that each line marks."""
         crosses = which @ np.array([part.cross for part in parts])
         totals = which @ np.array([part.total for part in parts])
-        return map(Moments, Squares.totals([part.squares for part in parts], which), crosses, totals)
+        return map(
+            Moments, Squares.totals([part.squares for part in parts], which), crosses, totals
+        )
 
 
 @dataclass(frozen=True)

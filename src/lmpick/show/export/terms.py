@@ -125,7 +125,10 @@ def _by_level(design: Design, term: Sequence[str], span: range, slopes: Floats) 
 
 
 def _term(
-    language: Language, variables: Sequence[tuple[Written, Coding]], table: Floats, unseen: Expression
+    language: Language,
+    variables: Sequence[tuple[Written, Coding]],
+    table: Floats,
+    unseen: Expression,
 ) -> Expression:
     """Plain numbers multiply what the factors pick, and curves come innermost."""
     if not variables:
