@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from lmpick.search.criteria import criterion_for
+from lmpick.search.criteria import ScoreInputs, criterion_of
 from lmpick.search.press import Press
 from lmpick.search.problem import Problem, Subset, best_first, tie_width
 
@@ -50,7 +50,17 @@ class Case:
         variance = max(float(self.y @ self.y), 1e-200) / self.problem.n / 4
         rows = np.column_stack([self.x, self.y])
         press = Press(self.problem, rows, self.root**2 / (self.root @ self.root))
-        return criterion_for(name, self.problem, variance=variance, press=press)
+        return criterion_of(name).scores(ScoreInputs(self.problem, variance, press))
+
+
+def admissible_units(problem):
+    """The sets of units that hold the forced ones and all that they need, the smallest first."""
+    free = [unit for unit in range(len(problem.units)) if unit not in problem.forced]
+    for count in range(len(free) + 1):
+        for chosen in itertools.combinations(free, count):
+            held = problem.forced.union(chosen)
+            if all(problem.needs[unit] <= held for unit in chosen):
+                yield tuple(sorted(held))
 
 
 def enumerate_all(case, criterion, *, by_measure=False):
@@ -59,22 +69,17 @@ def enumerate_all(case, criterion, *, by_measure=False):
     A model that could drop a unit and keep its size is left out.
     """
     problem = case.problem
-    free = [unit for unit in range(len(problem.units)) if unit not in problem.forced]
     subsets, sizes = [], {}
-    for count in range(len(free) + 1):
-        for chosen in itertools.combinations(free, count):
-            held = problem.forced.union(chosen)
-            if not all(problem.needs[unit] <= held for unit in chosen):
-                continue
-            units = tuple(sorted(held))
-            rss, size, press = (*problem.measure(units), None) if by_measure else case.fit(units)
-            score = press if criterion.from_rows else float(criterion.score(rss, size))
-            sizes[held] = size
-            padded = any(sizes.get(held - {unit}, -1) >= size for unit in chosen)
-            if size <= problem.max_size and np.isfinite(score) and not padded:
-                fit = press if criterion.from_rows else rss
-                width = tie_width(criterion.slope[size], fit, criterion.logarithmic)
-                subsets.append(Subset(units, size, rss, score, width))
+    for units in admissible_units(problem):
+        held = frozenset(units)
+        rss, size, press = (*problem.measure(units), None) if by_measure else case.fit(units)
+        score = press if criterion.from_rows else float(criterion.score(rss, size))
+        sizes[held] = size
+        padded = any(sizes.get(held - {unit}, -1) >= size for unit in units)
+        if size <= problem.max_size and np.isfinite(score) and not padded:
+            fit = press if criterion.from_rows else rss
+            width = tie_width(criterion.slope[size], fit, criterion.logarithmic)
+            subsets.append(Subset(units, size, rss, score, width))
     return subsets
 
 

@@ -7,7 +7,7 @@ import pytest
 from scipy.linalg import hadamard
 from subset_cases import Case, correlated, enumerate_all, leading, random_case
 
-from lmpick.search.criteria import criterion_for
+from lmpick.search.criteria import ScoreInputs, criterion_of
 from lmpick.search.exact import best_subsets, branches, driver, tree
 
 CRITERIA = ["bic", "aic", "aicc", "cp", "adj_r2", "r2", "press", 0.7, 9.0]
@@ -86,7 +86,7 @@ def test_a_stack_too_short_for_the_tree_misses_nothing(monkeypatch):
 
 
 def test_the_local_search_offers_only_admissible_models(monkeypatch):
-    monkeypatch.setattr(driver, "FEWEST_COLUMNS", 1)
+    monkeypatch.setattr(tree.Engine, "fewest_columns", 1)
     for seed in range(300, 318):
         check_random_case("plain", seed)
         check_random_case("dependent", seed)
@@ -123,7 +123,7 @@ def rss_of_every_model(x, y, width):
 @pytest.mark.parametrize("seed", range(3))
 def test_trees_deep_enough_for_the_perspective_cut_to_prune(width, rho, seed, monkeypatch):
     # The local search would find these optima itself, and hide a bound that cut them off.
-    monkeypatch.setattr(driver, "FEWEST_COLUMNS", np.inf)
+    monkeypatch.setattr(tree.Engine, "fewest_columns", np.inf)
     units = 17 - width
     case = Case(*correlated(seed, 120, units * width, rho, 6, 3.5), [width] * units)
     rss = rss_of_every_model(case.x, case.y, width)
@@ -157,7 +157,7 @@ def linked_case(seed, units):
 @pytest.mark.parametrize(("width", "rho"), [(1, 0.3), (1, 0.99), (2, 0.7)])
 @pytest.mark.parametrize("seed", range(4))
 def test_prices_shared_along_the_needs_cut_nothing_off(width, rho, seed, monkeypatch):
-    monkeypatch.setattr(driver, "FEWEST_COLUMNS", np.inf)
+    monkeypatch.setattr(tree.Engine, "fewest_columns", np.inf)
     units = 17 - width
     needs, admitted = linked_case(seed, units)
     case = Case(*correlated(seed, 120, units * width, rho, 6, 3.5), [width] * units, needs)
@@ -195,7 +195,7 @@ def test_a_tie_in_cp_across_sizes_goes_to_the_smaller_model_at_any_scale():
     # Adding b gains 8, and the full model's variance is 20 / 5: exactly twice that.
     for scale in np.geomspace(1e-7, 1e9, 40):
         case = Case(np.column_stack([a, b]), scale * (3 * a + b + 1.5 * c + 0.5 * d))
-        criterion = criterion_for("cp", case.problem, variance=case.fit([0, 1])[0] / 5)
+        criterion = criterion_of("cp").scores(ScoreInputs(case.problem, case.fit([0, 1])[0] / 5))
         for top in (1, 2):
             found = best_subsets(case.problem, criterion, top=top).models
             assert [model.units for model in found] == [(0,), (0, 1)][:top]

@@ -40,7 +40,7 @@ def assert_within_gap(proof, truth, each_size):
 @pytest.mark.parametrize("kind", [{}, {"dependent": True}, {"wide": True}, {"condition": 1e7}])
 def test_after_a_time_out_the_enumerated_optimum_lies_within_the_gap(kind, ticking, monkeypatch):
     ticking(1)
-    monkeypatch.setattr(driver, "FEWEST_COLUMNS", np.inf)
+    monkeypatch.setattr(tree.Engine, "fewest_columns", np.inf)
     beaten = 0
     for seed in range(8):
         case = random_case(np.random.default_rng(seed), units=(8, 10), **kind)
@@ -107,7 +107,7 @@ def test_progress_comes_from_the_calling_thread_and_an_interrupt_leaves_no_threa
 @pytest.mark.parametrize("kind", [{}, {"dependent": True}])
 def test_the_bound_that_the_ratchet_proves_is_true(kind, ticking, monkeypatch):
     ticking(1)
-    monkeypatch.setattr(driver, "FEWEST_COLUMNS", np.inf)
+    monkeypatch.setattr(tree.Engine, "fewest_columns", np.inf)
     raised = 0
     for seed in range(10):
         case = random_case(np.random.default_rng(seed), units=(8, 10), **kind)

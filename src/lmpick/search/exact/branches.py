@@ -40,7 +40,7 @@ class Branch:
 
 
 @dataclass(frozen=True)
-class _Projection:
+class Projection:
     """A node's columns in a basis whose first vectors span the fixed ones."""
 
     fixed_columns: Ints
@@ -113,12 +113,12 @@ def examine(
 ) -> tuple[Subtree, Start] | list[Branch]:
     """Offer the node's fixed model. Return the rest for the kernel, or as nodes, the best last."""
     problem = leaders.problem
-    part = _project(branch, catalogue)
+    part = project(branch, catalogue)
     fixed_rank, count = len(part.fixed_columns), len(part.free_columns)
     reduced = echelon(part.rest, catalogue.noise[part.free_columns])
     fixed_rss, full_rss = _square(part.rest[:, -1]), _square(reduced.rotated[reduced.rank :, -1])
     independent = reduced.rank == count
-    root, condition, shortfall = _conditioning(part, reduced.triangle if independent else None)
+    root, condition, shortfall = conditioning(part, reduced.triangle if independent else None)
     worst = min(condition * catalogue.stretch, WORST_CONDITION) if independent else WORST_CONDITION
     error = 8 * EPSILON * math.sqrt(_square(catalogue.matrix[:, -1])) * worst
 
@@ -134,13 +134,13 @@ def examine(
     widths = np.bincount(part.unit_of, minlength=len(branch.free))
     branch = Branch(branch.fixed, catalogue.closure(part.unit_of) & branch.free, lower)
     if full_rss <= EXACT_ENOUGH * problem.exact_rss:
-        branch = _without_lost_ties(branch, leaders, widths, fixed_rank)
+        branch = without_lost_ties(branch, leaders, widths, fixed_rank)
     live = branch.live(np.minimum(leaders.cut, ceiling))
     if not len(live) or not count:
         return []
     # Among exact fits the earliest units win, so they are tried first.
     if fixed_rss <= EXACT_ENOUGH * problem.exact_rss:
-        return _split(branch, catalogue, int(np.argmax(branch.free)))
+        return split(branch, catalogue, int(np.argmax(branch.free)))
 
     subtree = functools.partial(
         Subtree, branch, part.fixed_columns, part.free_columns, part.unit_of, fixed_rss, error
@@ -151,7 +151,7 @@ def examine(
         )
         if start is not None:
             return subtree(shortfall), start
-        root, condition, shortfall = _conditioning(part, None)
+        root, condition, shortfall = conditioning(part, None)
     room = int(live[-1]) - fixed_rank + shortfall
     spare_rows = problem.n - problem.intercept - fixed_rank
     if _worth_enumerating(count, reduced.rank, room, spare_rows):
@@ -163,10 +163,10 @@ def examine(
         steps[:, :-1] *= np.arange(reduced.rank)[:, None] < heights
         slopes = root @ part.top[:, fixed_rank:]
         return subtree(0), FactorStart(slopes, steps, heights, full_rss, nearness)
-    return _split(branch, catalogue, _entangled_unit(part, float(leaders.cut[live].max())))
+    return split(branch, catalogue, _entangled_unit(part, float(leaders.cut[live].max())))
 
 
-def _project(branch: Branch, catalogue: Catalogue) -> _Projection:
+def project(branch: Branch, catalogue: Catalogue) -> Projection:
     """Project out the fixed columns, and keep the free ones of which something is left."""
     fixed = np.flatnonzero(branch.fixed[catalogue.unit_of])
     free = np.flatnonzero(branch.free[catalogue.unit_of])
@@ -179,7 +179,7 @@ def _project(branch: Branch, catalogue: Catalogue) -> _Projection:
         rotated, fixed, free = reduced.rotated[:, places], fixed[reduced.kept], free[useful]
     rank, floors = len(fixed), catalogue.floors[np.concatenate([fixed, free])]
     top, rest = rotated[:rank, :-1], rotated[rank:, rank:]
-    return _Projection(fixed, free, catalogue.unit_of[free], floors, top, rest)
+    return Projection(fixed, free, catalogue.unit_of[free], floors, top, rest)
 
 
 def _square(vector: Floats) -> float:
@@ -191,7 +191,7 @@ def _triangle(matrix: Floats) -> Floats:
     return np.triu(packed[: matrix.shape[1]])
 
 
-def _conditioning(part: _Projection, free_triangle: Floats | None) -> tuple[Floats, float, int]:
+def conditioning(part: Projection, free_triangle: Floats | None) -> tuple[Floats, float, int]:
     """The inverse of the factor of the fixed columns or of all, its norm, and the shortfall.
 
     A subset that loses d columns to their floors has d singular values under sqrt(d) floors, and
@@ -240,7 +240,7 @@ def _worth_enumerating(count: int, rank: int, room: int, rows: int) -> bool:
     return room <= 2 or (count >= rows and excess > 4 * room)
 
 
-def _gram_only(part: _Projection, room: int, condition: float) -> GramStart:
+def _gram_only(part: Projection, room: int, condition: float) -> GramStart:
     """The Gram matrix, its diagonal shrunk by more than rounding can add.
 
     Each RSS that the kernel derives from it is then a lower bound, and columns whose pivots stay
@@ -253,7 +253,7 @@ def _gram_only(part: _Projection, room: int, condition: float) -> GramStart:
     return GramStart(gram, part.rest[:, :-1], rounding)
 
 
-def _entangled_unit(part: _Projection, cut: float) -> int:
+def _entangled_unit(part: Projection, cut: float) -> int:
     """The unit to split on: one that no good model can do without, or else one in a dependence.
 
     A small ridge makes the columns independent. Only the order of the search rests on it.
@@ -271,7 +271,7 @@ def _entangled_unit(part: _Projection, cut: float) -> int:
     return int(np.argmax(np.where(entangled, np.bincount(part.unit_of, gain), -1.0)))
 
 
-def _split(branch: Branch, catalogue: Catalogue, unit: int) -> list[Branch]:
+def split(branch: Branch, catalogue: Catalogue, unit: int) -> list[Branch]:
     required, dependants = catalogue.needs[unit], catalogue.needs[:, unit]
     return [
         Branch(branch.fixed, branch.free & ~dependants, branch.lower),
@@ -279,7 +279,7 @@ def _split(branch: Branch, catalogue: Catalogue, unit: int) -> list[Branch]:
     ]
 
 
-def _without_lost_ties(branch: Branch, leaders: Leaders, widths: Ints, fixed_rank: int) -> Branch:
+def without_lost_ties(branch: Branch, leaders: Leaders, widths: Ints, fixed_rank: int) -> Branch:
     """Close the sizes at which the node can at best tie with an exact fit, and rank behind."""
     lower = branch.lower.copy()
     fixed, free = np.flatnonzero(branch.fixed).tolist(), np.flatnonzero(branch.free).tolist()

@@ -38,6 +38,14 @@ class Catalogue:
     needs: Bools  # needs[u, v]: u is v, or requires it
     searched: Bools  # by unit
     twins: dict[int, list[int]]  # the later units that can stand in for a searched one
+    recipes: list["_Recipe"]
+
+    def recombine(self, columns: Floats) -> Floats:
+        """From the problem's columns on any rows, each as a row of a table, these columns."""
+        result = columns.copy() if self.recipes else columns
+        for sources, own, weights in self.recipes:
+            result[own] = weights.T @ columns[sources]
+        return result[self.columns]
 
     def closure(self, units: Ints) -> Bools:
         """These units and all that they need."""
@@ -83,6 +91,7 @@ def catalogue_of(problem: Problem) -> Catalogue:
         needs=needs,
         searched=searched,
         twins=twins,
+        recipes=recipes,
     )
 
 

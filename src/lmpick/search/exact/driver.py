@@ -14,14 +14,14 @@ import numpy as np
 
 from lmpick.arrays import Floats
 from lmpick.limits import usable_cores
-from lmpick.search.criteria import Criterion
-from lmpick.search.exact import descent, tree
-from lmpick.search.exact.catalogue import catalogue_of, twin_models
+from lmpick.search.criteria import Score
+from lmpick.search.exact import tree
+from lmpick.search.exact.catalogue import twin_models
 from lmpick.search.exact.compiled import seconds_compiling
 from lmpick.search.exact.leaders import Leaders
-from lmpick.search.exact.local import LocalSearch
 from lmpick.search.exact.outlook import Ratchet, listing_work
-from lmpick.search.exact.tree import Tree
+from lmpick.search.exact.squares import Squares
+from lmpick.search.exact.tree import Engine, Proposer, Tree
 from lmpick.search.problem import Problem, Subset
 
 SECOND = 10**9  # of work, roughly
@@ -29,7 +29,6 @@ SHORT_WORK = SECOND // 50  # a search this short is not worth threads
 RATCHET_AFTER = SECOND // 4
 HOPELESS_WORK = 300 * SECOND  # for trying every model
 SETTLING_WORK, SETTLING_RUNS = SECOND, 32  # the least local search before it may be called settled
-FEWEST_COLUMNS = 20  # for which a local search pays
 STACK_BYTES = 200 * 2**20  # for all threads together; the ratchet has a quarter as much again
 REPORT_SECONDS = 0.25
 GRACE = 0.4  # seconds past the limit, for rebuilding a node and again for listing ties
@@ -53,7 +52,7 @@ Progress = Callable[[Proof], None]
 
 def best_subsets(
     problem: Problem,
-    criterion: Criterion,
+    criterion: Score,
     *,
     top: int = 1,
     each_size: bool = False,
@@ -61,39 +60,54 @@ def best_subsets(
     threads: int | None = None,
     progress: Progress | None = None,
     eager: bool = False,
+    work_limit: float = math.inf,
 ) -> Proof:
     """The `top` best admissible models, or that many of each size.
 
     A model is left out if it could drop a unit and keep its size. `progress` hears how the proof
     stands a few times a second. `eager` tries every bound at every node, not only where it pays;
-    that changes the time and never the answer.
+    that changes the time and never the answer. `work_limit` is a limit in seconds of counted work,
+    which on one thread ends the search at the same place on any machine.
     """
-    search = _Search(Leaders(problem, criterion, top, each_size), time_limit, progress, eager)
+    engine = Squares(Leaders(problem, criterion, top, each_size), eager)
+    return prove(engine, time_limit, threads, progress, work_limit)
+
+
+def prove(
+    engine: Engine,
+    time_limit: float | None,
+    threads: int | None,
+    progress: Progress | None,
+    work_limit: float = math.inf,
+) -> Proof:
+    search = _Search(engine, time_limit, progress, work_limit)
     search.run(threads or usable_cores())
     return search.proof()
 
 
 class _Search:
     def __init__(
-        self, leaders: Leaders, limit: float | None, progress: Progress | None, eager: bool
+        self, engine: Engine, limit: float | None, progress: Progress | None, work_limit: float
     ) -> None:
+        self._work_limit = work_limit * SECOND
         self._start = time.monotonic() - seconds_compiling()
         self._limit = math.inf if limit is None else limit
         self._progress, self._next_report = progress, REPORT_SECONDS
-        self._leaders, self._eager = leaders, eager
-        self._catalogue = catalogue = catalogue_of(leaders.problem)
+        self._engine = engine
+        self._leaders = leaders = engine.leaders
+        self._catalogue = catalogue = engine.catalogue
         self._tree = self._tree_under(np.full(len(leaders.cut), np.inf), STACK_BYTES)
         self._ratchet: Ratchet | None = None
-        self._local: LocalSearch | None = None
+        self._local: Proposer | None = None
         self._listing: float | None = None  # the work of trying every model, where nothing bounds
         self._settled = False
-        many = len(catalogue.unit_of) >= FEWEST_COLUMNS
+        many = len(catalogue.unit_of) >= engine.fewest_columns
         choices = catalogue.searched.sum() > len(leaders.problem.forced)
         if many and choices and (leaders.cut > -np.inf).any():
-            self._local = LocalSearch(catalogue, leaders)
+            self._local = engine.proposer()
 
     def _tree_under(self, ceiling: Floats, stack_bytes: int = STACK_BYTES // 4) -> Tree:
-        return Tree(self._catalogue, self._leaders, ceiling, stack_bytes, self._eager)
+        return Tree(self._engine, ceiling, stack_bytes)
 
     def _elapsed(self) -> float:
         """The time so far, without that spent compiling."""
@@ -101,10 +115,10 @@ class _Search:
 
     def run(self, threads: int) -> None:
         main, columns = self._tree, len(self._catalogue.unit_of)
-        least = descent.FEWEST_LEVELS * descent.level_bytes(columns)
+        least = tree.FEWEST_LEVELS * self._engine.level_bytes(columns)
         main.threads = max(1, min(threads, STACK_BYTES // least))
         # Rebuilding a node cannot be interrupted, so the last one has to start in good time.
-        overrun = max(tree.opening_work(columns, self._leaders.problem.n) / SECOND - GRACE, 0.0)
+        overrun = max(self._engine.opening_work(columns) / SECOND - GRACE, 0.0)
         self._search_locally(2 * overrun * SECOND)
         self._limit -= overrun
         if not overrun or self._may_go_on():
@@ -153,19 +167,23 @@ class _Search:
                 return self._ratchet.step
         return None
 
-    def _local_share(self, local: LocalSearch) -> float:
+    def _local_share(self, local: Proposer) -> float:
         """A fair part at first, then a little, and more for as long as it finds better models."""
         work = self._tree.work
         if (self._listing or 0) > HOPELESS_WORK:
             return 4 * work
         if self._leaders.each_size:  # some size is always improving, mostly through the tree
             return work / 12
-        return min(work / 16, SECOND / 3) + work / 50 + min(2 * local.work_at_best, work / 2)
+        return (
+            min(work * self._engine.local_share, SECOND / 3)
+            + work / 50
+            + min(2 * local.work_at_best, work / 2)
+        )
 
     def _may_go_on(self) -> bool:
         """Look at the clock, and report progress if that is due."""
         elapsed, local = self._elapsed(), self._local
-        if self._tree.finished or elapsed >= self._limit:
+        if self._tree.finished or elapsed >= self._limit or self._tree.work > self._work_limit:
             return False
         if local and (self._listing or 0) > 5 * SECOND * self._limit:
             patience = max(4 * local.work_at_best, SETTLING_WORK)

@@ -8,7 +8,7 @@ from itertools import takewhile
 import numpy as np
 
 from lmpick.arrays import Floats
-from lmpick.search.criteria import Criterion
+from lmpick.search.criteria import Score
 from lmpick.search.problem import TIE, Problem, Subset, best_first, tie_width
 
 EPSILON = float(np.finfo(np.float64).eps)
@@ -21,7 +21,7 @@ class Leaders:
     Whatever the search proposes is measured by QR here, so its own rounding reaches no result.
     """
 
-    def __init__(self, problem: Problem, criterion: Criterion, top: int, each_size: bool) -> None:
+    def __init__(self, problem: Problem, criterion: Score, top: int, each_size: bool) -> None:
         self.problem, self.criterion = problem, criterion
         self.top, self.each_size = top, each_size
         sizes = np.arange(min(problem.max_size, problem.matrix.shape[1] - 1) + 1)
@@ -41,14 +41,18 @@ class Leaders:
         """
         problem, model = self.problem, tuple(sorted(units))
         while model not in self._held:
-            rss, size = problem.measure(model)
-            self.work += OFFER_WORK + len(problem.matrix) * size * size // 4
+            rss, size = self.measure(model)
             if size >= len(self.cut) or rss > self.cut[size]:
                 return
             if (idle := problem.idle_unit(model, size)) is None:
                 self._rank(model, rss, size)
                 return
             model = tuple(unit for unit in model if unit != idle)
+
+    def measure(self, model: tuple[int, ...]) -> tuple[float, int]:
+        rss, size = self.problem.measure(model)
+        self.work += OFFER_WORK + len(self.problem.matrix) * size * size // 4
+        return rss, size
 
     def _rank(self, model: tuple[int, ...], rss: float, size: int) -> None:
         problem, criterion, fit = self.problem, self.criterion, rss

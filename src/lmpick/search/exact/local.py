@@ -35,9 +35,9 @@ def annealer() -> Callable[..., None]:
 class LocalSearch:
     """Runs of simulated annealing, of ever more varied lengths, that feed the leaders."""
 
-    def __init__(self, catalogue: Catalogue, leaders: Leaders) -> None:
+    def __init__(self, catalogue: Catalogue, leaders: Leaders, seed: int = 0) -> None:
         self._catalogue, self._leaders = catalogue, leaders
-        self._random = np.random.default_rng(0)
+        self._random = np.random.default_rng(seed)
         self.runs = 0
         self.work = self.work_at_best = 0
         self._best = math.inf

@@ -1,24 +1,63 @@
 """The open nodes of one branch and bound, and the threads that work on them."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+from typing import Protocol
 
 import numpy as np
 
 from lmpick.arrays import Floats
-from lmpick.search.exact.branches import Branch, GramStart, examine
-from lmpick.search.exact.catalogue import Catalogue
-from lmpick.search.exact.descent import FEWEST_LEVELS, Descent, level_bytes
+from lmpick.search.exact.branches import Branch
+from lmpick.search.exact.catalogue import catalogue_of
+from lmpick.search.exact.descent import Descent
 from lmpick.search.exact.leaders import Leaders
 
 SLICE = 10_000_000  # the kernel's work between two looks at the clock: about 10 ms
 PARKED_BYTES = 2**25  # the stacks that may wait while nodes that they handed back are searched
 SPLITTING = 1 / 16  # the share of the work that may go to rebuilding nodes for idle threads
+FEWEST_LEVELS = 3  # in a thread's stack
 
 
-def opening_work(columns: int, rows: int) -> int:
-    """What rebuilding a node from the problem's factor takes."""
-    return 400_000 + columns**2 * min(columns, rows) // 5
+class Proposer(Protocol):
+    """A search for good models, which it offers to the leaders."""
+
+    runs: int
+    work: int
+    work_at_best: int  # when it last found a better model
+
+    @property
+    def resting(self) -> bool:
+        """Whether it has offered all that it has found."""
+
+    def step(self, work: int) -> None:
+        """Go on for about this much work, or until it rests."""
+
+
+class Engine(ABC):
+    """All that the search needs to know about a loss."""
+
+    fewest_columns = 20  # for which a proposer pays
+    local_share = 1 / 16  # of the first work, for the proposer
+
+    def __init__(self, leaders: Leaders, eager: bool) -> None:
+        self.leaders, self.eager = leaders, eager
+        self.catalogue = catalogue_of(leaders.problem)
+
+    @abstractmethod
+    def open(self, branch: Branch, ceiling: Floats, stack_bytes: int) -> Descent | list[Branch]:
+        """Offer the node's fixed model. Return the rest for a kernel, or as nodes (best last)."""
+
+    @abstractmethod
+    def opening_work(self, columns: int) -> int:
+        """What opening a node with so many columns takes."""
+
+    @abstractmethod
+    def level_bytes(self, columns: int) -> int:
+        """A thread needs FEWEST_LEVELS times this much memory."""
+
+    @abstractmethod
+    def proposer(self) -> Proposer: ...
 
 
 class Tree:
@@ -27,12 +66,10 @@ class Tree:
     Everything here happens on the calling thread; only the kernel's slices go to others.
     """
 
-    def __init__(
-        self, catalogue: Catalogue, leaders: Leaders, ceiling: Floats, stack_bytes: int, eager: bool
-    ) -> None:
-        self._catalogue, self._leaders, self.ceiling = catalogue, leaders, ceiling
-        self._stack_bytes, self._eager = stack_bytes, eager
-        problem = leaders.problem
+    def __init__(self, engine: Engine, ceiling: Floats, stack_bytes: int) -> None:
+        self._engine, self._leaders, self.ceiling = engine, engine.leaders, ceiling
+        self._stack_bytes = stack_bytes
+        problem, catalogue = engine.leaders.problem, engine.catalogue
         fixed = np.zeros(len(problem.units), np.bool_)
         fixed[list(problem.forced)] = True
         root = Branch(fixed, catalogue.searched & ~fixed, np.full(len(ceiling), problem.exact_rss))
@@ -99,22 +136,21 @@ class Tree:
             return
         if not len(item.live(np.minimum(leaders.cut, self.ceiling))):
             return
-        outcome = examine(item, self._catalogue, leaders, self.ceiling)
-        columns = int((item.fixed | item.free)[self._catalogue.unit_of].sum())
-        self.work += (work := opening_work(columns, leaders.problem.n))
+        engine = self._engine
+        columns = int((item.fixed | item.free)[engine.catalogue.unit_of].sum())
+        # A thread's equal share, or more if that is only a few levels and the others leave more.
+        level = engine.level_bytes(columns)
+        taken = max(self._bytes_in_use(), (self.threads - 1) * FEWEST_LEVELS * level)
+        unused = min(self._stack_bytes - taken, 12 * level)
+        outcome = engine.open(item, self.ceiling, max(self._stack_bytes // self.threads, unused))
+        self.work += (work := engine.opening_work(columns))
         self._openings, self._opening_work = self._openings + 1, self._opening_work + work
         self.nodes += 1
         if isinstance(outcome, list):
             self._waiting += outcome
-            return
-        self.unbounded |= self.nodes == 1 and isinstance(outcome[1], GramStart)
-        subtree, start = outcome
-        # A thread's equal share, or more if that is only a few levels and the others leave more.
-        level = level_bytes(columns)
-        taken = max(self._bytes_in_use(), (self.threads - 1) * FEWEST_LEVELS * level)
-        spare = min(self._stack_bytes - taken, 12 * level)
-        settings = self.ceiling, max(self._stack_bytes // self.threads, spare), self._eager
-        self._paused.append(Descent(subtree, start, self._catalogue, leaders, *settings))
+        else:
+            self.unbounded |= self.nodes == 1 and outcome.unbounded
+            self._paused.append(outcome)
 
     def _land(self, futures: Iterable[Future[None]]) -> None:
         for future in list(futures):

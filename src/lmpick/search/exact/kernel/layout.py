@@ -52,6 +52,7 @@ LEVEL = np.dtype(
         ("branch", np.int64),  # the unit fixed by the level below, to be dropped next; or -1
         ("top", np.int64),  # of a factor: the rows of coefficients on the fixed columns
         ("rank", np.int64),  # and the rows below them
+        ("worth_fitting", np.int64),  # on a deviance: with more free columns a fit bounds nothing
         ("fixed_rss", np.float64),  # of the fixed columns alone
         ("full_rss", np.float64),  # of the fixed and the free
         ("beyond", np.float64),  # of a factor: the response's square outside its rows

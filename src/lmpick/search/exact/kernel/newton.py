@@ -44,6 +44,17 @@ def _pivot(table: Table, shared: Table, count: int, place: int, factor: float) -
 
 
 @compiled
+def sweep(table: Table, shared: Table, count: int, place: int) -> None:
+    """The sweep operator. After every place it leaves the solution, and minus the inverse."""
+    reciprocal, right = 1 / table[MATRIX + place, place], table[RIGHT, place]
+    _pivot(table, shared, count, place, -reciprocal)
+    for other in range(count):
+        value = shared[SCRATCH, other] * reciprocal
+        table[MATRIX + place, other] = table[MATRIX + other, place] = value
+    table[MATRIX + place, place], table[RIGHT, place] = -reciprocal, right * reciprocal
+
+
+@compiled
 def _set_up(node: Record, gram: Table, notes: Table, shared: Table, table: Table) -> int:
     """List the columns in use. Leave the step in `table`, and minus the inverse curvature."""
     count, root = 0, math.sqrt(node.price)
@@ -62,12 +73,7 @@ def _set_up(node: Record, gram: Table, notes: Table, shared: Table, table: Table
             table[RIGHT, place] -= ridge * (math.copysign(edge, point) - point)
             shared[STAYS, place] = PARTIAL
     for place in range(count):
-        reciprocal, right = 1 / table[MATRIX + place, place], table[RIGHT, place]
-        _pivot(table, shared, count, place, -reciprocal)
-        for other in range(count):
-            value = shared[SCRATCH, other] * reciprocal
-            table[MATRIX + place, other] = table[MATRIX + other, place] = value
-        table[MATRIX + place, place], table[RIGHT, place] = -reciprocal, right * reciprocal
+        sweep(table, shared, count, place)
     return count
 
 

@@ -232,12 +232,12 @@ def relax(
         if not enlarge_ridge(task, node, gram, room, notes, shared):
             break
     if node.wide or node.links:
-        _pool_weights(node, notes, shared)
+        pool_weights(node, notes, shared)
     return base
 
 
 @compiled
-def _pool_weights(node: Record, notes: Table, shared: Table) -> None:
+def pool_weights(node: Record, notes: Table, shared: Table) -> None:
     """Take off the weights what each unit pays for others, and level them within each unit."""
     for column in range(node.free):
         shared[WEIGHT, column] -= (notes[SHARE, column] - 1) * node.price
@@ -289,6 +289,23 @@ def _loses_at_every_size(
 
 
 @compiled
+def set_merits(node: Record, gram: Table, room: Table, notes: Table, shared: Table) -> None:
+    """Favour a column that carries much of the fit and is much like others.
+
+    Once it is fixed or gone, their part of D can grow.
+    """
+    for start in range(0, node.free, WIDTH):
+        point, most = load(notes, POINT, start), load(notes, RIDGE, start)
+        if node.drift <= MOST_DRIFT:
+            most = most + spread(1 / INFLATED) / load(room, DIAGONAL, start)
+        square, right = load(gram, DIAGONAL, start), load(gram, RIGHT, start)
+        likeness = square / (most * (load(shared, USE, start) + spread(1e-3)))
+        merit = point * point * square * square_root(likeness) + right * right / square
+        merit = merit + spread(2.0) * load(shared, COST, start)
+        store(shared, MERIT, start, merit)
+
+
+@compiled
 def probe(
     task: Record,
     node: Record,
@@ -315,12 +332,7 @@ def probe(
         up = slack * slack * own / (ridge * (own + ridge))
         store(shared, SCRATCH, start, weight - up)
         store(shared, SPARE, start, weight + point * point * own)
-        # Branch on a column that carries much of the fit and is much like others: once it is fixed
-        # or gone, their part of D can grow.
-        square, right = load(gram, DIAGONAL, start), load(gram, RIGHT, start)
-        likeness = square / ((ridge + own) * (load(shared, USE, start) + spread(1e-3)))
-        merit = point * point * square * square_root(likeness) + right * right / square
-        store(shared, MERIT, start, merit + spread(2.0) * load(shared, COST, start))
+    set_merits(node, gram, room, notes, shared)
     essential = -1
     for column in range(count):
         weight, width = shared[WEIGHT, column], shared[WIDTHS, int(notes[UNIT, column])]

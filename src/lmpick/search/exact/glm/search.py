@@ -1,0 +1,57 @@
+"""The way in to the exact search on a deviance."""
+
+import time
+from dataclasses import replace
+
+import numpy as np
+
+from lmpick.arrays import Floats
+from lmpick.linalg.rank import scaled
+from lmpick.linalg.triangle import Triangle
+from lmpick.search.criteria import Score
+from lmpick.search.exact.compiled import seconds_compiling
+from lmpick.search.exact.driver import Progress, Proof, prove
+from lmpick.search.exact.glm.engine import Deviance
+from lmpick.search.exact.glm.leaders import DevianceLeaders
+from lmpick.search.loss import Loss
+from lmpick.search.problem import Problem
+
+
+def best_by_deviance(
+    problem: Problem,
+    design: Floats,
+    loss: Loss,
+    criterion: Score,
+    *,
+    top: int = 1,
+    each_size: bool = False,
+    time_limit: float | None = 60,
+    threads: int | None = None,
+    progress: Progress | None = None,
+    eager: bool = False,
+) -> Proof:
+    """As `best_subsets`, with the deviance in place of the RSS.
+
+    `design` has the problem's columns, without the intercept, on rows of positive weight. Of the
+    problem only the constraints count. The bounds on rounding need columns of length 1 without
+    weights, so the ranks are taken from the design itself.
+    """
+    start = time.monotonic() - seconds_compiling()
+    problem, columns = _unweighted(problem, design)
+    engine = Deviance(DevianceLeaders(problem, columns, loss, criterion, top, each_size), eager)
+    if time_limit is not None:
+        time_limit -= time.monotonic() - seconds_compiling() - start
+    return prove(engine, time_limit, threads, progress)
+
+
+def _unweighted(problem: Problem, design: Floats) -> tuple[Problem, Floats]:
+    """The problem of the design with no response, and its columns as the rows of a table."""
+    triangle = Triangle.empty(design.shape[1] + 1).extended(
+        np.column_stack([design, np.zeros(len(design))])
+    )
+    system, columns = scaled(triangle, problem.intercept), design.T
+    if problem.intercept:
+        centre = triangle.r[0, 1:-1] / triangle.r[0, 0]
+        columns = columns - triangle.origin[:-1, None] - centre[:, None]
+    columns = np.ascontiguousarray(columns / system.scales[:-1, None])
+    return replace(problem, matrix=system.matrix, floors=system.floors[:-1], n=len(design)), columns
