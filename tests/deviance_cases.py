@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 from scipy.special import expit, xlogy
-from subset_cases import admissible_units, leading, random_case
+from subset_cases import Case, admissible_units, correlated, leading, random_case
 
 from lmpick.search.criteria import Score
 from lmpick.search.exact.glm.search import best_by_deviance
@@ -80,6 +80,14 @@ class DevianceCase:
             least[alike] = least_deviances(self.loss, np.array([bases[i] for i in alike]))
         return least, ranks - ones.shape[1]
 
+    def size(self, units):
+        columns = self.problem.matrix[:, self.problem.columns(units)]
+        return np.linalg.matrix_rank(columns, 1e-11) if columns.size else 0
+
+    def has_idle_unit(self, units, size):
+        needed = frozenset().union(*(self.problem.needs[unit] for unit in units))
+        return any(self.size(set(units) - {unit}) >= size for unit in set(units) - needed)
+
     def subset(self, units, deviance, size):
         return Subset(units, int(size), deviance, deviance + self.penalty[size], 2e-9)
 
@@ -149,6 +157,47 @@ def random_deviance_case(
     forced = case.fit([sorted(problem.forced)])[1][0]
     case.problem = replace(problem, max_size=int(max(min(problem.max_size, n - 2), forced)))
     return case
+
+
+def deep_case(seed, units):
+    """Many free units, weak effects, and by turns factors, needs, rare columns and a dependence."""
+    rng = np.random.default_rng([seed, units])
+    widths = rng.choice([1, 1, 1, 2], units) if seed % 3 == 1 else np.ones(units, int)
+    n, p = int(rng.choice([100, 200])), int(widths.sum())
+    x, signal = correlated(seed, n, p, rng.choice([0, 0.5, 0.9]), 8, 0)
+    loss = draw_loss(rng, LOSSES[seed % len(LOSSES)], 1.5 * signal / signal.std() - 0.5)
+    if seed % 2:
+        x[:, :4] = rng.exponential(size=(n, 4)) * (rng.random((n, 4)) < 0.04)
+    if seed % 5 == 2:
+        x[:, -1] = x[:, -2] - x[:, -3]
+    needs = {unit: {int(rng.integers(5))} for unit in range(9, units)} if seed % 3 == 2 else {}
+    problem = Case(x, signal, widths, needs).problem
+    return DevianceCase(problem, x, loss, rng.choice([2, np.log(n)]) * np.arange(p + 1.0))
+
+
+def leading_by_monotonicity(case, top):
+    """What enumeration gives, with no bound but that dropping a unit never lowers the deviance."""
+    problem, found = case.problem, {}
+    every = tuple(range(len(problem.units)))
+    least, _ = case.fit([tuple(u for u in every if u != unit) for unit in every])
+    cut, open_nodes = np.inf, [((), tuple(np.argsort(-least).tolist()))]  # fixed and free units
+    while open_nodes:
+        nodes, open_nodes = open_nodes[-200:], open_nodes[:-200]
+        deviances, sizes = case.fit([fixed + free for fixed, free in nodes])
+        for (fixed, free), deviance, size in zip(nodes, deviances, sizes, strict=True):
+            units = tuple(sorted(fixed + free))
+            if deviance + case.penalty[size] <= cut and not case.has_idle_unit(units, size):
+                found[units] = case.subset(units, deviance, size)
+                if len(found) >= top:
+                    cut = sorted(model.score for model in found.values())[top - 1] + BLUR
+            for place, unit in enumerate(free):
+                kept = fixed + free[:place]
+                if deviance + case.penalty[case.size(kept)] > cut:
+                    break
+                if not any(unit in problem.needs[other] for other in kept):
+                    rest = tuple(u for u in free[place + 1 :] if unit not in problem.needs[u])
+                    open_nodes.append((kept, rest))
+    return leading(found.values(), top, each_size=False)
 
 
 def assert_finds(proof, expected, blur=BLUR):

@@ -3,7 +3,6 @@
 import functools
 import itertools
 import threading
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,19 +12,7 @@ from lmpick.search.exact import best_subsets, driver, outlook, tree
 from lmpick.search.exact.catalogue import catalogue_of
 from lmpick.search.exact.leaders import Leaders
 from lmpick.search.exact.outlook import Ratchet, models_to_list
-
-
-@pytest.fixture
-def ticking(monkeypatch):
-    """A clock that gains a second each time that it is read, with little work in between."""
-
-    def install(work):
-        monkeypatch.setattr(driver, "time", SimpleNamespace(monotonic=itertools.count().__next__))
-        monkeypatch.setattr(driver, "seconds_compiling", lambda: 0)
-        monkeypatch.setattr(tree, "SLICE", work)
-        monkeypatch.setattr(driver, "SHORT_WORK", 0)
-
-    return install
+from lmpick.search.exact.squares import Squares
 
 
 def assert_within_gap(proof, truth, each_size):
@@ -114,12 +101,9 @@ def test_the_bound_that_the_ratchet_proves_is_true(kind, ticking, monkeypatch):
         criterion, each_size = case.criterion("aic"), seed % 2 == 1
         truth = leading(enumerate_all(case, criterion, by_measure=True), 1, each_size)
         # From poor leaders, so that the rounds have better models to find.
-        leaders, catalogue = (
-            Leaders(case.problem, criterion, 1, each_size),
-            catalogue_of(case.problem),
-        )
+        leaders = Leaders(case.problem, criterion, 1, each_size)
         leaders.offer(case.problem.forced)
-        under = functools.partial(tree.Tree, catalogue, leaders, stack_bytes=2**20, eager=True)
+        under = functools.partial(tree.Tree, Squares(leaders, eager=True), stack_bytes=2**20)
         ratchet = Ratchet(leaders, 40.0, under)
         for _ in range(200):
             ratchet.step()

@@ -1,4 +1,4 @@
-"""The losses that the kernel knows, on plain arrays."""
+"""The deviances for which the exact search has bounds, on plain arrays."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import expit, xlog1py, xlogy
 
-from lmpick.arrays import Floats
+from lmpick.arrays import Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Loss:
         return 2 * float(parts.sum())
 
     @cached_property
-    def _from_nearer_end(self) -> tuple[Floats, Floats, Floats, Floats]:
+    def _from_nearer_end(self) -> tuple[Floats, Floats, Ints, Floats]:
         """Signs that make failures of a majority of successes; the rows with some; their eta."""
         flipped = (2 * self.successes > self.trials) & (not self.poisson)
         y = np.where(flipped, self.trials - self.successes, self.successes)

@@ -10,6 +10,7 @@ from scipy.linalg import lapack
 from lmpick.arrays import Floats, Ints
 from lmpick.linalg.echelon import echelon
 from lmpick.linalg.triangle import invert
+from lmpick.search.loss import Loss
 
 Size = TypeVar("Size", int, Ints)
 
@@ -28,6 +29,13 @@ class Deviances(Protocol):
 
     def working(self, units: Sequence[int]) -> "Problem":
         """The least-squares problem whose RSS changes as the deviance does near this model."""
+
+    @property
+    def obstacle(self) -> str:
+        """Why no model can be proven best, as a clause; empty if one can."""
+
+    def rows(self) -> tuple[Floats, Loss]:
+        """The columns on all the rows, and their deviance. There must be no `obstacle`."""
 
     @property
     def constant(self) -> float:

@@ -4,12 +4,18 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
+
 from lmpick.arrays import Floats
+from lmpick.design.block import Block
 from lmpick.linalg.solve import solve
 from lmpick.model.likelihood import Likelihood
 from lmpick.model.sample import Sample
+from lmpick.search.loss import Loss
 from lmpick.search.problem import Problem
 from lmpick.search.setup import problem_of
+
+PROOF_CELLS = 2**26  # rows times columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,5 +57,27 @@ class UnitDeviances:
         return replace(problem, matrix=own.matrix, floors=own.floors, exact_rss=own.exact_rss)
 
     @property
+    def obstacle(self) -> str:
+        sample, none = self.sample, np.ones(0)
+        if self._likelihood.family.loss(none, none, none) is None:
+            return f"lmpick has no bounds for the {sample.family.name} family"
+        if sample.block is None and not sample.source.source.in_memory:
+            return "a proof needs the rows in memory, and these are streamed"
+        if sample.n * sample.design.width > PROOF_CELLS:
+            return "a proof needs several copies of the design in memory, and this one is too large"
+        return ""
+
+    def rows(self) -> tuple[Floats, Loss]:
+        block = Block.stacked(self.sample.total(_listed, "Reading rows"))
+        weights = np.ones(len(block)) if block.weights is None else block.weights
+        loss = self._likelihood.family.loss(block.y, weights, np.asarray(block.offset))
+        assert loss is not None
+        return block.matrix[:, :-1], loss
+
+    @property
     def _likelihood(self) -> Likelihood:
         return self.sample.held_likelihood
+
+
+def _listed(block: Block) -> list[Block]:
+    return [block]

@@ -13,6 +13,7 @@ from lmpick.design.response import BackTransform
 from lmpick.model.families.base import Statistics, Totals
 from lmpick.model.families.generalised import R_SQUARED, SUREST, Derivatives, Generalised
 from lmpick.model.measures import Linearised, Measure, Tally, mean_of
+from lmpick.search.loss import Loss
 
 
 def _auc(tally: Tally) -> Linearised:
@@ -68,6 +69,9 @@ class Binomial(Generalised):
         trials = weights if block.trials is None else block.trials[shares]
         ways = -np.log1p(trials) - special.betaln(trials * y + 1, trials * (1 - y) + 1)
         return float(np.sum(weights * (ways / trials - special.entr(y) - special.entr(1 - y))))
+
+    def loss(self, y: Floats, weights: Floats, offset: Floats) -> Loss:
+        return Loss(weights * y, weights, offset, poisson=False)
 
     def link(self, mean: float) -> float:
         return float(self.scored(special.logit(mean)))

@@ -14,6 +14,7 @@ from lmpick.design.block import Block
 from lmpick.model.families.base import Totals
 from lmpick.model.families.binomial import overdispersed, whole_or_nan
 from lmpick.model.families.generalised import LARGEST, Derivatives, Generalised, RowSums
+from lmpick.search.loss import Loss
 
 LARGEST_THETA = 1e7  # past it the likelihood is Poisson's, but for rounding
 MOST_STEPS = 60
@@ -57,6 +58,9 @@ class Poisson(Generalised):
     def _up_to(self, counts: Floats, mean: Floats) -> Floats:
         return np.asarray(special.pdtr(counts, mean))
 
+    def loss(self, y: Floats, weights: Floats, offset: Floats) -> Loss:
+        return Loss(weights * y, weights, offset, poisson=True)
+
     def _saturated(self, y: Floats) -> Floats:
         return np.asarray(special.xlogy(y, y) - y - special.gammaln(y + 1))
 
@@ -88,6 +92,13 @@ class NegativeBinomial(Poisson):
             ratio = np.where(change > -0.5, np.log1p(change), np.log((y + theta) / (mean + theta)))
         deviance, weight = 2 * (special.rel_entr(y, mean) - (y + theta) * ratio), mean * share
         return Derivatives(deviance, theta * change, weight, weight * (y + theta) / (mean + theta))
+
+    def loss(self, y: Floats, weights: Floats, offset: Floats) -> Loss:
+        """With θ known, y is as the successes in y + θ trials at odds of μ / θ."""
+        if not self.alpha:
+            return super().loss(y, weights, offset)
+        trials = weights * (y + self.theta)
+        return Loss(weights * y, trials, offset - math.log(self.theta), poisson=False)
 
     def with_parameters_from(self, sums: RowSums) -> Self:
         """Newton's method on log θ, within a bracket."""

@@ -15,6 +15,7 @@ from lmpick.design.response import BackTransform
 from lmpick.model.families.base import Family, Statistics, Totals
 from lmpick.model.families.gaussian import MAE, RMSE
 from lmpick.model.measures import Linearised, Measure, Tally, mean_of, share_explained
+from lmpick.search.loss import Loss
 from lmpick.tables import defined
 
 # A held-out row is scored as if its mean were at least 1e-15, or one miss would make all infinite.
@@ -92,6 +93,10 @@ class Generalised(Family):
 
     def remarks(self, totals: Totals, robust: bool) -> Iterator[str]:
         return filter(None, [self.overdispersion(totals, robust)])
+
+    def loss(self, y: Floats, weights: Floats, offset: Floats) -> Loss | None:
+        """The deviance in a form that the exact search can bound, if it has one."""
+        return None
 
     def with_parameters_from(self, sums: RowSums) -> Self:
         """With the best values of its own parameters, such as θ, for these means."""

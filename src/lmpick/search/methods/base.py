@@ -70,6 +70,7 @@ class Outcome:
     cut_short: bool = False  # by the time limit
     curve: pl.DataFrame | None = None  # the losses by size that cross-validation chose from
     settled: bool = False  # an exact search stopped early, with no proof in reach
+    obstacle: str = ""  # why it did not try for a proof, as a clause
     seconds_to_proof: float | None = None  # a rough estimate, where there was none
 
 
