@@ -111,3 +111,26 @@ def test_dependent_rows_are_found_in_pearson_residuals(data):
         rows = data.select("x", "firm", y=rng.random(len(data)) < expit(eta))
         assert kind in findings("y ~ x", rows, "binomial")
     assert not findings("event ~ x + z", data.sort("event"), "binomial")  # cases after controls
+
+
+def test_one_surprising_row_is_no_overdispersion_and_no_cluster():
+    rng = np.random.default_rng(5)
+    x = np.sort(rng.normal(size=400))
+    y = rng.poisson(np.exp(-3 + 2 * x))
+    y[0] = 1
+    rows = {"x": x, "y": y, "group_id": rng.integers(80, size=400)}
+    fit = lp.fit("y ~ x", rows, family="poisson")
+    assert fit.stats.dispersion > 2 and "overdispersed" not in str(fit)
+    assert not {"overdispersion", "clustered"} & {found.kind for found in fit.check()}
+
+
+def test_a_row_that_a_separated_fold_rules_out_leaves_the_calibration_slope_alone(data):
+    rare = data.with_row_index().with_columns(
+        g=pl.col("index") < 4,
+        event=pl.when(pl.col("index") < 4).then(pl.col("index") == 0).otherwise("event"),
+    )
+    with_level, without = (
+        lp.fit(f"event ~ x + z{term}", rare, family="binomial").validate()["calibration_slope"][0]
+        for term in (" + g", "")
+    )
+    assert with_level == pytest.approx(without, abs=0.1)

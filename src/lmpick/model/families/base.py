@@ -29,6 +29,7 @@ class Totals:
     explained: float  # the null model's deviance less that
     constant: float  # the part of the log-likelihood that no coefficient changes
     pearson: float = math.nan
+    dispersion_p: float = 0.0  # of a second test, which is made if Pearson's statistic is large
     unabsorbed: float | None = None  # with absorbed factors, the total sum of squares before them
 
 

@@ -1,6 +1,5 @@
 """Logistic regression: a yes/no response, or the share of some trials that succeeded."""
 
-import math
 from dataclasses import dataclass
 from functools import partial
 
@@ -10,7 +9,7 @@ from scipy import special
 from lmpick.arrays import Bools, Floats
 from lmpick.design.block import Block
 from lmpick.design.response import BackTransform
-from lmpick.model.families.base import Statistics, Totals
+from lmpick.model.families.base import Totals
 from lmpick.model.families.generalised import R_SQUARED, SUREST, Derivatives, Generalised
 from lmpick.model.measures import Linearised, Measure, Tally, mean_of
 from lmpick.search.loss import Loss
@@ -99,10 +98,11 @@ class Binomial(Generalised):
 
     def overdispersion(self, totals: Totals, robust: bool) -> str:
         # With one trial a row the constant is zero, and the dispersion says nothing.
-        if totals.constant and not robust and overdispersed(stats := self.statistics(totals)):
+        if totals.constant and not robust and overdispersed(totals):
             return (
-                f"The shares vary {stats.dispersion:.3g} times as much as binomial ones would, so "
-                'the standard errors are too small. Use robust="HC0" (--robust HC0).'
+                f"The shares vary {self.statistics(totals).dispersion:.3g} times as much as "
+                "binomial ones would, so the standard errors are too small. "
+                'Use robust="HC0" (--robust HC0).'
             )
         return ""
 
@@ -111,10 +111,11 @@ def whole_or_nan(values: Floats) -> Floats:
     return np.where(np.abs(values - np.rint(values)) < 1e-6, np.rint(values), np.nan)
 
 
-def overdispersed(stats: Statistics) -> bool:
+def overdispersed(totals: Totals) -> bool:
     """By enough to matter, and by more than chance would."""
-    ratio, df = stats.dispersion or math.nan, stats.df_residual
-    return bool(ratio > 1.25 and special.chdtrc(df, ratio * df) < 0.001)
+    df, pearson = totals.df_residual, totals.pearson
+    large = df > 0 and pearson > 1.25 * df and special.chdtrc(df, pearson) < 0.001
+    return bool(large and totals.dispersion_p < 0.01)
 
 
 BINOMIAL = Binomial()

@@ -44,7 +44,8 @@ class Poisson(Generalised):
         return np.where(counts < 0, 0.0, self._up_to(counts, np.exp(np.minimum(eta, LARGEST))))
 
     def overdispersion(self, totals: Totals, robust: bool) -> str:
-        if overdispersed(stats := self.statistics(totals)):
+        if overdispersed(totals):
+            stats = self.statistics(totals)
             harm = (
                 "AIC and BIC favour large models" if robust else "the standard errors are too small"
             )

@@ -158,6 +158,11 @@ class Generalised(Family):
 
     def _slope_among(self, eta: Floats, y: Floats, w: Floats, groups: Floats) -> tuple[float, Any]:
         eta, count = self.scored(eta), groups.astype(np.int64)
+        # A separated fit's infinite predictor lies on no line, and one miss would make the slope 0.
+        finite = np.abs(eta) < SUREST
+        if not finite.any():
+            return np.nan, np.bincount(count) * np.nan
+        eta, w = np.where(finite, eta, eta[finite][0]), w * finite
         x = np.column_stack([np.ones(len(eta)), eta - np.average(eta, weights=w)])
         fit, least = np.array([self.link(float(np.average(y, weights=w))), 0.0]), np.inf
         step = np.zeros(2)
