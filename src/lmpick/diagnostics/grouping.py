@@ -191,6 +191,9 @@ def _tested(name: str, levels: _LevelSums, layout: Layout) -> Iterator[tuple[Ali
         return
     between -= totals.sum() ** 2 / weights.sum()
     f, p = map(float, f_test(between, count - 1, within, n - count))
+    if not layout.model.family.is_linear:  # two rare events in one level must not be enough
+        rest = max(between - np.max(totals**2 / weights), 0.0)
+        p = max(p, float(f_test(rest, count - 2, within, n - count)[1]))
     correlation = (f - 1) / (f - 1 + (n - counts @ counts / n) / (count - 1))
     effect = 1 + (counts @ counts / n - 1) * correlation
     matters = correlation > LEVEL_CORRELATION and effect > DESIGN_EFFECT

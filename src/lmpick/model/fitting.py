@@ -18,9 +18,8 @@ from lmpick.passes.dataset import Dataset
 
 def estimate(dataset: Dataset, sample: Sample) -> Model:
     with dataset.workers.blas(sample.design.width):
-        return with_own_covariance(
-            _estimate(dataset, replace(sample, fleeting=True)), dataset.options
-        )
+        model = with_dispersion_tested(_estimate(dataset, replace(sample, fleeting=True)))
+        return with_own_covariance(model, dataset.options)
 
 
 def updated(model: Model, change: str) -> Model:
