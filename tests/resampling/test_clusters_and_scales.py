@@ -115,3 +115,13 @@ def test_unseen_levels_are_scored_left_out_or_refused():
     assert_allclose([skipped["rmse"][1], skipped.by_size["rmse"][-1]], expected, rtol=1e-10)
     with pytest.raises(lp.DataError, match="1 held-out row had a level of f"):
         selection.validate(3, unseen="error")
+
+
+def test_a_model_that_a_smaller_one_beats_is_not_given_that_ones_loss():
+    rng = np.random.default_rng(4)
+    x = rng.normal(size=120)
+    data = {"y": 3 * x + rng.normal(size=120), "x": x, "g": list("abcd") * 30}
+    models = lp.select("y ~ x + g", data, criterion="cv", folds=3, each_size=True).models
+    loss = {tuple(terms): cv for terms, cv in models.select("terms", "cv").rows()}
+    assert loss[("g",)] is None or np.isnan(loss[("g",)])
+    assert 0.7 < loss[("x",)] < 1.3

@@ -137,13 +137,17 @@ def _by_loss(search: SubsetSearch, curve: Curve) -> Outcome:
     assert curve.chosen is not None
     outcome, options = curve.path.details, search.options
     loss_at = dict(curve.table[:, :2].rows())
-    models = [replace(m, score=loss_at[m.size]) for m in outcome.models if m.size in loss_at]
+    models = [
+        replace(model, score=loss_at[model.size] if _stands(search, model, outcome) else np.nan)
+        for model in outcome.models
+        if model.size in loss_at
+    ]
     chosen, path = search.of_size(models, curve.table["size"][curve.chosen]), []
     for step in outcome.path:
         model = replace(step.model, score=loss_at.get(step.model.size, np.nan))
         path.append(replace(step, model=chosen if model.units == chosen.units else model))
     if not options.each_size:
-        models.sort(key=lambda model: (model is not chosen, model.score))
+        models.sort(key=lambda model: (model is not chosen, np.nan_to_num(model.score, nan=np.inf)))
         del models[options.top or DEFAULT_TOP :]
     done = METHODS[options.method].exact and not curve.unproven
     found: Outcome = replace(
@@ -157,6 +161,11 @@ def _by_loss(search: SubsetSearch, curve: Curve) -> Outcome:
         curve=curve.table.with_columns(chosen=pl.col("size") == chosen.size),
     )
     return found
+
+
+def _stands(search: SubsetSearch, model: Subset, outcome: Outcome) -> bool:
+    """Whether the loss at its size is its own, and not that of a smaller and better model."""
+    return search.of_size(outcome.models, model.size).size == model.size
 
 
 PROCEDURES = dict.fromkeys(METHODS, _prepare)

@@ -255,7 +255,7 @@ def _changes(models: Sequence[Model]) -> list[PaperCell]:
     cells = [BLANK]
     for before, model in pairwise(models):
         test = {"df": None}
-        if before.family.name == model.family.name and _rows(before) == _rows(model):
+        if type(before.family) is type(model.family) and _rows(before) == _rows(model):
             test = side_by_side([before, model], ["", ""], [True, True]).row(1, named=True)
         change = f"{model.stats.r_squared - before.stats.r_squared:z.3f}"
         stars = "" if before.searched else _stars(model, test.get("p"))
