@@ -9,6 +9,7 @@ from lmpick.formula.terms import update
 from lmpick.linalg.refine import Gradient, Guess, refine
 from lmpick.linalg.solve import solve
 from lmpick.model.covariance import with_own_covariance
+from lmpick.model.dispersion import with_dispersion_tested
 from lmpick.model.families import Totals
 from lmpick.model.record import Model, TrainingData, classical
 from lmpick.model.response import check_response, response_notes
