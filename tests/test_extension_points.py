@@ -29,6 +29,23 @@ from dataclasses import replace
 from lmpick.model.covariance.base import Covariance
 COVARIANCES = {"WIDE": Covariance("wide", lambda m: replace(m.qty, scale=3 * m.qty.scale))}
 """,
+    "model/families/new.py": """
+from dataclasses import dataclass
+import numpy as np
+from lmpick.model.families.generalised import Derivatives, Generalised
+@dataclass(frozen=True)
+class Gamma(Generalised):
+    name, title, allowed, ratio = "gamma", "Gamma regression", "positive", "ratio of means"
+    known_dispersion = False
+    def derivatives(self, y, eta):
+        ratio = y * np.exp(-eta)
+        return Derivatives(2 * (ratio - 1 - np.log(ratio)), ratio - 1, 1 + 0 * ratio, ratio)
+    def outside(self, y):
+        return y <= 0
+    def constant(self, block):
+        return -float(np.sum(np.log(block.y) + 1))
+FAMILIES = {"gamma": Gamma()}
+""",
     "show/plots/new.py": """
 from lmpick.show.plots.chart import Chart
 from lmpick.show.plots.rows import DrawnRows
@@ -45,6 +62,21 @@ assert np.allclose(wide, 3 * plain)
 assert len(fit.plot("line").axes[0].lines) == 1
 chosen = lp.select("y ~ x", data, method="onward", criterion="harsh")
 assert not chosen.terms and "Onward by Harsh" in str(chosen) and len(chosen.validate(3)) == 3
+
+# With one factor, the estimates are logarithms of the groups' means.
+rng, g = np.random.default_rng(0), np.arange(90) % 2
+data = {"g": g, "noise": rng.normal(size=90), "y": rng.gamma(8, 1 + 2 * g)}
+chosen = lp.select("y ~ g + noise", data, family="gamma")
+assert chosen.terms == ["g"]
+means = np.array([data["y"][g == level].mean() for level in (0, 1)])
+found = chosen.fit.coefficients()
+assert np.allclose(found["estimate"], np.log([means[0], means[1] / means[0]]))
+dispersion = np.sum((data["y"] / means[g] - 1) ** 2) / 88
+assert np.allclose(found["std_error"], np.sqrt(dispersion / 45 * np.array([1, 2])))
+assert chosen.validate()["r_squared"][0] > 0.5
+chosen.save("model.json")
+assert np.allclose(lp.load("model.json").predict({"g": [0, 1]})["fit"], means)
+assert "Gamma regression" in chosen.report("report.html", resamples=4).read_text("utf-8")
 """
 
 
@@ -53,5 +85,8 @@ def test_one_file_adds_each(tmp_path):
     for name, text in FILES.items():
         (copy / name).write_text(text)
     subprocess.run(
-        [sys.executable, "-c", PROGRAM], env=os.environ | {"PYTHONPATH": str(tmp_path)}, check=True
+        [sys.executable, "-c", PROGRAM],
+        env=os.environ | {"PYTHONPATH": str(tmp_path)},
+        cwd=tmp_path,
+        check=True,
     )

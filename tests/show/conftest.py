@@ -1,6 +1,9 @@
 import numpy as np
 import polars as pl
 import pytest
+from reports import sections
+
+from lmpick.show.report import svg
 
 
 @pytest.fixture(scope="session")
@@ -34,3 +37,17 @@ def marked_up(data):
         pl.col("g").replace({"p": "_x", "q": r"$\frac$", "r": "[red]"}).alias("_g"),
         ("</script>" + pl.col("id")).alias("id"),
     )
+
+
+@pytest.fixture
+def undrawn(monkeypatch):
+    """Drawing is most of a report's time, and the tests in a browser cover it."""
+    monkeypatch.setattr(svg, "panels", lambda chart, name: [])
+
+
+@pytest.fixture
+def report(tmp_path, undrawn):
+    def write(result, **options):
+        return sections(result.report(tmp_path / "report.html", **{"resamples": 10} | options))
+
+    return write

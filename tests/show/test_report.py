@@ -1,54 +1,33 @@
 """The report: what it says, and how it is written."""
 
 import json
-import re
 import sys
-from html import unescape
 from inspect import signature
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
+from reports import says, sections
 
 import lmpick as lp
 from lmpick.cli import main
 from lmpick.show.document import TableView, table_cells
 from lmpick.show.plots.rows import DrawnRows
-from lmpick.show.report import svg
 from lmpick.show.report.importance import importances
 
 SECTIONS = (
     "answer predictors equation data validation search rivals stability intervals effects "
     "diagnostics reproduce"
 )
+DECILES = "as x goes from 1 to 9"
 FORMULA = "`a'b` ~ `$x$` + `<b>` + `_g`"
-
-
-def sections(path):
-    found = re.findall(r'<section id="(\w+)">(.*?)</section>', path.read_text("utf-8"), re.DOTALL)
-    spaced = {name: re.sub("(?<=</(?:td|th|li|h3)>)", " ", html) for name, html in found}
-    return {name: unescape(re.sub("<[^>]*>", "", html)) for name, html in spaced.items()}
 
 
 def rerun(text, **names):
     code = text[text.index("import lmpick") : text.rindex(".report(")]
     exec(code, names)
     return names
-
-
-@pytest.fixture
-def undrawn(monkeypatch):
-    """Drawing is most of a report's time, and the tests in a browser cover it."""
-    monkeypatch.setattr(svg, "panels", lambda chart, name: [])
-
-
-@pytest.fixture
-def report(tmp_path, undrawn):
-    def write(result, **options):
-        return sections(result.report(tmp_path / "report.html", **{"resamples": 10} | options))
-
-    return write
 
 
 @pytest.fixture(scope="module")
@@ -63,8 +42,8 @@ def test_the_answer_comes_first_and_is_honest(written):
     found, held_out = sections(path), chosen.validate(seed=3)
     assert list(found) == SECTIONS.split()
     assert chosen.fit.equation() in found["answer"]
-    assert f"off by {held_out['mae'][0]:.4f} on average" in found["answer"]
-    assert "it is {0:.4f} against {2:.3f}".format(*held_out["rmse"]) in found["answer"]
+    assert says(found["answer"], "off by # on average", held_out["mae"][0])
+    assert says(found["answer"], "misses, is #, against #", *held_out["rmse"][[0, 2]])
     assert "proven optimal" in found["search"]
     assert all(finding.message in found["diagnostics"] for finding in chosen.fit.check())
     valid, naive = chosen.infer(seed=3).coefficients()["p"], chosen.fit.coefficients()["p"]
@@ -75,7 +54,7 @@ def test_the_answer_comes_first_and_is_honest(written):
 def test_hitters_is_unsteady_and_worse_than_the_full_model(shared, report):
     chosen = lp.select("Salary ~ .", shared / "data/hitters.csv")
     found, (own, full, _) = report(chosen), chosen.validate()["rmse"]
-    assert f"which keeps every candidate: {own:.1f} against {full:.1f}" in found["answer"]
+    assert f"which keeps every term, by {own / full - 1:.0%} in" in found["answer"]
     assert "The choice is unsteady" in found["answer"]
     assert "time" not in found["answer"]
     assert chosen.fit.equation() in found["equation"]
@@ -98,19 +77,29 @@ def cells():
 @pytest.mark.parametrize(
     ("response", "formula", "name", "words"),
     [
-        ("3 - 2 * x", "y ~ x", "x", "▼ 16.0 lower at 9 than at 1"),
-        ("exp(x / 8)", "log(y) ~ x", "x", "▲ 172% higher at 9 than at 1"),
-        ("exp(x / 8)", "I(-log10(y)) ~ x", "x", "▲ 172% higher at 9 than at 1"),
-        ("(x + 1) * (x + 1)", "sqrt(y) ~ x", "x", "▲ 96.0 higher at 9 than at 1"),
-        ("1 / (x + 1)", "I(1/y) ~ x", "x", "▲ 8.00 higher at 9 than at 1"),
-        ("x * (8 - x)", "y ~ poly(x, 2)", "x", "◆ rises, then falls: highest near 4"),
-        ("x * (x - 12)", "y ~ bs(x, 4)", "x", "◆ falls, then rises: lowest near 6"),
-        ("x * (x - 40)", "y ~ x + I(x^2)", "x", "▼ 240 lower at 9 than at 1"),
-        ("if(x > 9, 5, 0)", "y ~ I(x > 9)", "x", "▲ 5.00 higher at 10 than at 0"),
-        ("x + if(g = 'q', 4, 0)", "y ~ x + on", "on", "▲ 4.00 higher for TRUE than for FALSE"),
-        ("if(g = 'q', 4, if(g = 'r', -1, 0))", "y ~ g", "g", "◆ 5.00 higher for q than for r"),
+        ("3 - 2 * x", "y ~ x", "x", f"▼ falls by 16 {DECILES}"),
+        ("exp(x / 8)", "log(y) ~ x", "x", f"▲ rises by 170% {DECILES}"),
+        ("exp(x / 8)", "I(-log10(y)) ~ x", "x", f"▲ rises by 170% {DECILES}"),
+        ("(x + 1) * (x + 1)", "sqrt(y) ~ x", "x", f"▲ rises by 96 {DECILES}"),
+        ("1 / (x + 1)", "I(1/y) ~ x", "x", f"▲ rises by 8.0 {DECILES}"),
+        ("x * (8 - x)", "y ~ poly(x, 2)", "x", "◆ rises, then falls: highest when x is near 4"),
+        ("x * (x - 12)", "y ~ bs(x, 4)", "x", "◆ falls, then rises: lowest when x is near 6"),
+        ("x * (x - 40)", "y ~ x + I(x^2)", "x", f"▼ falls by 240 {DECILES}"),
+        ("if(x > 9, 5, 0)", "y ~ I(x > 9)", "x", "▲ rises by 5.0 as x goes from 0 to 10"),
+        (
+            "x + if(g = 'q', 4, 0)",
+            "y ~ x + on",
+            "on",
+            "▲ 4.0 higher when on is TRUE than when it is FALSE",
+        ),
+        (
+            "if(g = 'q', 4, if(g = 'r', -1, 0))",
+            "y ~ g",
+            "g",
+            "◆ 5.0 higher when g is q than when it is r",
+        ),
         ("if(g = 'q', x, -x)", "y ~ x * g", "x", "◆ higher or lower, depending on g"),
-        ("if(g = 'q', 4 * x, x)", "y ~ x * g", "x", "▲ 16.0 higher at 9 than at 1; varies with g"),
+        ("if(g = 'q', 4 * x, x)", "y ~ x * g", "x", f"▲ rises by 16 {DECILES}; varies with g"),
         ("x", "y ~ x + g + on", "on", "◆ cannot be told apart from the other predictors"),
     ],
 )
@@ -146,8 +135,9 @@ def test_errors_are_in_the_units_of_the_response_and_for_new_clusters(report):
     file = Path(__file__).parents[2] / file
     chosen = lp.select("log(hwy) ~ displ * drv + year", file, include="displ:drv", **options)
     found, error = report(chosen), chosen.validate(scale="response")["mae"][0]
-    assert f"a new manufacturer, predictions of hwy are off by {error:.3f}" in found["answer"]
-    assert "Estimated mean of log(hwy)" in found["effects"]
+    assert says(found["answer"], "a new manufacturer, predictions of hwy are off by #", error)
+    assert "The fitted log(hwy) at each level of drv" in found["effects"]
+    assert "std_error" not in found["effects"]
     assert "Estimated slope of log(hwy) on displ" in found["effects"]
 
 
@@ -157,8 +147,8 @@ def test_regained_rows_are_not_mixed_with_the_complete_ones(data, report):
     found = report(chosen)
     assert (chosen.terms, chosen.fit.stats.n) == (["a", "b"], 60)
     own = lp.select("y ~ a + b", gappy, include=["a", "b"]).validate()["mae"][0]
-    assert f"off by {own:.4f} on average" in found["answer"]
-    assert f"{chosen.validate()['mae'][0]:.4f}" not in found["answer"]
+    assert says(found["answer"], "off by # on average", own)
+    assert not says(found["answer"], "off by # on average", chosen.validate()["mae"][0])
     assert "the error shown is too small" in found["answer"]
     assert "are of a fit to the 43 rows" in found["intervals"]
 
@@ -182,13 +172,22 @@ def test_the_call_carries_every_option(data, report, tmp_path):
     }
     others = {"criterion": "cv", "folds": 3, "seed": 4, "each_size": True, "cluster": "k"}
     unneeded = {"formula", "data", "executor", "threads"}
-    assert {*options, *others, *unneeded} == set(signature(lp.select).parameters)
+    shrunk = {
+        "method": "elastic_net",
+        "penalty": 0.1,
+        "mixture": 0.3,
+        "curves": True,
+        "clamp": False,
+    }
+    events = {"family": "binomial", "firth": True, "method": "forward"}
+    assert {*options, *others, *shrunk, *events, *unneeded} == set(signature(lp.select).parameters)
     data = data.with_columns(k=pl.int_range(60) // 5)
-    for given in (options, others):
-        chosen = lp.select("log(y + 9) ~ a + b + c + g", data, **given)
+    for given in (shrunk, events, options, others):
+        response = "I(y > 3)" if given is events else "log(y + 9)"
+        chosen = lp.select(f"{response} ~ a + b + c + g", data, **given)
         text = report(chosen, resamples=2, seed=3, folds=3, title="T")["reproduce"]
         assert [name for name, value in given.items() if f"{name}={value!r}," not in text] == []
-        assert rerun(text, data=data)["sel"].models.equals(chosen.models)
+        assert str(rerun(text, data=data)["sel"]) == str(chosen)
     assert "sel.validate(seed=3, folds=3, scale='response', time_limit=3.0)" in text
     assert "sel.report('report.html', title='T', seed=3, folds=3, resamples=2)" in text
     assert f"numpy {np.__version__}" in text
@@ -201,9 +200,9 @@ def test_a_fit_reports_its_errors_and_its_call(data, tmp_path, report):
     fit = lp.fit("y ~ a + g + c", lp.scan(file, na="?"), weights="w", factors={"g": ["q"]})
     found, used = report(fit, folds=fit.stats.n), gappy.drop_nulls()
     # With a fold for each row, both figures are the leave-one-out error.
-    error = f"{np.sqrt(fit.press() / used['w'].sum()):.3f}"
-    assert f"it is {error} against" in found["answer"]
-    assert f"the rmse of y is {error}" in found["validation"]
+    error = np.sqrt(fit.press() / used["w"].sum())
+    assert says(found["answer"], "misses, is #", error)
+    assert f"in place of folds, the rmse is {error:.3f}" in found["validation"]
     assert f"Missing values cost {60 - len(used)} rows" in found["answer"]
     assert rerun(found["reproduce"])["fit"].coefficients().equals(fit.coefficients())
     with pytest.raises(lp.OptionError, match="is an input"):
@@ -233,12 +232,13 @@ def test_paired_limits_have_the_same_decimals():
 
 def test_what_cannot_be_computed_says_why(tmp_path, undrawn):
     values = np.random.default_rng(5).normal(size=(25, 20))
+    values[0] += 3 * values[1]
     pl.DataFrame(values.T).write_parquet(tmp_path / "wide.parquet")
     wide = lp.scan(tmp_path / "wide.parquet")
     chosen = lp.select("column_0 ~ .", wide, method="forward", max_size=2)
     found = sections(chosen.report(tmp_path / "report.html", folds=3, plane=False))
     assert list(found) == SECTIONS.split()
-    assert "No valid intervals. The largest model has 25 coefficients" in found["intervals"]
+    assert "No valid intervals. They need the full model." in found["intervals"]
     assert "is streamed" in found["stability"]
     assert "give the same choice is unknown" in found["answer"]
 

@@ -25,8 +25,6 @@ from lmpick.cli.output import Output, emit
 from lmpick.cli.parameters import Option, Section, flag, text
 from lmpick.errors import OptionError, listing
 from lmpick.files import HTML, PICTURES, check_replaceable, replacing
-from lmpick.model.record import Model
-from lmpick.selection.subsets import SubsetResult
 from lmpick.show.document import Code, Heading, Paragraph, paragraph
 
 EXAMPLES = """\b
@@ -134,8 +132,6 @@ def command(
     from lmpick.show.report import write  # matplotlib loads slowly
 
     line = shlex.join(["lmpick", *sys.argv[1:]])
-    if not isinstance(result.record, Model | SubsetResult):
-        raise OptionError("A penalised model has pictures (--plot), and no report.")
     report = write(
         result.record,
         output,

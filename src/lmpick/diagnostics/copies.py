@@ -45,9 +45,10 @@ def near_copies(model: Model, *, sparing: bool = False) -> list[NearCopy]:
     centred = model.triangle.system(intercept=True)
     unit = centred / np.maximum(lengths(centred), np.finfo(np.float64).tiny)
     plain = unit[:, -1] @ unit[:, :-1]
+    whole = holds_own_values(model) and not design.penalised  # which keeps only an outline
     found = {
         at: NearCopy(names[at], float(plain[at]), False)
-        for at in np.flatnonzero(holds_own_values(model) & (plain**2 > R_SQUARED)).tolist()
+        for at in np.flatnonzero(whole & (plain**2 > R_SQUARED)).tolist()
     }
     if not places or (sparing and not rows.source.in_memory and max(abs(plain)) < WORTH_A_PASS):
         return list(found.values())

@@ -21,6 +21,7 @@ from lmpick.model.fitted import Fitted
 from lmpick.model.fixed_effects import FixedEffects
 from lmpick.model.row_summary import RowSummary, leverages, row_summariser
 from lmpick.model.sample import Sample
+from lmpick.model.saturation import leaves_residuals
 from lmpick.model.separation import Separation
 from lmpick.model.typical import TypicalValues, typical_values
 from lmpick.model.working import working_rows
@@ -129,6 +130,13 @@ class Model:
     def exact(self) -> bool:
         """Whether the residuals are rounding error alone."""
         return self.solution.rss <= self.solution.exact_rss or not self.totals.deviance
+
+    @property
+    def saturated(self) -> bool:
+        """Whether it has so many columns that it would fit any response, but for copied rows."""
+        triangle, rank = self.triangle, self.solution.rank
+        large = self.family.is_linear and not self.design.penalised and 2 * rank > triangle.n
+        return large and not leaves_residuals(triangle, rank)
 
     @cached_property
     def estimates(self) -> Estimates:

@@ -21,6 +21,7 @@ from lmpick.model.families import Family
 from lmpick.model.fitted import Fitted, linear_predictors
 from lmpick.model.fitting import solved
 from lmpick.model.sample import Sample
+from lmpick.model.saturation import supports_all_columns
 from lmpick.passes.rows import Rows
 from lmpick.passes.snapshot import FramePart
 from lmpick.passes.workers import Workers
@@ -352,7 +353,7 @@ def _coefficients(
     design, intercept = sample.design, sample.design.formula.intercept
     full = std_errors = np.full(len(design.names), np.nan)
     # Shrunk coefficients, with no baseline, cannot be set against those of the full model.
-    if not design.penalised and sample.triangle.df_residual(solve(sample.triangle, intercept).rank):
+    if not design.penalised and supports_all_columns(sample.triangle, intercept):
         estimates = effects_of(solved(sample), over_rows)
         full, std_errors = estimates.values, estimates.std_errors
     values = np.array([resample.coefficients for resample in drawn])

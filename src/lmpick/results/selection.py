@@ -344,7 +344,7 @@ class Selection(Drawn[SearchResult]):
         """
         from lmpick.show.report import write  # matplotlib loads slowly
 
-        return Path(write(self._subsets("report"), path, **options).path)
+        return Path(write(self.record, path, **options).path)
 
     def _subsets(self, asked: str) -> SubsetResult:
         if not isinstance(self.record, SubsetResult):

@@ -8,10 +8,10 @@ from typing import Any
 from lmpick.design.design import Design
 from lmpick.design.survey import Surveyor
 from lmpick.formula.syntax import names_in
-from lmpick.linalg.solve import solve
 from lmpick.model.fitting import estimate
 from lmpick.model.record import Model
 from lmpick.model.sample import Sample
+from lmpick.model.saturation import supports_all_columns
 from lmpick.passes.dataset import Dataset, survey_of
 from lmpick.passes.discreet import dataset_on
 from lmpick.search.options import SearchOptions
@@ -65,9 +65,7 @@ class SearchResult(ABC):
 
     @cached_property
     def has_full(self) -> bool:
-        triangle = self.sample.triangle
-        rank = solve(triangle, self.sample.design.formula.intercept).rank
-        return triangle.df_residual(rank) > triangle.n - triangle.distinct
+        return supports_all_columns(self.sample.triangle, self.sample.design.formula.intercept)
 
     @cached_property
     def regainable(self) -> int:

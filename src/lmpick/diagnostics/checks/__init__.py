@@ -7,6 +7,7 @@ rejects. The manual lists the thresholds.
 from dataclasses import dataclass
 
 from lmpick.diagnostics.checks.base import Check, Examination, Finding
+from lmpick.diagnostics.checks.columns import too_many_columns
 from lmpick.model.record import Model
 from lmpick.registry import collected
 
@@ -27,11 +28,15 @@ class Checks:
 def check(model: Model) -> Checks:
     examination = Examination(model)
     model.data("check")
+    if model.saturated:  # every other finding would only follow from this
+        found = Finding("too_few_rows", too_many_columns(model), 1.0)
+        return Checks({"too_few_rows": (found,)})
     return Checks(
         {
             name: tuple(one.test(examination))
             for name, one in sorted(CHECKS.items(), key=lambda pair: pair[1].gravity)
             if not (one.needs_residuals and model.exact)
             and one.needs in (None, *model.family.offers)
+            and (one.of_the_data or not model.design.penalised)
         }
     )

@@ -70,6 +70,7 @@ class Check:
     sentence: str  # for a reader with no statistics; the braces take {y}, {terms} and {rows}
     subject: str = ""  # what the model is free of if nothing is found, as "curvature"
     needs_residuals: bool = True  # so it is not made on an exact fit
+    of_the_data: bool = False  # it needs no solution, so it suits a penalised model too
     needs: str | None = None  # something that the family must offer
 
 

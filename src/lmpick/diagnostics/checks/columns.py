@@ -14,6 +14,7 @@ from lmpick.diagnostics.numbering import row_numbers
 from lmpick.errors import counted, listing
 from lmpick.formula.syntax import names_in
 from lmpick.model.aliasing import unidentified_names, unidentified_note
+from lmpick.model.record import Model
 
 VIF = 10
 ROWS_PER_COEFFICIENT = 5
@@ -87,6 +88,14 @@ def _near_copies(seen: Examination) -> Iterator[Finding]:
         yield Finding("near_copy", message, copy.correlation, terms=(copy.name,))
 
 
+def too_many_columns(model: Model) -> str:
+    return (
+        f"The model has too many columns: {counted(len(model.design.names), 'coefficient')} for "
+        f"{counted(model.triangle.distinct, 'distinct row')}. It would fit any response exactly, "
+        "so its estimates mean nothing."
+    )
+
+
 def _too_few_rows(seen: Examination) -> Iterator[Finding]:
     model = seen.model
     # A level's effect costs a row, and a short panel is no fault.
@@ -114,17 +123,22 @@ CHECKS = {
         _missing_codes,
         2,
         "A value of {terms} may be a code for “missing”. If so, the model is wrong.",
+        of_the_data=True,
     ),
     "near_copy": _check(
         _near_copies,
         1,
         "{terms} is nearly a copy of {y}, and may not be known when you need to predict.",
+        of_the_data=True,
     ),
     "exact_fit": _check(
         _exact_fit, 3, "The predictors give {y} exactly, so it was probably computed from them."
     ),
     "row_number": _check(
-        _row_numbers, 4, "{terms} only numbers the rows, and says nothing about new ones."
+        _row_numbers,
+        4,
+        "{terms} only numbers the rows, and says nothing about new ones.",
+        of_the_data=True,
     ),
     "too_few_rows": _check(_too_few_rows, 5, "There are too few rows for so large a model."),
     "collinearity": _check(

@@ -33,9 +33,10 @@ def _serial(seen: Examination) -> Iterator[Finding]:
     wanted = []
     if options.robust != "HAC" and options.cluster is None and not clustered:
         wanted.append('robust="HAC" for errors that allow for it')
-    if options.order is None:
-        named = quoted(test.order) if test.order else " with the column of times"
-        wanted.append(f"order={named}, so that validation holds out the future")
+    if options.order is None and test.order is None:
+        wanted.append("order= with the column of times, so that validation holds out the future")
+    elif options.order is None and wanted:  # validation finds the date by itself
+        wanted.append(f"order={quoted(test.order or '')} to put the rows in order for them")
     advice = f"use {', and '.join(wanted)}." if wanted else ""
     if test.order is None and options.order is not None:
         advice = "If the rows come in groups, use cluster=."

@@ -35,7 +35,7 @@ def _too_few_events(seen: Examination) -> Iterator[Finding]:
             f"The rarer outcome occurs only {events / size:.1f} times per {what} ({events:,.0f} "
             f"times, {counted(size, what)}). Below about {EVENTS_PER_COEFFICIENT} the effects come "
             "out too large, and the fit looks better than it predicts. Use fewer predictors, "
-            "chosen without looking at the response, and judge the model by validate().",
+            "chosen without looking at the response, and trust only errors on held-out rows.",
             events / size,
         )
 

@@ -14,7 +14,7 @@ from lmpick.diagnostics.shape import (
 )
 from lmpick.distributions import chi_squared_p, f_log_p, f_test, t_p
 from lmpick.errors import listing
-from lmpick.formula.syntax import spell, spell_number
+from lmpick.formula.syntax import Name, spell, spell_number
 from lmpick.linalg.solve import solve
 from lmpick.model.families import FOR_EVENTS
 from lmpick.search.setup import problem_of
@@ -85,6 +85,11 @@ def _curvature(seen: Examination) -> Iterator[Finding]:
         )
 
 
+def _is_plain(seen: Examination) -> bool:
+    """Whether the response is a column as it stands."""
+    return isinstance(seen.model.design.formula.response, Name)
+
+
 def _unequal_variance(seen: Examination) -> Iterator[Finding]:
     """Studentized Breusch-Pagan tests, against the fitted values and against all predictors."""
     shape, errors = seen.shape, seen.covariance
@@ -102,13 +107,17 @@ def _unequal_variance(seen: Examination) -> Iterator[Finding]:
                 tests.append((2 * chi_squared_p(n * share, len(fit.kept)), n * share, against))
     if tests and min(tests)[0] < ALPHA:
         p, statistic, against = min(tests)
-        advice = (
-            f". {errors[0].upper()}{errors[1:]} errors make the tests allow for that, but not the "
-            "prediction intervals. For those, use weights or a transformed response."
-            if errors
-            else ", so the usual standard errors mislead. Use robust errors (HC3), weights or a "
-            "transformed response."
-        )
+        remedies = ["weights"] * (seen.model.design.weights is None)
+        remedies += ["a transformed response"] * _is_plain(seen)
+        if errors:
+            advice = (
+                f". {errors[0].upper()}{errors[1:]} errors make the tests allow for that, but not "
+                "the prediction intervals."
+            ) + f" For those, use {' or '.join(remedies)}." * bool(remedies)
+        else:
+            *first, last = ["robust errors (HC3)", *remedies]
+            either = f"{', '.join(first)} or {last}" if first else last
+            advice = f", so the usual standard errors mislead. Use {either}."
         yield Finding(
             "unequal_variance",
             f"The variance of the residuals changes with {against} (Breusch-Pagan "

@@ -102,4 +102,4 @@ def roc(found: HeldOut) -> Chart:
     return Chart([draw], "", [*notes, _sample_note(found)], (4.6, 4.6))
 
 
-PICTURES = {(HeldOut, "roc"): roc}
+PICTURES = {(HeldOut, "calibration"): calibration, (HeldOut, "roc"): roc}

@@ -16,7 +16,6 @@ from lmpick.resampling.stability import Resamples
 from lmpick.show.plots import marks, scales
 from lmpick.show.plots.chart import WIDE, Chart, list_size
 from lmpick.show.plots.coefficients import STRONGEST, as_drawn, estimate_lines
-from lmpick.show.plots.held_out import calibration as calibration
 from lmpick.show.plots.style import BLUE, GREY, INK, MUTED
 from lmpick.validation.held_out import HeldOut
 
@@ -54,11 +53,7 @@ def validation(found: HeldOut) -> Chart:
     notes = [
         "Each fold searches afresh, with the size fixed.",
         f"Band: one standard error. Ringed: the size chosen, {size}.",
-        (
-            (f"The time limit left {found.curve.unproven:,} of the searches unproven.")
-            if (found.curve.unproven)
-            else ""
-        ),
+        "The time limit cut some of its searches short." * bool(found.curve.unproven),
     ]
     if not found.procedure.searches:
         notes[0] = "The terms enter in the order of the formula."
@@ -162,7 +157,6 @@ def inference(found: ValidIntervals, *, standardised: bool = False) -> Chart:
 
 PICTURES = {
     (HeldOut, "validation"): validation,
-    (HeldOut, "calibration"): calibration,
     (Resamples, "inclusion"): inclusion,
     (Resamples, "bootstrap"): bootstrap,
     (ValidIntervals, "inference"): inference,

@@ -15,7 +15,7 @@ from lmpick.show.plots.bins import Bins, Z
 from lmpick.show.plots.chart import WIDE, Chart
 from lmpick.show.plots.names import residual_label, short
 from lmpick.show.plots.rows import LEADING, TAIL, DrawnRows
-from lmpick.show.plots.style import BLUE, GREY, MUTED, RED, SMALL
+from lmpick.show.plots.style import BLUE, GREY, MUTED, RED
 
 CONTOURS = (0.5, 1.0)  # of Cook's distance
 MOST_STEMS = 600
@@ -221,7 +221,7 @@ def _cook_contours(axes: Axes, rank: int, right: float, reach: float) -> None:
             lines = axes.plot(leverage, both, color=RED, linewidth=1, linestyle=dashes, gid="cook")
             entries.append((lines[0], f"Cook's distance {distance:g}"))
     if entries:
-        axes.legend(*zip(*entries, strict=True), fontsize=SMALL, loc="best")
+        marks.legend(axes, entries)
 
 
 PICTURES = {(DrawnRows, "diagnostics"): diagnostics, (DrawnRows, "cooks"): cooks}

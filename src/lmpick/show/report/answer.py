@@ -1,44 +1,44 @@
 """The first screen, in plain words: the predictors, the error of predictions, and the worries."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
-from lmpick.errors import counted
+from lmpick.design.design import Design
+from lmpick.errors import counted, listing
 from lmpick.formula.syntax import names_in
-from lmpick.show.document import Element, Heading, number, paragraph
+from lmpick.model.penalised import PenalisedModel
+from lmpick.show.document import Element, Heading, paragraph
+from lmpick.show.report.accuracy import accuracy
 from lmpick.show.report.evidence import Evidence
-from lmpick.show.report.importance import Importance, outcome_name
-from lmpick.show.report.wording import Claim, grouped, readable
+from lmpick.show.report.importance import Importance
+from lmpick.show.report.outcome import Outcome
+from lmpick.show.report.wording import Claim, readable, some
 from lmpick.show.report.worries import worries
-from lmpick.validation.held_out import HeldOut
 
 HEADINGS = ("The predictors", "How well it predicts", "What to worry about")
+MOST_LISTED = 20  # predictors, in a terminal
 
 
 @dataclass(frozen=True)
 class Answer:
-    outcome: str
+    outcome: Outcome
     choice: Claim
     predictors: list[Importance]
+    key: str  # how to read the list of predictors
     accuracy: list[Claim]
     worries: list[Claim]
-
-    @property
-    def key(self) -> str:
-        """How to read the list of predictors."""
-        return (
-            f"Each share is the part of the variation in {self.outcome} that only this predictor "
-            "accounts for. Directions compare rows that are alike in the other predictors: they "
-            "are associations, not causes."
-        )
 
     def elements(self) -> list[Element]:
         """For a terminal."""
         listed = [
             f"- {one.name} ({one.percent}): {one.direction}".removesuffix(": ")
-            for one in self.predictors
+            for one in self.predictors[:MOST_LISTED]
         ]
+        if more := len(self.predictors) - len(listed):
+            listed.append(f"- {more:,} more are in the report.")
+        lead = f"Each line gives a share, and how the predicted {self.outcome.predicted} changes."
         texts = (
-            [self.choice.text, *listed, self.key if listed else ""],
+            [self.choice.text, *([lead, *listed, self.key] if listed else [])],
             [claim.text for claim in self.accuracy],
             [f"- {claim.text}" for claim in self.worries],
         )
@@ -50,50 +50,67 @@ class Answer:
 
 
 def answer(evidence: Evidence) -> Answer:
-    outcome = outcome_name(evidence.model)
+    choice = _choice(evidence)
+    if absorbed := evidence.model.design.formula.absorbed_labels:
+        choice += f" Each {listing(absorbed)} also has a level of its own (fixed effects)."
+    saturated = evidence.model.saturated
     return Answer(
-        outcome,
-        Claim(_choice(evidence, outcome), "predictors"),
+        evidence.outcome,
+        Claim(choice, "data" if saturated else "predictors"),
         evidence.predictors,
-        [Claim(text, "validation") for text in _accuracy(evidence, outcome)],
+        _key(evidence),
+        [Claim(text, "data" if saturated else "validation") for text in accuracy(evidence)[0]],
         worries(evidence),
     )
 
 
-def _choice(evidence: Evidence, outcome: str) -> str:
-    count = len(evidence.predictors)
+def _key(evidence: Evidence) -> str:
+    share = f"of {evidence.outcome.explained} that only this predictor accounts for"
+    if evidence.shrunk:
+        share = "that this predictor has in the spread of the predictions"
+    lines = [f"Each share is the part {share}."]
+    if len(evidence.predictors) > 1 and evidence.predictors[0].slight:
+        lines.append("No predictor accounts for much alone.")
+    if any(one.direction for one in evidence.predictors):
+        alike = " in rows that are otherwise alike" * (len(evidence.predictors) > 1)
+        lines.append(f"The changes{alike} are associations, not causes.")
+    return " ".join(lines)
+
+
+def _columns(design: Design, positions: Iterable[int]) -> list[str]:
+    formula = design.formula
+    nodes = (formula.variables[label] for at in positions for label in formula.terms[at])
+    names = (name for node in nodes for name in names_in(node) if name in design.schema.columns)
+    return list(dict.fromkeys(names))
+
+
+def _choice(evidence: Evidence) -> str:
+    model = evidence.model
+    used = _columns(model.design, range(len(model.design.spans)))
+    shrinking = " Their effects are shrunk on purpose, to predict better." * evidence.shrunk
     if evidence.search is None:
-        return f"The model has {counted(count, 'predictor') if count else 'no predictors'}."
-    choice = evidence.search.choice
-    design, forced = choice.sample.design.trimmed(), choice.search.units.forced
-    used = {name for node in design.formula.variables.values() for name in names_in(node)}
-    candidates = counted(len(used & design.schema.columns.keys()), "candidate")
-    if not count:
-        return f"No predictor helps to predict {outcome}: the search chose none of {candidates}."
-    if set(choice.outcome.chosen.units) == forced and len(forced) < len(choice.search.units.names):
-        return f"Of {candidates}, no predictor helps beyond what was forced into the model."
-    return f"The search chose {count:,} of {candidates}."
-
-
-def _accuracy(evidence: Evidence, outcome: str) -> list[str]:
-    found = evidence.errors
-    if not isinstance(found, HeldOut) or found.table["mae"][0] is None:
-        return ["The predictions could not be tested on held-out rows, so their error is unknown."]
-    own, *_, null = (
-        {name: grouped(number(row[name])) for name in ("mae", "rmse")}
-        for row in found.table.to_dicts()
-    )
-    rows = "new rows"
-    if found.order is not None:
-        rows = "later times"
-    elif found.by is not None:
-        rows = f"a new {found.by}"
-    average = "average" if evidence.model.design.weights is None else "average (weighted)"
-    lines = [f"For {rows}, predictions of {outcome} are off by {own['mae']} on {average}."]
-    if not evidence.predictors:
-        return [*lines, f"Counting large misses more heavily, they are off by {own['rmse']}."]
-    return [
-        *lines,
-        f"With no predictors they would be off by {null['mae']}.",
-        f"Counting large misses more heavily, it is {own['rmse']} against {null['rmse']}.",
-    ]
+        count = counted(len(used), "predictor") if used else "no predictors"
+        return f"The model has {count}.{shrinking * bool(used)}"
+    choice, chooser = evidence.search.choice, "The search chose"
+    if isinstance(model, PenalisedModel):
+        method = model.penalty.method.replace("_", " ").replace("ridge", "ridge fit")
+        chooser = f"The {method} {'kept' if model.penalty.mixture else 'uses'}"
+    design = choice.sample.design
+    forced = _columns(design, choice.forced)
+    offered = [name for name in _columns(design, range(len(design.spans))) if name not in forced]
+    chosen, candidates = len({*used} - {*forced}), counted(len(offered), "candidate")
+    if not used:
+        name = evidence.outcome.name
+        if model.cut_short:
+            return f"The search stopped before it had chosen any of {candidates}."
+        return f"No predictor helps to predict {name}: {chooser.lower()} none of {candidates}."
+    fixed = f"{some(forced)} {'was' if len(forced) == 1 else 'were'} forced in" if forced else ""
+    if not offered:
+        return f"{fixed}, and there was no other predictor to choose."
+    if not chosen:
+        none = "none was chosen in time" if model.cut_short else "no predictor helps beyond that"
+        return f"{fixed}. Of {candidates}, {none}."
+    beside = f" Besides those, {fixed}." if forced else ""
+    fewer = chosen == len(offered) and len(choice.terms) < len(design.spans)
+    but = ", but not all their curves and interactions" * (fewer and not evidence.shrunk)
+    return f"{chooser} {chosen:,} of {candidates}{but}.{shrinking}{beside}"

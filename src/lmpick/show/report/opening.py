@@ -26,7 +26,7 @@ def opening(answer: Answer, equation: str) -> list[Markup]:
         f'<p class="headline">{_linked(first)}</p><p>{" ".join(map(_linked, rest))}</p></div>'
         f'<div class="worries">{worries}{_worries(answer.worries)}</div></div>'
     )
-    short = wcwidth.width(equation) <= SHORT_EQUATION
+    short = 0 < wcwidth.width(equation) <= SHORT_EQUATION and "\n" not in equation
     box = f'<a class="claim" href="#equation">{equation_box(equation).html}</a>' if short else ""
     return [Markup(columns + box)]
 
@@ -55,10 +55,11 @@ def _predictors(answer: Answer) -> str:
         for one in every
     ]
     shown = every[: _fitting(heights, PREDICTOR_LINES)]
-    more = ' These matter most; <a href="#predictors">see all</a>.' if shown != every else ""
-    largest = every[0].share or 1.0
+    which = "These are some" if every[0].slight else "These matter most"
+    more = f' {which}; <a href="#predictors">see all</a>.' if shown != every else ""
+    largest = 1.0 if every[0].slight else every[0].share
     items = "".join(_predictor(one, one.share / largest) for one in shown)
-    predicted = f"predicted {escape(answer.outcome)}" if every[0].direction else ""
+    predicted = f"predicted {prose(answer.outcome.predicted)}" if every[0].direction else ""
     return (
         f"<p>{_linked(answer.choice)}{more}</p>"
         f'<div class="ranked" data-section="predictors" style="--letters:{names}">'
@@ -71,7 +72,8 @@ def _predictors(answer: Answer) -> str:
 def _predictor(one: Importance, length: float) -> str:
     return (
         f'<li><strong>{escape(one.name)}</strong> <span class="bar" style="--length:{length:.0%}">'
-        f'{one.percent}</span> <span class="direction"><span aria-hidden="true">{one.arrow}</span> '
+        f'{escape(one.percent)}</span> <span class="direction">'
+        f'<span aria-hidden="true">{one.arrow}</span> '
         f"<span>{escape(one.direction)}</span></span></li>"
     )
 

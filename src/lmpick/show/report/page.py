@@ -18,6 +18,7 @@ POLICY = (
     "script-src 'unsafe-inline' 'unsafe-eval'"  # plotly compiles its 3-D drawing code
 )
 MOST_UNFOLDED = 20  # rows of a table
+MOST_TERMS = 60  # of an equation that is not folded
 
 
 @dataclass(frozen=True)
@@ -72,9 +73,13 @@ def turnable(plane: Any, still: Markup) -> Markup:
 
 
 def equation_box(text: str) -> Markup:
-    """Lines break between terms, never inside one."""
-    terms = " ".join(f"<span>{escape(term)}</span>" for term in re.split(r" (?=[-+] \d)", text))
-    return Markup(f'<p class="equation"><code>{terms}</code></p>')
+    """Lines break between terms, never inside one. A long equation is folded."""
+    lines = [re.split(r" (?=[-+] \d)", line) for line in text.splitlines()]
+    terms = "\n".join(" ".join(f"<span>{escape(term)}</span>" for term in own) for own in lines)
+    box = f'<p class="equation"><code>{terms}</code></p>'
+    if len(lines[0]) > MOST_TERMS:
+        box = f"<details><summary>All {len(lines[0]):,} parts</summary>{box}</details>"
+    return Markup(box)
 
 
 def listing_box(text: str) -> Markup:
@@ -95,7 +100,8 @@ def page(title: str, byline: str, sections: Sequence[Section]) -> str:
             f'<title>{escape(title)}</title><link rel="icon" href="data:,">',
             f"<style>{style}</style></head><body>",
             # The focus holds a phone's list open, so it works where scripts do not run.
-            f'<nav><span tabindex="0">Contents</span><div>{links}</div></nav>',
+            f'<nav><span tabindex="0" role="button">Contents</span><div>{links}</div></nav>',
+            svg.TINTS,
             f"<main><header><h1>{escape(title)}</h1><p>{escape(byline)}</p></header>",
             *map(_section, sections),
             f"</main><script>{script}</script></body></html>\n",
@@ -117,9 +123,7 @@ def _block(block: Content) -> str:
         case Code():
             return render_html([block])
         case TableView() if len(block.frame) > MOST_UNFOLDED:
-            summary = (
-                f"{block.caption.removesuffix(':') or 'The table'} ({len(block.frame):,} rows)"
-            )
+            summary = block.caption.removesuffix(":") or "The table"
             table = render_html([replace(block, caption="")], readable)
             return f"<details><summary>{prose(summary)}</summary>{table}</details>"
         case _:

@@ -4,18 +4,23 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from lmpick.errors import counted
+from lmpick.resampling.inference import ValidIntervals
 from lmpick.resampling.stability import Resamples
 from lmpick.search.methods.base import DEFAULT_TOP
+from lmpick.selection.penalised.result import PenalisedResult
 from lmpick.selection.remarks import remarks
+from lmpick.selection.result import SearchResult
 from lmpick.selection.subsets import SubsetResult
 from lmpick.show.document import Code, TableView, paragraph
-from lmpick.show.plots import resampling, search
+from lmpick.show.plots import penalised, resampling, search
 from lmpick.show.plots.models import models
-from lmpick.show.report.evidence import Repeats, picture
+from lmpick.show.report.evidence import Evidence, Repeats, picture
 from lmpick.show.report.page import Content, Omitted, Section
-from lmpick.show.views import view
+from lmpick.show.views import selection_penalised, view
+from lmpick.show.views.resampling import bootstrap_view, draws, rival_choices
 from lmpick.show.views.selection import (
     constraints,
+    estimates,
     estimates_view,
     ignored_errors,
     moves,
@@ -24,23 +29,46 @@ from lmpick.show.views.selection import (
 )
 
 MOST_RIVALS = 40
+AGAINST_INTERVALS = ("unequal_variance", "non_normal", "clustered", "overdispersion")
 
 
-def of_search(found: Repeats) -> list[Section]:
-    choice = found.choice
+def of_search(evidence: Evidence, found: Repeats) -> list[Section]:
+    choice, steady = found.choice, list[Section]()
+    if found.stability is not None:
+        steady = [Section("stability", "Stability", _stability(evidence, found.stability))]
+    if isinstance(choice, PenalisedResult):
+        return [Section("search", "The penalty", list(_penalty(choice))), *steady]
+    assert isinstance(choice, SubsetResult)
     # A picture looks for the best model of each size for as long as the time limit allows.
     brief = replace(choice, options=replace(choice.options, time_limit=found.picture_seconds))
     return [
         Section("search", "The search", list(_search(choice, brief))),
         Section("rivals", "Rivals", list(_rivals(choice, brief))),
-        Section("stability", "Stability", _stability(found.stability)),
-        Section("intervals", "Valid intervals", list(_intervals(found))),
+        *steady,
+        Section("intervals", "Valid intervals", list(_intervals(evidence, choice, found))),
     ]
 
 
-def _search(choice: SubsetResult, brief: SubsetResult) -> Iterator[Content]:
-    yield paragraph("The largest model considered:")
+def _largest(choice: SearchResult) -> Iterator[Content]:
+    yield paragraph("The largest model considered, which this report calls the full model:")
     yield Code(choice.sample.design.formula.text)
+    if not choice.has_full:
+        yield paragraph("It has too many columns for these rows, so it cannot be fitted.")
+
+
+def _penalty(choice: PenalisedResult) -> Iterator[Content]:
+    yield from _largest(choice)
+    yield paragraph(*selection_penalised.verdict(choice))
+    if choice.tuned is not None:
+        yield paragraph(
+            "That error chose the penalty, so it tends to be too small. The section on validation "
+            "repeats the choice in each fold."
+        )
+        yield from picture("picture of the path", lambda: penalised.path(choice))
+
+
+def _search(choice: SubsetResult, brief: SubsetResult) -> Iterator[Content]:
+    yield from _largest(choice)
     if not choice.search.method.exact:
         proof = "A greedy search proves nothing: a model off its path may score better."
     elif choice.outcome.optimal and not choice.criterion.cross_validated:
@@ -70,16 +98,23 @@ def _rivals(choice: SubsetResult, brief: SubsetResult) -> Iterator[Content]:
     yield from picture("picture of the rivals", lambda: models(brief))
 
 
-def _stability(found: Resamples | Omitted) -> list[Content]:
+def _stability(evidence: Evidence, found: Resamples | Omitted) -> list[Content]:
     if isinstance(found, Omitted):
         return [found]
+    found = replace(found, order=None if found.by else evidence.order)
     # The picture carries every figure of the table of frequencies.
-    opening, _, *rest = view(found)
-    return [opening, *picture("frequencies", lambda: resampling.inclusion(found)), *rest]
+    blocks = [
+        paragraph(*draws(found)),
+        *picture("frequencies", lambda: resampling.inclusion(found)),
+    ]
+    blocks += [] if evidence.shrunk else rival_choices(found)
+    # Only clusters are drawn whole, so other rows that are alike make the spread too small.
+    spread = not evidence.shrunk and (evidence.independent or found.by is not None)
+    return [*blocks, *(bootstrap_view(found) if spread else [])]
 
 
-def _intervals(found: Repeats) -> Iterator[Content]:
-    choice, valid = found.choice, found.inference
+def _intervals(evidence: Evidence, choice: SubsetResult, found: Repeats) -> Iterator[Content]:
+    valid = found.inference
     if found.regained:
         complete, own = choice.sample.n, choice.model.stats.n
         yield paragraph(
@@ -89,18 +124,26 @@ def _intervals(found: Repeats) -> Iterator[Content]:
         )
     if isinstance(valid, Omitted):
         yield valid
-    else:
-        errors = "the errors are normal with equal variance"
+    elif valid is not None:
+        errors = "the rows are independent and many enough"
+        if "normal_errors" in choice.sample.family.offers:
+            errors = "the errors are independent and normal, with equal variance"
         if valid.covariance:
             errors = f"there are enough data for {valid.covariance} errors"
         yield paragraph(
             "The usual intervals and p-values assume that the terms were fixed in advance, and "
             f"after a search they are too good. These are wider, and hold if {errors}."
         )
+        if not valid.covariance and evidence.found(*AGAINST_INTERVALS):
+            yield paragraph("The diagnostics cast doubt on that, so take them as rough.")
         yield from view(valid)
         if choice.terms:
             yield from picture(
                 "picture of intervals", lambda: resampling.inference(valid, standardised=True)
             )
-    if not found.regained:  # the two columns would be of different rows
+    if not isinstance(valid, ValidIntervals):
         yield from estimates_view(choice)
+    elif not found.regained:  # the two columns would be of different rows
+        # A second set of intervals, which ignore the number of candidates, would only confuse.
+        frame = estimates(choice).frame["term", "chosen", "full"]
+        yield TableView(frame, "The equation's estimates, beside the full model's:", "NA")

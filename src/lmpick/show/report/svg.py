@@ -11,7 +11,7 @@ import numpy as np
 from matplotlib import rc_context
 from matplotlib.backends.backend_mixed import MixedModeRenderer
 from matplotlib.backends.backend_svg import RendererSVG
-from matplotlib.colors import to_hex
+from matplotlib.colors import to_hex, to_rgb
 from matplotlib.figure import Figure
 from matplotlib.text import Annotation, Text
 from matplotlib.transforms import Affine2D, Bbox
@@ -35,7 +35,18 @@ THEMED = {
     style.PALE.lower(): "pale",
     style.BLUE.lower(): "blue",
     style.RED.lower(): "red",
+    # In the dark scheme these two would pass for the two above.
+    style.COLOURS[4].lower(): "amber",
+    style.COLOURS[5].lower(): "sky",
 }
+# Dense points are images of one colour each, which these filters repaint in the dark scheme.
+TINTS = '<svg class="tints" aria-hidden="true">{}</svg>'.format(
+    "".join(
+        f'<filter id="tint-{name}"><feFlood style="flood-color: var(--{name})"/>'
+        '<feComposite in2="SourceAlpha" operator="in"/></filter>'
+        for name in dict.fromkeys(THEMED.values())
+    )
+)
 
 
 def panels(chart: Chart, name: str) -> list[str]:
@@ -64,6 +75,7 @@ def _svg(picture: Figure, name: str, kind: str = "") -> str:
     if sum(counts.values()) > MOST_MARKS:
         for marks, count in counts.items():
             marks.set_rasterized(count > 1)
+    picture.suppressComposite = True  # each set of marks stays an image of its own
     for label in axes.texts:
         label.set_path_effects([])  # they would turn it into outlines; the style sheet has a halo
     width, height = picture.get_size_inches()
@@ -121,6 +133,15 @@ class _Pen(RendererSVG):
 
     def close_group(self, s: str) -> None:
         pass
+
+    def draw_image(self, gc: Any, x: float, y: float, im: Any, transform: Any = None) -> None:
+        pixels = np.reshape(im, (-1, 4))
+        colour = pixels[pixels[:, 3].argmax(), :3] / 255
+        name = next((v for k, v in THEMED.items() if np.abs(to_rgb(k) - colour).max() < 0.06), "")
+        tint = {"style": f"--tint-filter: url(#tint-{name})"} if name else {}
+        self.writer.start("g", tint)  # type: ignore[no-untyped-call]
+        super().draw_image(gc, x, y, im, transform)  # type: ignore[no-untyped-call]
+        self.writer.end("g")  # type: ignore[no-untyped-call]
 
     def get_text_width_height_descent(
         self, s: str, prop: Any, ismath: Any

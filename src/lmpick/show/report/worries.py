@@ -13,31 +13,35 @@ from lmpick.model.anova import deletions
 from lmpick.model.record import Model
 from lmpick.resampling.inference import ValidIntervals
 from lmpick.resampling.stability import Resamples
-from lmpick.show.document import number
+from lmpick.selection.subsets import SubsetResult
 from lmpick.show.report.evidence import Evidence, Repeats, tried
-from lmpick.show.report.importance import outcome_name
-from lmpick.show.report.wording import Claim, grouped, some
+from lmpick.show.report.page import Omitted
+from lmpick.show.report.wording import Claim, some
 from lmpick.validation.held_out import HeldOut
 
 HALF = 0.5  # of the subsamples
 MANY = 0.05  # of the rows
-WORSE = 1.005  # a ratio of errors that is worth a word
+WORSE = 1.02  # a ratio of errors that is worth a word
 ALPHA = 0.05
 
 
 def worries(evidence: Evidence) -> list[Claim]:
-    search = evidence.search
+    search, model = evidence.search, evidence.model
+    if model.saturated:
+        text = "There are too many columns for these rows. The model would fit any response."
+        return [Claim(text, "data")]
     found = [
         *_findings(evidence, grave=True),
         *_no_use(evidence),
-        *(_of_search(search) if search else ()),
+        *(_of_search(evidence, search) if search else ()),
         *_by_chance(evidence),
         *_missing_values(evidence),
         *_findings(evidence, grave=False),
     ]
     if not isinstance(evidence.checks, Checks):
         found.append(Claim("The usual checks could not be run.", "diagnostics"))
-    return found or [Claim("The usual checks found nothing.", "diagnostics")]
+    checks = "checks that suit a penalised model" if evidence.shrunk else "usual checks"
+    return found or [Claim(f"The {checks} found nothing.", "diagnostics")]
 
 
 def _findings(evidence: Evidence, *, grave: bool) -> Iterator[Claim]:
@@ -50,7 +54,7 @@ def _findings(evidence: Evidence, *, grave: bool) -> Iterator[Claim]:
             rows = evidence.model.data("check").rows.in_words(own[0].rows[:2])
             if len(own[0].rows) > 2:
                 rows += ", among others"
-            text = sentence.format(y=outcome_name(evidence.model), terms=some(terms), rows=rows)
+            text = sentence.format(y=evidence.outcome.name, terms=some(terms), rows=rows)
             yield Claim(text, "diagnostics")
 
 
@@ -67,47 +71,79 @@ def _columns(model: Model, names: list[str]) -> list[str]:
 def _no_use(evidence: Evidence) -> Iterator[Claim]:
     search, errors = evidence.search, evidence.errors
     if not evidence.predictors:
-        weak = " A weak link can go unseen in this many rows." if search else ""
+        finished = search is not None and not evidence.model.cut_short
+        weak = " A weak link can go unseen in this many rows." * finished
         yield Claim(f"No predictor is in the model, so it explains nothing.{weak}", "predictors")
         return
     if isinstance(errors, HeldOut):
         own, *_, null = errors.losses
-        if own is not None and null is not None and own >= null:
-            text = "It predicts no better than no predictors at all, so its terms may be noise."
+        if errors.impossible_rows:  # one such row outweighs all others in the loss
+            rows = counted(errors.impossible_rows, "held-out row")
+            yield Claim(f"It was certain, and wrong, about {rows}.", "validation")
+        elif own is not None and null is not None and own >= null:
+            rival = "no predictors at all"
+            if evidence.model.design.formula.absorbed:
+                rival = "the fixed effects alone"
+            rows = "later times" if errors.order else f"a new {errors.by}" * bool(errors.by)
+            why = f"it is no guide to {rows}" if rows else "its terms may be noise"
+            yield Claim(f"It predicts no better than {rival}, so {why}.", "validation")
+        elif (errors.table["r_squared"][0] or 0.0) < 0:
+            rows = "later times" if errors.order else "held-out rows"
+            text = f"It predicts {rows} badly: it is further off than their own average would be."
             yield Claim(text, "validation")
+        if errors.correlation and not (
+            errors.order or evidence.found("serial_correlation", "clustered")
+        ):
+            yield Claim("Misses come in runs, so the error shown may be too small.", "validation")
     if evidence.fixed_terms and evidence.model.searched:
         text = "A search chose these terms on the same rows, so the error shown is too small."
         yield Claim(text, "validation")
 
 
-def _of_search(search: Repeats) -> Iterator[Claim]:
-    choice, validation, stability = search.choice, search.validation, search.stability
-    if choice.terms and choice.search.saturated(choice.outcome.chosen.size):
+def _of_search(evidence: Evidence, search: Repeats) -> Iterator[Claim]:
+    choice, validation = search.choice, search.validation
+    subsets = choice if isinstance(choice, SubsetResult) else None
+    if subsets and choice.terms and subsets.search.saturated(subsets.outcome.chosen.size):
         yield Claim("A model this large would fit any data, so it is no finding.", "search")
     if isinstance(validation, HeldOut) and len(choice.terms) < len(choice.sample.design.spans):
-        own, full, null = validation.losses
-        if None not in (own, full, null) and own > WORSE * full and full < null:
-            # With regained rows these figures are of other rows than the first screen's.
-            both = f": {grouped(number(own))} against {grouped(number(full))}"
-            figures = "" if search.regained else both
-            text = f"It predicts worse than the full model, which keeps every candidate{figures}."
-            yield Claim(text, "validation")
-    if not isinstance(stability, Resamples):
+        yield from _against_full(validation, with_figures=not search.regained)
+    if isinstance(search.stability, Omitted):
         yield Claim("Whether other rows would give the same choice is unknown.", "stability")
-    elif (same := stability.models.filter("chosen")["frequency"].sum()) < HALF:
-        share = f"only {same:.1%}" if same else "none"
-        rough = stability.count < stability.requested or stability.unproven
-        rough = rough and same > 0  # more time would hardly have changed "none"
-        yield Claim(
-            f"The choice is unsteady: of random halves of the data, {share} gave this very "
-            f"model{' (roughly, as time ran short)' if rough else ''}.",
-            "stability",
-        )
-    outcome = choice.outcome
+    elif search.stability is not None:
+        yield from _unsteady(search.stability) if subsets else _wavering(evidence, search.stability)
     # With no optimality gap left, only the rivals are in doubt, and no figure here is theirs.
-    if not outcome.optimal and (outcome.cut_short if outcome.gap is None else outcome.gap > 0):
+    if subsets and not (outcome := subsets.outcome).optimal:
         why = "could not try everything" if outcome.settled else "ran out of time"
-        yield Claim(f"The search {why}, so a better choice may exist.", "search")
+        if outcome.cut_short if outcome.gap is None else outcome.gap > 0:
+            yield Claim(f"The search {why}, so a better choice may exist.", "search")
+
+
+def _against_full(validation: HeldOut, with_figures: bool) -> Iterator[Claim]:
+    """With regained rows the figures are of other rows than the first screen's."""
+    (own, full, null), loss = validation.losses, validation.scheme.sample.family.measures[0]
+    if None not in (own, full, null) and own > WORSE * full and full < null:
+        by = f", by {own / full - 1:.0%} in its {loss.label}" if with_figures else ""
+        text = f"It predicts worse than the full model, which keeps every term{by}."
+        yield Claim(text.replace("RMSE", "root mean square error"), "validation")
+
+
+def _unsteady(found: Resamples) -> Iterator[Claim]:
+    if (same := found.models.filter("chosen")["frequency"].sum()) < HALF:
+        share = f"only {same:.0%}" if same >= 0.005 else "hardly any" if same else "none"
+        if found.count < found.requested or found.unproven:  # the figure depends on the clock
+            share = "few" if same < HALF / 2 else "fewer than half"
+        text = (
+            f"The choice is unsteady: of random halves of the data, {share} gave this very model."
+        )
+        yield Claim(text, "stability")
+
+
+def _wavering(evidence: Evidence, found: Resamples) -> Iterator[Claim]:
+    """A lasso seldom gives the same terms twice, and its weak ones hardly matter."""
+    steady = found.inclusion.filter(pl.col("frequency") >= HALF)["term"].to_list()
+    kept = _columns(evidence.model, steady)
+    if names := [one.name for one in evidence.predictors if one.name not in kept]:
+        yield Claim(f"Other rows would often leave out {some(names)}.", "stability")
 
 
 def _by_chance(evidence: Evidence) -> Iterator[Claim]:
@@ -115,7 +151,7 @@ def _by_chance(evidence: Evidence) -> Iterator[Claim]:
     model, search = evidence.model, evidence.search
     if search and isinstance(search.inference, ValidIntervals) and not search.regained:
         tests, section = search.inference.tests, "intervals"
-    elif model.searched or model.exact:
+    elif not evidence.tests_hold or model.exact:
         return
     elif isinstance(found := tried("tests", lambda: deletions(model)), pl.DataFrame):
         tests, section = found, "estimates"

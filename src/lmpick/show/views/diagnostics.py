@@ -32,5 +32,7 @@ def _(checks: Checks) -> list[Element]:
     if checks.findings:
         return [paragraph(*(f"- {finding.message}" for finding in checks.findings))]
     subjects = [CHECKS[name].subject for name in checks.by_name if CHECKS[name].subject]
+    if len(subjects) < 2:
+        return [paragraph("Nothing stands out among the columns.")]
     nothing = f"Nothing stands out: no {', '.join(subjects[:-1])} or {subjects[-1]}."
     return [paragraph(nothing)]

@@ -179,7 +179,7 @@ def fit_view(
             undefined_errors(model),
             (
                 ("The fit is exact, so its standard errors and tests are rounding error.")
-                if (model.exact)
+                if model.exact and model.separation is None
                 else ""
             ),
             *model.family.remarks(model.totals, bool(model.covariance)),

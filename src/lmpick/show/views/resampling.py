@@ -175,10 +175,10 @@ def _how(inference: ValidIntervals) -> list[str]:
         ]
     if inference.in_full_model:
         unknown = [inference.names[i] for i in np.flatnonzero(np.isnan(inference.estimates.values))]
-        planned = (
-            "The intercept and any forced term were named in advance, and get plain "
-            f"{inference.statistic} intervals."
-        )
+        named = "Any forced term was named in advance, and gets"
+        if inference.design.formula.intercept:
+            named = "The intercept and any forced term were named in advance, and get"
+        planned = f"{named} plain {inference.statistic} intervals."
         return [
             "Target: the chosen terms' coefficients in the full model, which adjusts for every "
             "candidate. "
