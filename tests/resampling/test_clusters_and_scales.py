@@ -122,6 +122,6 @@ def test_a_model_that_a_smaller_one_beats_is_not_given_that_ones_loss():
     x = rng.normal(size=120)
     data = {"y": 3 * x + rng.normal(size=120), "x": x, "g": list("abcd") * 30}
     models = lp.select("y ~ x + g", data, criterion="cv", folds=3, each_size=True).models
-    loss = {tuple(terms): cv for terms, cv in models.select("terms", "cv").rows()}
+    loss = {tuple(terms): cv for terms, cv in models.select("terms", "score").rows()}
     assert loss[("g",)] is None or np.isnan(loss[("g",)])
     assert 0.7 < loss[("x",)] < 1.3
