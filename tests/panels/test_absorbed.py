@@ -133,6 +133,23 @@ def test_a_new_level_is_refused_or_gets_the_average_effect(panel):
     np.testing.assert_allclose(held_out.predictions()["predicted"], expected)
 
 
+def test_clusters_that_hold_whole_levels_are_not_held_out_whole(panel):
+    data = panel.with_columns(region=pl.col("firm").str.slice(-1))
+    by_row = lp.fit("y ~ x | firm", data).validate(order=False)
+    for cluster in ("firm", "region"):
+        fit = lp.fit("y ~ x | firm", data, cluster=cluster)
+        assert_same(fit.validate(), by_row)
+        assert f'by="{cluster}"' in str(fit.validate())
+        assert fit.validate(by=cluster)["rmse"][0] > by_row["rmse"][0]
+    assert_same(lp.fit("y ~ x | firm", data, cluster="g").validate(), fit.validate(by="g"))
+
+
+def test_levels_may_come_from_a_call_that_learns(panel):
+    absorbed = lp.fit("y ~ x | cut(z, 3) + interaction(g, year)", panel)
+    written = lp.fit("y ~ x + cut(z, 3) + interaction(g, year)", panel)
+    assert_same(absorbed.coefficients(), written.coefficients())
+
+
 def test_levels_that_no_rows_connect_are_named(panel):
     early = pl.col("firm").str.len_chars() == 6
     fit = lp.fit("y ~ x | firm + year", panel.filter(early == (pl.col("year") < 2003)))

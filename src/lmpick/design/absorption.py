@@ -122,6 +122,13 @@ class Placement:
         ]
         return np.asarray(reduce(np.add, each))
 
+    def reach(self, factor: int, groups: Ints) -> "Reach":
+        """Which groups, such as clusters, the rows of each of a factor's levels lie in."""
+        ends = np.full((2, self.sizes[factor]), np.iinfo(np.int64).max)
+        np.minimum.at(ends[0], self.codes[factor], groups)
+        np.minimum.at(ends[1], self.codes[factor], -groups)
+        return Reach(ends)
+
     def leverage(self) -> Floats:
         """That of each row at weight 1, from the factors alone, or else from the largest."""
         assert self.effects is not None
@@ -133,6 +140,21 @@ class Placement:
             basis = sum(table[own[rows]] for table, own in zip(tables, self.codes, strict=True))
             found[rows] += np.einsum("ij,ij->i", basis, basis)
         return found
+
+
+@dataclass(frozen=True)
+class Reach:
+    """Each level's least group and, negated, its greatest. It merges by `+`."""
+
+    ends: Ints
+
+    def __add__(self, later: "Reach") -> "Reach":
+        return Reach(np.minimum(self.ends, later.ends))
+
+    @property
+    def is_nested(self) -> bool:
+        """Whether no level has rows in two groups."""
+        return bool((self.ends[0] >= -self.ends[1]).all())
 
 
 @dataclass(frozen=True)

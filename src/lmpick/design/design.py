@@ -233,7 +233,11 @@ class Design:
     def examine(self, batch: pl.DataFrame) -> tuple[dict[str, Value], Bools, Account]:
         """Every expression's value, the rows to use, and their account. It needs no codings."""
         alone = self._singletons if self.absorption and self.absorption.drops_others else None
-        return examine(self.nodes, self.weights, self.subset, self.schema, batch, alone)
+        found = examine(self.nodes, self.weights, self.subset, self.schema, batch, alone)
+        if not self.formula.absorbed:
+            return found
+        essential = found[2].essential | self.formula.keys_only  # no fill or `-` wins these back
+        return *found[:2], replace(found[2], essential=essential)
 
     def _singletons(self, values: dict[str, Value]) -> Bools:
         return np.asarray(np.min(self._absorbed_codes(values), axis=0) == UNKNOWN)

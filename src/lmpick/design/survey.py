@@ -109,7 +109,7 @@ def learn(draft: Design, run: Run, index: Any = None, *, strict: bool = True) ->
         settled = not any(
             _unlearned(part, design.schema)
             for label, node in nodes.items()
-            for part in ([node] if label in factors else children(node))
+            for part in ([node] if label in factors or label in model.absorbing else children(node))
         )
         found = run(Surveyor(design, calls, factors if settled else (), asked))
         if settled:

@@ -7,8 +7,8 @@ from typing import Any, Literal
 from lmpick.diagnostics.serial import SerialCorrelation, serial_correlation
 from lmpick.errors import OptionError
 from lmpick.model.record import Model
-from lmpick.passes.options import ModelOptions
-from lmpick.validation.schemes import Groups, is_share
+from lmpick.model.sample import Sample
+from lmpick.validation.schemes import Groups, held_together, is_share
 
 # A column; None for the default; False for none, whatever the default.
 ColumnOption = str | Literal[False] | None
@@ -21,7 +21,7 @@ class Decision:
 
 
 def decide(
-    options: ModelOptions,
+    sample: Sample,
     model: Callable[[], Model] | None,
     folds: int | None,
     repeats: int,
@@ -34,9 +34,9 @@ def decide(
         raise OptionError("Give by or order, not both: folds are either clusters or times.")
     if by or order or not (test is None or is_share(test)):
         return Decision(Groups(by or None, order or None))
-    if order is None and options.order is not None:
-        return Decision(Groups(order=options.order))
-    clusters = Groups(by=options.first_cluster if by is None else None)
+    if order is None and sample.options.order is not None:
+        return Decision(Groups(order=sample.options.order))
+    clusters = Groups(by=held_together(sample) if by is None else None)
     if order is False or model is None or (found := serial_correlation(model())) is None:
         return Decision(clusters)
     # A call that asks for what only random folds can give keeps them, with a caution.

@@ -165,7 +165,7 @@ def validate(
         sample.triangle.df_residual(chosen.fit.size + sample.design.formula.intercept) > 0
     )
     decision = decide(
-        sample.options,
+        sample,
         model if has_residuals else None,
         folds,
         repeats,

@@ -10,8 +10,10 @@ import numpy as np
 import polars as pl
 
 from lmpick.arrays import Bools
+from lmpick.design.absorption import Reach
 from lmpick.design.design import Block
 from lmpick.errors import DataError, OptionError, counted
+from lmpick.merging import ByKey
 from lmpick.model.fitted import Fitted
 from lmpick.model.sample import Sample
 from lmpick.passes.binding import bind, open_new
@@ -103,7 +105,28 @@ class Groups:
     def of(sample: Sample) -> "Groups":
         """Clustered errors have no use for an order, so with both it is there for the folds."""
         order = sample.options.order
-        return Groups(order=order) if order else Groups(by=sample.options.first_cluster)
+        return Groups(order=order) if order else Groups(by=held_together(sample))
+
+
+def held_together(sample: Sample) -> str | None:
+    """The cluster whose rows share a fold, unless the user says otherwise.
+
+    One that holds whole levels of an absorbed factor does not. No held-out row would have an
+    effect, so the slopes would be judged by the very differences that the effects remove.
+    """
+    name, design = sample.options.first_cluster, sample.design
+    if name is None or design.absorption is None:
+        return name
+    bare = design.with_terms([]).with_effects(None)
+    found = sample.source.total(bare, partial(_reach, name), "Finding clusters", dense=False)
+    return None if any(own.is_nested for own in found.items.values()) else name
+
+
+def _reach(name: str, block: Block) -> ByKey[int, Reach]:
+    placed = block.placement
+    assert placed is not None
+    groups = (block.column(name).hash().to_numpy() >> np.uint64(1)).astype(np.int64)
+    return ByKey({factor: placed.reach(factor, groups) for factor in range(len(placed.codes))})
 
 
 def in_folds(

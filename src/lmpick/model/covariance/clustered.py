@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 
 from lmpick.arrays import Floats, Ints
+from lmpick.design.absorption import Reach
 from lmpick.design.design import Block
 from lmpick.design.keys import UNKNOWN, Keys
 from lmpick.design.values import Numbers, Value, from_series
@@ -81,8 +82,7 @@ class _Scores:
     # Of the rows that have an intersection to themselves, so that those need no sums.
     lone_products: Floats
     lone_rows: int
-    # By absorbed factor and kind of cluster: each level's least and, negated, greatest cluster.
-    reach: Sequence[Ints]
+    reach: ByKey[tuple[int, int], Reach]  # by absorbed factor and kind of cluster
 
     def __add__(self, later: "_Scores") -> "_Scores":
         return _Scores(
@@ -90,7 +90,7 @@ class _Scores:
             list(map(np.add, self.counts, later.counts)),
             self.lone_products + later.lone_products,
             self.lone_rows + later.lone_rows,
-            list(map(np.minimum, self.reach, later.reach)),
+            self.reach + later.reach,
         )
 
 
@@ -146,14 +146,8 @@ def _scores(
     residuals, x = block.residuals(solution), block.x.select(solution.kept)
     weighted = residuals if block.weights is None else residuals * block.weights
     codes = clusters.codes_in(block)
-    reach = []
-    for factor in unsettled:
-        assert block.placement is not None
-        for own in codes:
-            ends = np.full((2, block.placement.sizes[factor]), np.iinfo(np.int64).max)
-            np.minimum.at(ends[0], block.placement.codes[factor], own)
-            np.minimum.at(ends[1], block.placement.codes[factor], -own)
-            reach.append(ends)
+    placed, kinds = block.placement, list(enumerate(codes))
+    reach = ByKey({(f, k): placed.reach(f, own) for f in unsettled for k, own in kinds if placed})
     sizes, products, lone = [len(keys) for keys in clusters.keys], np.zeros(()), codes[0][:0]
     if clusters.repeated is not None:
         codes.append(clusters.repeated.codes(Numbers(clusters.intersections(codes))))
@@ -200,10 +194,8 @@ def clustered(model: Model) -> tuple[Estimates, str]:
     df_residual, fewest = model.triangle.df_residual(solution.rank), min(counts)
     if (absorption := model.design.absorption) is not None:
         # A factor that is nested in a cluster costs nothing, as the clusters are what is counted.
-        within = np.reshape([(ends[0] == -ends[1]).all() for ends in found.reach], (-1, len(names)))
-        nested = set(factors) - {
-            f for f, own in zip(unsettled, within, strict=True) if not own.any()
-        }
+        nested = set(factors) - set(unsettled)
+        nested |= {factor for (factor, _), own in found.reach.items.items() if own.is_nested}
         df_residual += sum(len(absorption.levels[factor]) - 1 for factor in nested)
     ratios = [g / (g - 1) for g in (counts if absorption is None else [fewest] * len(counts))]
     scale = ((n - 1) / df_residual) ** 0.5 if model.family.is_linear else 1.0
