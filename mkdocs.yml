@@ -14,6 +14,7 @@ nav:
       - guides/missing-values.md
       - guides/raw-tables.md
       - guides/time.md
+      - guides/panels.md
       - guides/large-data.md
   - One model:
       - guides/fitting.md

@@ -1,5 +1,6 @@
 """Absorbed factors give what their written-out dummies give, in every call."""
 
+import json
 import pickle
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
@@ -260,3 +261,7 @@ def test_the_command_line(panel, tmp_path):
     formula = "y ~ x | firm + year"
     printed = CliRunner().invoke(app, ["fit", str(path), formula, "--cluster", "firm,year"]).stdout
     assert printed.split() == str(lp.fit(formula, path, cluster=["firm", "year"])).split()
+    printed = (
+        CliRunner().invoke(app, ["fit", str(path), formula, "--fixed-effects", "--json"]).stdout
+    )
+    assert json.loads(printed)["fixed_effects"] == lp.fit(formula, path).fixed_effects().to_dicts()

@@ -99,6 +99,7 @@ class Extras:
     box_cox: Annotated[bool, flag("box-cox", "The best power of the response.")] = False
     press: Annotated[bool, flag("press", "The leave-one-out sum of squares.")] = False
     vcov: Annotated[bool, flag("vcov", "The covariance of the estimates."), Section(OTHER)] = False
+    fixed_effects: Annotated[bool, flag("fixed-effects", "The effects absorbed after |.")] = False
     model_matrix: Annotated[bool, flag("model-matrix", "The model matrix.")] = False
     check: Annotated[bool, flag("check", "What to worry about, in plain words.")] = False
 
@@ -156,6 +157,8 @@ class Extras:
             named = matrix.select(pl.Series("", matrix.columns), pl.all())
             caption = f"Covariance of the estimates{errors}:"
             yield Output({"vcov": matrix}, [TableView(named, caption, "NA")])
+        if self.fixed_effects:
+            yield Output.of_table("fixed_effects", fit.fixed_effects(), "Fixed effects:")
         if self.model_matrix:
             yield Output.of_table("model_matrix", fit.model_matrix(), "Model matrix:")
         if self.check:

@@ -163,6 +163,11 @@ class MemoryStore:
         return {name: self._loaded[name] for name in names}
 
 
+def _as_series(cells: Cells) -> Cells:
+    """Where that copies nothing. A series is much quicker to slice than to make."""
+    return pl.Series(cells) if isinstance(cells, np.ndarray) and cells.flags.c_contiguous else cells
+
+
 def _runs(columns: Mapping[str, Cells], start: int, stop: int) -> dict[str, Cells]:
     """Slicing takes longer than all else that is done to a short column."""
     if not start and stop >= len(next(iter(columns.values()))):
@@ -176,6 +181,7 @@ def memory_pieces(
     copied = sum(isinstance(c, pl.Series) and c.dtype != FLOAT for c in columns.values())
     cells = _VIEWED_CELLS if 4 * copied <= len(columns) else _BATCH_CELLS
     parts, batch = cut(len(next(iter(columns.values()))), len(columns), batch_rows, cells)
+    columns = {name: _as_series(own) for name, own in columns.items()}
     return [
         MemoryPiece(
             _runs(columns, rows.start, rows.stop),

@@ -17,6 +17,7 @@ from lmpick.show.document import Code, Element, TableView, filled, number, parag
 from lmpick.show.views.base import view
 from lmpick.show.views.model import MOST_LEVELS, method_line
 from lmpick.show.views.rows import rows_used, shapes
+from lmpick.validation.schemes import held_together
 
 LONGEST_LISTING = 12  # terms; beyond, rivals are shown by how they differ from the choice
 
@@ -52,8 +53,8 @@ def verdict(selection: SubsetResult) -> list[str]:
         )
         if (rows := selection.sample.options).order is not None:
             how += f" Each fold held out the future, by {rows.order}."
-        elif rows.cluster is not None:
-            how += f" The rows of each {rows.first_cluster} stayed in one fold."
+        elif (cluster := held_together(selection.sample)) is not None:
+            how += f" The rows of each {cluster} stayed in one fold."
         if outcome.cut_short:
             how += " Not proven: the time limit cut some searches short."
     else:

@@ -105,6 +105,9 @@ def scheme_note(validation: HeldOut, advising: bool = True) -> str:
         )
     times = f", {split.repeats} times over" if split.repeats > 1 else ""
     by = "" if validation.by is None else f" The rows of each {validation.by} stayed together."
+    sample = validation.scheme.sample
+    if not by and sample.design.formula.absorbed and (cluster := sample.options.first_cluster):
+        by = f' For the error on a new {cluster}, pass by="{cluster}" (--by).'
     if split.folds == 1:
         return f"Validation on {rows} held out{times}, with {repeated} on the rest.{by}"
     return (
