@@ -55,3 +55,10 @@ def test_json_tells_an_infinite_value_from_an_undefined_one(file, tmp_path):
     assert "-Infinity" in [row["fit"] for row in links]
     run("predict", saved, file, "--scale", "link", "-o", lines := tmp_path / "links.jsonl")
     assert list(map(json.loads, lines.read_text().splitlines())) == links
+
+
+def test_a_selection_is_tabled_as_odds_ratios(file, data):
+    shown = run("select", file, "status ~ x", "--table", "text", "--exponentiate")
+    ratio = lp.fit("status ~ x", data).coefficients(exponentiate=True)["estimate"][1]
+    assert f"{ratio:.2f}"[:3] in shown
+    assert shown != run("select", file, "status ~ x", "--table", "text")

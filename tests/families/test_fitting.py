@@ -158,3 +158,8 @@ def test_rare_events_reach_every_fold(n):
     found = lp.fit("y ~ x", data, family="binomial").validate().predictions()
     by_fold = found.group_by("fold").agg(pl.col("observed").sum(), pl.len())
     assert by_fold["observed", "len"].unique().rows() == [(1, n // 10)]
+
+
+def test_an_offset_that_is_not_a_logarithm_is_named_as_a_cause(data):
+    with pytest.raises(lp.LmpickError, match="offset goes on the scale of the link"):
+        lp.fit("count ~ x + offset(1000 * years)", data, family="poisson")

@@ -80,6 +80,8 @@ def command(
     equation: Equation = None,
     dialect: Dialect = None,
     paper: TableFlags,
+    exponentiate: Annotated[bool, flag("exponentiate", "Show odds ratios or rate ratios.")] = False,
+    standardised: Annotated[bool, flag("standardised", "Show standard deviations.")] = False,
     save: Save = None,
     as_json: Json = False,
     family: FamilyFlags,
@@ -107,6 +109,8 @@ def command(
         resampling = unscaled  # it is for the equation, and asks for no validation
     further = check or equation or candidates is not None or resampling.verbs(keywords)
     paper.check(bool(further or as_json))
+    if (exponentiate or standardised) and not paper.table:
+        raise OptionError("--exponentiate and --standardised go with --table.")
     if search.method == "all":
         if save or refit or further or paper.table:
             raise OptionError("--method all only compares the methods. Choose one to go further.")
@@ -133,7 +137,8 @@ def command(
         final.save(save)
     if paper.table:
         full = [selection.full] if selection.record.has_full else []
-        print_tables([paper.of([final, *full])], paper.table)
+        table = paper.of([final, *full], exponentiate=exponentiate, standardised=standardised)
+        print_tables([table], paper.table)
     else:
         emit(sections, as_json)
 

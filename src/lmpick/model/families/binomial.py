@@ -76,7 +76,7 @@ class Binomial(Generalised):
         return float(self.scored(special.logit(mean)))
 
     def ends(self, y: Floats) -> Floats:
-        return (y == 1).astype(np.float64) - (y == 0)
+        return np.asarray((y == 1).astype(np.float64) - (y == 0))
 
     def scored(self, eta: Floats) -> Floats:
         return np.asarray(np.clip(eta, -SUREST, SUREST))

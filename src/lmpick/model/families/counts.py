@@ -29,7 +29,7 @@ class Poisson(Generalised):
     offers = frozenset({"counts", "overdispersion"})
 
     def derivatives(self, y: Floats, eta: Floats) -> Derivatives:
-        mean = np.exp(np.minimum(eta, LARGEST))
+        mean = np.exp(eta)
         return Derivatives(2 * special.kl_div(y, mean), y - mean, mean)
 
     def outside(self, y: Floats) -> Bools:
@@ -87,7 +87,7 @@ class NegativeBinomial(Poisson):
     def derivatives(self, y: Floats, eta: Floats) -> Derivatives:
         if not self.alpha:
             return super().derivatives(y, eta)
-        mean, theta = np.exp(np.minimum(eta, LARGEST)), self.theta
+        mean, theta = np.exp(eta), self.theta
         share, change = theta / (mean + theta), (y - mean) / (mean + theta)
         with np.errstate(divide="ignore"):
             ratio = np.where(change > -0.5, np.log1p(change), np.log((y + theta) / (mean + theta)))

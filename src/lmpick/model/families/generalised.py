@@ -81,7 +81,7 @@ class Generalised(Family):
 
     def ends(self, y: Floats) -> Floats:
         """-1 where only a linear predictor of -∞ fits the response exactly, 1 for +∞, else 0."""
-        return -(y == 0).astype(np.float64)
+        return np.asarray(-(y == 0).astype(np.float64))
 
     def cumulative(self, y: Floats, eta: Floats, trials: Floats | float) -> Floats:
         """The chances of a response below y, and of one up to y; NaN if the family gives none."""
