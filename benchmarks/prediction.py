@@ -151,7 +151,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["tuned", "fresh", "binomial"])
     parser.add_argument("--methods", default=";".join(METHODS), help="separated by semicolons")
-    parser.add_argument("--splits", type=int, default=4)
+    parser.add_argument("--splits", type=int, default=8)
     parser.add_argument("--cache", help="a folder in which to keep the peer's errors")
     given = parser.parse_args()
     warnings.simplefilter("ignore")

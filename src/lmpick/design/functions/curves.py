@@ -82,10 +82,10 @@ def _summarise(use: Use) -> Summary:
 
 
 def _knots(count: int, quantiles: list[float], call: Call) -> Learned:
-    """Where the usual quantiles tie, the knots spread over those that differ."""
+    """Where the usual quantiles tie, the knots spread over those that differ, the ends apart."""
     knots = sorted({quantiles[SHARES.index(share)] for share in QUANTILES[count]})
     if len(knots) < count:
-        every = np.unique(quantiles)
+        every = np.unique(quantiles[1:-1])
         knots = np.unique(every[np.linspace(0, len(every) - 1, count).round().astype(int)]).tolist()
     return Again(knots) if len(knots) > 2 else NONE
 

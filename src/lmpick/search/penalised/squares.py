@@ -100,7 +100,7 @@ class Gram(Squares):
 
 @dataclass(frozen=True)
 class Wide(Squares):
-    """G is `rows' rows`, and is never formed. Nor are the rows, which folds share, unless need be."""
+    """G is `rows' rows`, and is never formed. Folds share the rows, and seldom write them out."""
 
     shared: Floats  # a line for each column
     kept: Floats  # 1 for each of its rows that counts, else 0

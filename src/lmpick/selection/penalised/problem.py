@@ -11,6 +11,7 @@ import numpy as np
 
 from lmpick.arrays import Bools, Floats, Ints
 from lmpick.design.design import Design
+from lmpick.errors import DataError
 from lmpick.linalg.rank import STORAGE
 from lmpick.linalg.triangle import Triangle, lengths
 from lmpick.model.families import Family
@@ -193,7 +194,14 @@ class Problem:
         line, free = np.zeros(self.design.width + 1), self.standard.layout.free
         if not self.family.is_linear:
             job = self.likelihood.job(np.flatnonzero(free[1:]))
-            line[free] = self.likelihood.optima([job])[0].coefficients
+            (found,) = self.likelihood.optima([job])
+            if not found.finite and self.likelihood.maximum(job.columns.tolist()).separation:
+                raise DataError(
+                    "The terms that are not penalised separate the response, so their "
+                    "coefficients are infinite. Name fewer in include= (--include), or use "
+                    "data with more of the rarer outcome."
+                )
+            line[free] = found.coefficients
         return line
 
     def fit(self, penalty: float, mixture: float, near: Floats) -> tuple[Floats, "Problem"]:
