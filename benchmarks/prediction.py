@@ -155,7 +155,7 @@ def main():
     parser.add_argument("--cache", help="a folder in which to keep the peer's errors")
     given = parser.parse_args()
     warnings.simplefilter("ignore")
-    for options in METHODS.values():  # loads the compiled code
+    for options in map(METHODS.get, given.methods.split(";")):  # loads the compiled code
         lp.select("hwy ~ displ + cyl + drv", "examples/mpg.csv", **options)
     for part in given.parts:
         with threadpool_limits(1):

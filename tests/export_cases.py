@@ -104,6 +104,10 @@ CASES += [
         ("cbind(i, j) ~ x + flag", "binomial", "link"),
     ]
 ]
+CASES += [
+    ("y ~ x + curve(x) + log(p) + curve(k, 5) + day + curve(day, 3)", options, "model")
+    for options in [{}, {"clamp": True, "subset": "abs(x) < 1", "missing": "fill"}]
+]
 
 
 def fitted(formula, options):

@@ -88,11 +88,29 @@ def test_every_method_is_compared(run):
     assert list(result["selections"]) == ["best", "forward", "backward", "stepwise", "ranked"]
     scores = [row["bic"] for row in result["compare"]]
     assert scores[0] == pytest.approx(min(scores))
+    assert [row["method"] for row in result["validated"]] == ["best", "lasso", "blend"]
+    lasso = lp.select("hwy ~ . - cty", MPG, method="lasso").validate()
+    assert result["validated"][1]["rmse"] == pytest.approx(lasso["rmse"][0])
     regain = ["--criterion", "p", "--missing", "regain", "--method", "all", "--json"]
     assert list(json.loads(run("select", MPG, "hwy ~ cyl", *regain))["selections"]) == ["backward"]
     assert "Not run, best" in run(
         "select", MPG, "hwy ~ displ + cyl", "--method", "all", "--criterion", "p"
     )
+
+
+def test_a_blend_is_validated_saved_and_applied(run, tmp_path):
+    model, formula = tmp_path / "model.json", "log(hwy) ~ displ + drv + class"
+    blend = ["--method", "blend", "--folds", 3, "--seed", 2, "--validate", "--save", model]
+    result = json.loads(run("select", MPG, formula, *blend, "--json"))
+    expected = lp.select(formula, MPG, method="blend", folds=3, seed=2)
+    assert result["terms"] == expected.terms
+    found = pl.read_csv(io.StringIO(run("predict", model, MPG)))
+    assert found["pred_low"].to_list() == pytest.approx(expected.predict()["pred_low"].to_list())
+    net = ["--method", "elastic_net", "--penalty", 0.01, "--mixture", 0.2, "--curves", "--no-clamp"]
+    printed = run("select", MPG, formula, *net)
+    assert "mixture 0.2" in printed
+    assert "curved in displ" in printed
+    assert "clamp" not in printed
 
 
 def test_save_then_predict(run, tmp_path):

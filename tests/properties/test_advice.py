@@ -196,6 +196,9 @@ CASES = {
     "no variance": Case(
         "no estimate of the error", chosen("y ~ .", wide, criterion="cp"), {"criterion": "ebic"}
     ),
+    "few rows for each": Case(
+        "under 3 rows", chosen("y ~ .", lambda: wide(20, 8), criterion=0), {"method": "blend"}
+    ),
     "no start": Case("cannot start", chosen("y ~ .", wide, method="backward"), {"method": "best"}),
     "tests": Case("single moves", chosen("y ~ x + z", study, criterion="p"), {"method": "forward"}),
     # After a search.

@@ -135,10 +135,20 @@ FITS = {
     "binomial": Case("won ~ x * g + z + h", {"family": "binomial"}, UNTIMED),
     "negative binomial": Case("count ~ x * g + z + h", {"family": "negative_binomial"}, UNTIMED),
 }
+SHRUNK = ("at", "infer", "infer, full", "average")
 SEARCHES = {
     "best": Case(SEARCH),
     "stepwise, clustered": Case(SEARCH, {"method": "stepwise", "cluster": "unit"}, READING),
     "cv": Case(SEARCH, {"criterion": "cv", "folds": 3}, DRAWN + READING),
+    "curves": Case("y ~ x + g + z + h", {"curves": True}, READING),
+    "lasso": Case(FIT, {"method": "lasso", "folds": 3}, DRAWN + READING, SHRUNK),
+    "logistic net": Case(
+        "won ~ x * g + z + h",
+        {"method": "elastic_net", "penalty": 0.02, "family": "binomial"},
+        UNTIMED,
+        SHRUNK,
+    ),
+    "blend": Case("y ~ x + g + z + h", {"method": "blend", "folds": 3}, DRAWN + UNTIMED, SHRUNK),
     "panel search": Case(f"{SEARCH} | unit + period", {"cluster": "unit"}, READING),
     "Poisson search": Case("count ~ x + g + z * h", {"family": "poisson"}, READING),
 }

@@ -91,6 +91,8 @@ MODELS = {
     "binomial": lambda d: lp.fit("event ~ x + z + job", d, family="binomial", **ROWS),
     "poisson": lambda d: lp.fit("count ~ x + factor(site)", d, family="poisson", **ROWS),
     "select": lambda d: lp.select(f"y ~ {TERMS}", d, **ROWS),
+    "lasso": lambda d: lp.select(f"y ~ {TERMS}", d, method="lasso", cluster="team", **ROWS),
+    "blend": lambda d: lp.select(f"y ~ . - {OTHERS}", d, method="blend", **ROWS),
     "stepwise": lambda d: lp.select(f"y ~ . - {OTHERS}", d, method="stepwise", **ROWS),
 }
 # Each is pickled. Those of a selection are tried only on selections.
@@ -231,7 +233,9 @@ def test_a_pickled_model_gives_the_same_answers(sources, name):
     copy = pickle.loads(pickle.dumps(pickle.loads(pickle.dumps(model))))
     assert str(copy) == str(model)
     assert_allclose(fit_of(copy).residuals(), fit_of(model).residuals())
-    again = [fit_of(one).update(". ~ . + I(x^2)") for one in (copy, model)]
+    again = [fit_of(one) for one in (copy, model)]
+    if not again[0].record.design.penalised:
+        again = [one.update(". ~ . + I(x^2)") for one in again]
     assert list(again[0].coefficients()["term"]) == list(again[1].coefficients()["term"])
     assert_allclose(*(one.predict(planted(1).query("consent"))["fit"] for one in again))
     if isinstance(model, lp.Selection):

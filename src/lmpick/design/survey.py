@@ -57,13 +57,13 @@ class Surveyor:
 
     def __call__(self, batch: pl.DataFrame) -> Survey:
         evaluate = Evaluator(self.design.schema, batch)
-        # As in R, transforms learn from every value present, even in rows that are dropped.
+        values, used, account = self.design.examine(batch)
+        # As in R, its transforms learn from every value present, even in rows that are dropped.
         summaries = {
-            text: summarise(replace(evaluate.use(call), asked=self.asked.get(text)))
+            text: summarise(replace(evaluate.use(call), asked=self.asked.get(text), used=used))
             for text, call in self.calls.items()
             if (summarise := function_of(call).summarise)
         }
-        values, used, account = self.design.examine(batch)
         levels, named = {}, {}
         for label in self.factors:
             value = values[label]
@@ -94,7 +94,7 @@ def learn(draft: Design, run: Run, index: Any = None, *, strict: bool = True) ->
     """
     model, nodes, design = draft.formula, draft.nodes, draft
     check_kinds(draft)
-    evaluate = Evaluator(draft.schema, draft.schema.no_rows())
+    evaluate = draft.schema.shapes()
     shapes = {label: evaluate(node) for label, node in nodes.items()}
     factors = tuple(label for label in model.variables if isinstance(shapes[label], Labels))
 
@@ -163,7 +163,7 @@ def _taught(design: Design, calls: dict[str, Call], found: Survey) -> tuple[Desi
 
 def check_kinds(design: Design) -> None:
     """Refuse a response, weights or a subset of the wrong kind, before any row is read."""
-    evaluate = Evaluator(design.schema, design.schema.no_rows()).unfilled
+    evaluate = design.schema.shapes().unfilled
     if not (isinstance(evaluate(design.formula.response), Labels) or design.has_trials):
         evaluate.numbers(design.formula.response)
     if design.weights is not None:

@@ -6,7 +6,7 @@ from typing import Any, Protocol, Self
 
 import numpy as np
 
-from lmpick.arrays import Floats
+from lmpick.arrays import Bools, Floats
 from lmpick.design.values import Value
 from lmpick.formula.syntax import Call, Constant, Node, Number, Text, Unary, names_in, spell
 from lmpick.limits import MAX_COLUMNS
@@ -53,6 +53,7 @@ class Use:
     learned: Learned = None  # while it is None, only the result's shape and NaNs matter
     asked: Any = None  # the question of the last pass's `Again`
     whole: Learned = None  # while a fold learns, what the call learned from all the rows
+    used: Bools | None = None  # while it learns, the rows that the model uses
 
     def numbers(self, parameter: str = "x") -> Floats:
         return self.evaluate.numbers(self.given[parameter])

@@ -1,8 +1,8 @@
 """`curve(x, knots)`: what a natural cubic spline adds to the straight line in x.
 
-It learns `{"knots": [...], "mixes": [[...], ...]}`, from quantiles and then in one more pass. Its
-columns have variance 1, and are uncorrelated with x and with each other. A number with few
-different values gets fewer of them, or none.
+It learns `{"knots": [...], "mixes": [[...], ...]}`, from quantiles and then in one more pass, on the
+rows used alone. Its columns have variance 1 there, and are uncorrelated with x and with each other.
+A number with few different values gets fewer of them, or none.
 """
 
 from dataclasses import dataclass
@@ -74,7 +74,7 @@ def _columns(use: Use) -> Numbers:
 
 
 def _summarise(use: Use) -> Summary:
-    values = use.numbers()
+    values = use.numbers()[use.used]
     values = values[np.isfinite(values)]
     if isinstance(use.asked, list):
         return _Moments(use.asked, RowRoot.of(_powers(values, use.asked).T))

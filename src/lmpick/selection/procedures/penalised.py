@@ -43,7 +43,7 @@ def _prepare(
     if options.criterion not in (None, "cv"):
         raise OptionError(
             f"The method '{method}' chooses its penalty by cross-validation, so its one criterion "
-            "is 'cv', the one-standard-error rule. To set the penalty, use penalty= (--penalty)."
+            "is 'cv', the one-standard-error rule. Leave the criterion out."
         )
     if options.criterion is not None and options.penalty is not None:
         raise OptionError("The criterion 'cv' chooses the penalty, so give only one of them.")
