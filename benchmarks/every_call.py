@@ -15,12 +15,10 @@ import os
 os.environ |= dict.fromkeys(["OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"], "1")
 
 import argparse
-import contextlib
 import dataclasses
 import gc
 import importlib
 import inspect
-import io
 import json
 import re
 import signal
@@ -29,6 +27,7 @@ import sys
 import tempfile
 import time
 import warnings
+from contextlib import redirect_stderr, redirect_stdout
 from functools import partial
 from pathlib import Path
 
@@ -257,7 +256,7 @@ def own_names(kind):
 
 
 def command(*words):
-    with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
+    with Path(os.devnull).open("w") as nowhere, redirect_stdout(nowhere), redirect_stderr(nowhere):
         app([str(word) for word in words], standalone_mode=False)
 
 
@@ -304,7 +303,7 @@ def print_changes(now, before):
         f"{name}, {size}": (seconds, before[size][name])
         for size, times in now.items()
         for name, seconds in times.items()
-        if 1e-3 < max(seconds, before.get(size, {}).get(name, 0)) and name in before.get(size, {})
+        if max(seconds, before.get(size, {}).get(name, 0)) > 1e-3 and name in before.get(size, {})
     }
     ratios = {name: new / max(old, 1e-6) for name, (new, old) in pairs.items() if old < np.inf}
     print(f"\nThe median is {np.median([*ratios.values()]):.2f} of the earlier time. The worst:")

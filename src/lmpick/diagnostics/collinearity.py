@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from lmpick.arrays import Floats
+from lmpick.linalg.echelon import staircase_root
 from lmpick.linalg.solve import solve
-from lmpick.linalg.triangle import triangulate
 from lmpick.model.record import Model
 from lmpick.tables import table
 
@@ -17,14 +17,18 @@ def vif(model: Model, among: Sequence[int] | None = None) -> pl.DataFrame:
     """Always centred, and among the columns that are not aliased: of all terms, or of these."""
     design, labels = model.design, model.design.formula.labels
     positions = range(len(labels)) if among is None else among
-    triangle = model.triangle.take([column for term in positions for column in design.spans[term]])
-    centred = solve(triangle, intercept=True)
+    columns, centred = [c for term in positions for c in design.spans[term]], model.solution
+    if among is not None or not (model.intercept and len(centred.triangle)):
+        centred = solve(model.triangle.take(columns), intercept=True)
     upper, inverse = centred.triangle[1:, 1:], centred.inverse[1:, 1:]
     ends = np.cumsum([0, *(len(design.spans[term]) for term in positions)])
     owned = [slice(*pair) for pair in pairwise(np.searchsorted(centred.kept, ends))]
     df = np.array([own.stop - own.start for own in owned], dtype=np.int64)
     # det(X'X) on a term's columns, times the same block of its inverse.
-    logs = np.array([_log_volume(upper[:, own]) + _log_volume(inverse[own].T) for own in owned])
+    # Backwards, the inverse is upper triangular too.
+    logs = np.array(
+        [_log_volume(upper[:, own]) + _log_volume(inverse[own].T[::-1, ::-1]) for own in owned]
+    )
     logs = np.where(df > 0, logs, np.nan)
     return table(
         {
@@ -39,4 +43,4 @@ def vif(model: Model, among: Sequence[int] | None = None) -> pl.DataFrame:
 def _log_volume(columns: Floats) -> float:
     if not columns.size:
         return 0.0
-    return float(np.log(np.abs(triangulate(np.array(columns, order="F")).diagonal())).sum())
+    return float(np.log(np.abs(staircase_root(columns).diagonal())).sum())

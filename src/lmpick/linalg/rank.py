@@ -36,7 +36,9 @@ class Scaled:
 
 def scaled(triangle: Triangle, intercept: bool) -> Scaled:
     system = triangle.system(intercept)
-    size, noise = lengths(system), STORAGE * lengths(triangle.uncentred)
+    centred = lengths(triangle.system(True))
+    size = centred if intercept else lengths(system)
+    noise = STORAGE * np.hypot(centred, triangle.r[0, 0] * triangle.origin + triangle.r[0, 1:])
     if triangle.unabsorbed is not None:
         noise += ABSORBING * triangle.unabsorbed
     varies = size > np.maximum(noise, np.finfo(np.float64).tiny)  # or 1 / size overflows
@@ -46,7 +48,7 @@ def scaled(triangle: Triangle, intercept: bool) -> Scaled:
     floors = np.maximum(ARITHMETIC, rounding)
     if not (intercept or triangle.absorbed):
         # An offset stays in the lengths then, and must not raise the floors
-        floors = np.maximum(ARITHMETIC * lengths(triangle.system(True)) / scales, 10 * rounding)
+        floors = np.maximum(ARITHMETIC * centred / scales, 10 * rounding)
     while True:
         reduced = echelon(matrix, floors)
         if reduced.rank in (0, triangle.df_residual(intercept)):

@@ -13,6 +13,7 @@ import numpy as np
 from lmpick.arrays import Floats, Ints
 from lmpick.linalg.cholesky import cholesky_root
 from lmpick.linalg.columns import NOWHERE, Coded, Columns, sums_by
+from lmpick.linalg.echelon import PANEL, echelon, staircase_root
 from lmpick.linalg.triangle import CHUNK, Tally, Triangle, stacked
 
 
@@ -46,14 +47,33 @@ class Levels:
         origin = np.zeros(self.width + 1)
         origin[columns[own]] = weights[own] / weights.sum()
         origin[self.others] = self.origin + weights @ self.means[present] / weights.sum()
+        # With many levels and none dominant, the dummies can be centred afterwards at no loss.
+        # They then stay diagonal, and only the columns before them have to be rotated away.
+        before = 1 + int(columns[own].min(initial=self.width))
+        diagonal = len(own) >= max(4 * PANEL, 8 * before) and 2 * weights.max() < weights.sum()
+        start = origin.copy()
+        start[columns[own]] *= not diagonal
         stack = np.zeros((len(present) + len(self.within), self.width + 2), order="F")
         top = stack[: len(present)]
-        top[:] = np.r_[1.0, -origin]
+        top[:] = np.r_[1.0, -start]
         top[own, 1 + columns[own]] += 1.0
         top[:, 1 + self.others] = self.means[present] - (origin[self.others] - self.origin)
         top *= np.sqrt(weights)[:, None]
         stack[len(present) :, 1 + self.others] = self.within
-        return self.tally.triangle(stacked(stack[:0], stack)[: self.tally.n], origin)
+        r = staircase_root(_gathered(stack, before)) if diagonal else stacked(stack[:0], stack)
+        r[0, 1:] += r[0, 0] * (start - origin)
+        return self.tally.triangle(r[: self.tally.n], origin)
+
+
+def _gathered(stack: Floats, count: int) -> Floats:
+    """Rotate in place until the first columns fill the top rows alone.
+
+    From the bottom up, each step mixes only neighbouring rows, so a diagonal becomes a staircase.
+    """
+    for start in reversed(range(0, len(stack), PANEL)):
+        rows = stack[start : start + PANEL + count]
+        rows[:] = echelon(rows, np.full(count, -1.0)).rotated
+    return stack
 
 
 @dataclass(frozen=True)

@@ -7,13 +7,14 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from lmpick.arrays import Floats, Ints
-from lmpick.linalg.columns import Columns
+from lmpick.linalg.columns import NOWHERE, Coded, Columns
 from lmpick.linalg.echelon import echelon
 from lmpick.linalg.lapack import divide
 from lmpick.linalg.rank import scaled
-from lmpick.linalg.triangle import Triangle, invert
+from lmpick.linalg.triangle import Triangle, invert, lengths
 
 FULL_LEVERAGE = 1 - 1e-10  # above this, a row is fitted by its own value alone
+FEWEST_CONDENSED = 100  # levels
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Solution:
     @cached_property
     def root(self) -> Floats:
         """A square root of the inverse of X'WX, for the columns as given."""
-        root = self.inverse.copy()
+        root = self.inverse.copy("K")
         if self.intercept:
             root[0] -= self.origin[:-1] @ root[1:]
         return root
@@ -86,6 +87,39 @@ class Solution:
             return self.times(matrix, self.inverse)
         return divide(self.regressors(matrix), self.triangle)
 
+    def condensed(self, x: Columns) -> Floats:
+        """Rows as long as the whitened ones, in few columns if one factor has most of them.
+
+        The inverse's rows for the other columns span a small space. A row has one level of the
+        factor, so of that level's part outside the space only the length matters.
+        """
+        if len(self.triangle) < FEWEST_CONDENSED or not x.coded:
+            return self.whitened(x)
+        factor = max(x.select(self.kept).coded, key=lambda term: len(term.live), default=None)
+        if factor is None or 4 * len(factor.live) < 3 * self.rank:
+            return self.whitened(x)
+        if (key := factor.columns.tobytes()) not in self._condensers:
+            self._condensers[key] = self._condenser(factor)
+        inside, outside = self._condensers[key]
+        return np.column_stack([self.times(x, inside), factor.scaled(outside[factor.codes])])
+
+    @cached_property
+    def _condensers(self) -> dict[bytes, tuple[Floats, Floats]]:
+        return {}
+
+    def _condenser(self, factor: Coded) -> tuple[Floats, Floats]:
+        """The inverse within that space, and by code the length of what lies outside it."""
+        inverse, own = self.inverse, factor.columns[factor.live] + self.intercept
+        origin = np.zeros(self.rank)
+        origin[own] = self.origin[own - self.intercept]
+        spanning = np.vstack([np.delete(inverse, own, axis=0), origin @ inverse])
+        axes = np.linalg.qr(spanning.T)[0]
+        inside = inverse @ axes
+        left = lengths(axes @ inside.T - inverse.T)
+        return inside, np.where(
+            factor.columns == NOWHERE, 0.0, left[factor.columns + self.intercept]
+        )
+
     def padded(self, values: Floats, width: int) -> Floats:
         """One value per coefficient of a design this wide, with NaN for the aliased."""
         full = np.full((width + self.intercept, *values.shape[1:]), np.nan)
@@ -97,12 +131,18 @@ def solve(triangle: Triangle, intercept: bool) -> Solution:
     system = scaled(triangle, intercept)
     reduced = echelon(system.matrix, system.floors[:-1])
     columns = np.append(reduced.kept, len(triangle.origin) - 1)
-    top = reduced.rotated[: reduced.rank, columns] * system.scales[columns]
+    first = int(intercept)
+    top = np.zeros((first + reduced.rank, first + len(columns)), order="F")
+    if intercept and reduced.is_leading:  # nothing was rotated, so nothing need be rounded
+        top[1:, 1:-1] = triangle.r[1 : len(top), 1 : len(top)]
+    else:
+        np.multiply(reduced.triangle, system.scales[reduced.kept], out=top[first:, first:-1])
+    top[first:, -1] = reduced.rotated[: reduced.rank, -1] * system.scales[-1]
     rss = float(np.sum((reduced.rotated[reduced.rank :, -1] * system.scales[-1]) ** 2))
     if intercept:
-        top = np.vstack([triangle.r[0, np.r_[0, columns + 1]], np.pad(top, ((0, 0), (1, 0)))])
+        top[0] = triangle.r[0, np.append(0, columns + 1)]
     origin = triangle.centre(intercept)[columns]
-    upper, effects = np.ascontiguousarray(top[:, :-1]), top[:, -1]
+    upper, effects = top[:, :-1], top[:, -1]
     shifted = back_substitute(upper, effects)
     estimates = shifted.copy()
     if intercept:

@@ -10,6 +10,7 @@ from scipy.linalg import lapack
 from lmpick.arrays import Floats, Ints
 from lmpick.linalg.cholesky import cholesky_root
 from lmpick.linalg.columns import Columns
+from lmpick.linalg.echelon import staircase_root
 from lmpick.linalg.lapack import absorb, triangulate
 
 __all__ = ["RowRoot", "Tally", "Triangle", "invert", "lengths", "stacked", "triangulate"]
@@ -114,16 +115,16 @@ class Triangle:
 
     def about(self, origin: Floats) -> Floats:
         """The triangle as it would be for another origin."""
-        triangle = self.r.copy()
+        triangle = self.r.copy("K")
         triangle[0, 1:] += triangle[0, 0] * (self.origin - origin)
         return triangle
 
     def take(self, columns: Sequence[int]) -> "Triangle":
         """The triangle of these columns and the response."""
         chosen = np.array([*columns, len(self.origin) - 1])
-        stack = np.asfortranarray(self.r[:, [0, *(chosen + 1)]])
+        r = staircase_root(self.r[:, np.append(0, chosen + 1)])
         before = None if self.unabsorbed is None else self.unabsorbed[chosen]
-        return replace(self, r=triangulate(stack), origin=self.origin[chosen], unabsorbed=before)
+        return replace(self, r=r, origin=self.origin[chosen], unabsorbed=before)
 
     def combined(self, mapping: Floats) -> "Triangle":
         """The triangle of `[columns, response] @ mapping`."""
@@ -262,8 +263,9 @@ def stacked(triangle: Floats, rows: Floats, *, triangular: bool = False) -> Floa
 def lengths(matrix: Floats) -> Floats:
     """Euclidean lengths of the columns, safe from underflow and overflow."""
     with np.errstate(over="ignore", under="ignore"):
-        result: Floats = np.linalg.norm(matrix, axis=0)
-    if (unsafe := (result < 1e-140) | (result > 1e140)).any():
+        result: Floats = np.sqrt(np.einsum("i...,i...->...", matrix, matrix))
+    unsafe = (result < 1e-140) | (result > 1e140)
+    if unsafe.any() and matrix[..., unsafe].any():
         scale = np.abs(matrix).max(axis=0, initial=np.finfo(np.float64).tiny)
         return np.where(unsafe, scale * np.linalg.norm(matrix / scale, axis=0), result)
     return result

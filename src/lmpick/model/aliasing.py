@@ -45,11 +45,14 @@ class Dependencies:
     def among(triangle: Triangle, solution: Solution) -> "Dependencies":
         aliased = np.setdiff1d(np.arange(len(triangle.origin) - 1), solution.kept)
         origin = triangle.centre(solution.intercept)
+        if not len(aliased):
+            none = np.zeros(0)
+            return Dependencies(
+                triangle, solution, aliased, none, np.zeros((solution.rank, 0)), none
+            )
         r = triangle.about(origin)
         own, regressors = r[:, aliased + 1], r[:, solution.places + 1 - solution.intercept]
-        combinations = np.zeros((solution.rank, 0))
-        if len(aliased):
-            combinations = solution.inverse @ ((regressors @ solution.inverse).T @ own)
+        combinations = solution.inverse @ ((regressors @ solution.inverse).T @ own)
         typical = lengths(own) / abs(r[0, 0]) + 1e-6 * np.abs(origin[aliased])
         if triangle.unabsorbed is not None:
             typical += triangle.unabsorbed[aliased] / abs(r[0, 0])
@@ -111,6 +114,8 @@ class Dependencies:
         return np.vstack([rows[~touched], mixtures @ (rows[touched] / sizes)])
 
     def _changes(self, rows: Floats) -> Floats:
+        if not len(self.aliased):
+            return rows[:, :0]
         changes, reach = rows @ self.null_vectors, np.abs(rows) @ np.abs(self.null_vectors)
         return np.where(np.abs(changes) > BROKEN * reach, changes, 0.0)
 

@@ -12,7 +12,7 @@ import polars as pl
 from lmpick.arrays import Floats, Ints
 from lmpick.distributions import f_p, t_critical, t_p
 from lmpick.linalg.solve import back_substitute
-from lmpick.linalg.triangle import RowRoot, lengths
+from lmpick.linalg.triangle import RowRoot, invert, lengths
 from lmpick.tables import table
 
 DEPENDENT = 1e-10  # a singular value this small, among vectors of length 1, is rounding
@@ -99,7 +99,7 @@ class Estimates:
             if (
                 triangle is None
                 or np.abs(triangle.diagonal()).min() <= self.floor
-                or np.linalg.svd(triangle, compute_uv=False)[-1] <= self.floor
+                or not _stretches_beyond(triangle, self.floor)
             ):
                 return WaldTest(count, self.df, np.nan, np.nan)
             values = back_substitute(triangle, values, transposed=True)
@@ -175,6 +175,14 @@ class Estimates:
                 "conf_high": high,
             }
         )
+
+
+def _stretches_beyond(triangle: Floats, floor: float) -> bool:
+    """Whether the least singular value exceeds the floor. The inverse bounds it more cheaply."""
+    with np.errstate(all="ignore"):
+        if floor * np.linalg.norm(invert(triangle)) < 1:
+            return True
+    return bool(np.linalg.svd(triangle, compute_uv=False)[-1] > floor)
 
 
 def _unit_rows(matrix: Floats) -> Floats:

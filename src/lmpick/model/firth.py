@@ -51,7 +51,7 @@ def _with_added_trials(
 ) -> Block:
     trials = np.ones(len(block)) if block.weights is None else block.weights
     weights = trials * family.derivatives(block.y, job.linear_predictor(coefficients, block)).weight
-    added = weights * leverages(solution.whitened(block.x))
+    added = weights * leverages(solution.condensed(block.x))
     return replace(
         block, y=(trials * block.y + added / 2) / (trials + added), weights=trials + added
     )

@@ -148,9 +148,10 @@ class Predictor:
         }
         if request.unseen == "null":  # or else they have the average effect
             lost |= {(k,): found.is_not_null().to_numpy() for k, found in new_levels.items()}
+        broken = np.zeros(len(block), dtype=np.bool_)
         if self._absorbing:  # what the factors determine cannot be told from a row's own values
-            broken, leverage = np.zeros(len(block), dtype=np.bool_), 0 * leverage
-        else:
+            leverage = 0 * leverage
+        elif len(self.model.solution.kept) < block.x.width:
             broken = self._dependencies.broken_by(block.matrix) & np.isfinite(values[0])
         if request.unseen != "error" and broken.any():
             for term, rows in self._unseen.empty_cells(block.matrix).items():
@@ -253,7 +254,7 @@ class Predictor:
     ) -> tuple[Floats, Floats]:
         """The lines of COLUMNS, and each row's leverage."""
         model, solution = self.model, self.model.solution
-        whitened = solution.whitened(block.x)
+        whitened = (solution.condensed if model.qty.root is None else solution.whitened)(block.x)
         mean = model.qty.linear(whitened, solution.fitted(block.x) + block.offset)
         critical, fit, std_errors = t_critical(level, mean.df), mean.values, mean.std_errors
         if self._absorbing:  # the error of an absorbed effect is not worked out

@@ -16,18 +16,28 @@ class Residuals:
 
     raw: Floats
     scaled: Floats  # times the root of the weight
-    basis: Floats  # these rows of an orthonormal basis of the weighted design
+    solution: Solution
     block: Block
 
     @staticmethod
     def of(solution: Solution, block: Block) -> "Residuals":
         root = 1.0 if block.weights is None else np.sqrt(block.weights)
         raw = block.residuals(solution)
-        return Residuals(raw, raw * root, (solution.whitened(block.x).T * root).T, block)
+        return Residuals(raw, raw * root, solution, block)
+
+    @cached_property
+    def basis(self) -> Floats:
+        """These rows of an orthonormal basis of the weighted design."""
+        return self._weighted(self.solution.whitened(self.block.x))
+
+    def _weighted(self, rows: Floats) -> Floats:
+        return rows if self.block.weights is None else rows * np.sqrt(self.block.weights)[:, None]
 
     @cached_property
     def leverage(self) -> Floats:
-        found = np.einsum("ij,ij->i", self.basis, self.basis) + self.block.absorbed_leverage()
+        x = self.block.x
+        rows = self._weighted(self.solution.condensed(x)) if x.mostly_coded else self.basis
+        found = np.einsum("ij,ij->i", rows, rows) + self.block.absorbed_leverage()
         return np.where(found > FULL_LEVERAGE, 1.0, found)
 
     @cached_property

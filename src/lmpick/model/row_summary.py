@@ -32,6 +32,6 @@ def leverages(whitened: Floats) -> Floats:
 
 def _summary(solution: Solution, back: BackTransform, block: Block) -> RowSummary:
     return RowSummary(
-        float(leverages(solution.whitened(block.x)).max()),
+        float(leverages(solution.condensed(block.x)).max()),
         back.sums(block.residuals(solution), block.weights),
     )

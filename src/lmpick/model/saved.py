@@ -1,5 +1,6 @@
 """The saved-model format: versioned JSON that holds no rows and no code."""
 
+import base64
 import hashlib
 import json
 import os
@@ -34,6 +35,7 @@ from lmpick.tables import defined
 FORMAT = "lmpick model"
 VERSION = 3
 SOLUTION_VECTORS = ("origin", "effects", "shifted", "estimates")
+MOST_LISTED = 40_000  # numbers of a matrix; more are written as bytes, ten times as quickly
 
 
 def save(model: Model, quantiles: Floats, path: PathLike) -> None:
@@ -67,7 +69,7 @@ def _content(model: Model, quantiles: Floats) -> dict[str, Any]:
         # The solution is stored, not solved again, so that no later release can change it.
         "solution": {
             "kept": solution.kept.tolist(),
-            "triangle": _packed(solution.triangle),
+            "triangle": None if _is_within(solution, triangle) else _packed(solution.triangle),
             **{name: getattr(solution, name).tolist() for name in SOLUTION_VECTORS},
             "rss": solution.rss,
             "exact_rss": solution.exact_rss,
@@ -139,12 +141,14 @@ def _restore(content: dict[str, Any]) -> Model:
     kept = np.arange(width)[np.array(saved["kept"], dtype=np.int64)]
     rank = len(kept) + intercept
     penalty = content["penalty"]
-    if not (len(kept) == width if penalty else len(saved["triangle"]) == rank < triangle.n):
+    upper = triangle.r[:rank, :rank]
+    upper = upper if saved["triangle"] is None else _unpacked(saved["triangle"], rank)
+    if not (len(kept) == width if penalty else len(upper) == rank < triangle.n):
         raise ValueError("the rank is wrong")
     solution = (PenalisedSolution if penalty else Solution)(
         intercept=intercept,
         kept=kept,
-        triangle=_unpacked(saved["triangle"], rank),
+        triangle=upper,
         rss=float(saved["rss"]),
         exact_rss=float(saved["exact_rss"]),
         **{
@@ -225,8 +229,8 @@ def _covariance(model: Model) -> dict[str, Any]:
     return {
         "kind": model.covariance,
         "note": model.covariance_note,
-        "root": root.tolist() if np.isfinite(root).all() else None,
-        "negative": None if qty.negative is None else qty.negative.tolist(),
+        "root": _stored(root) if np.isfinite(root).all() else None,
+        "negative": None if qty.negative is None else _stored(qty.negative),
         "df": defined(qty.df),  # JSON has no infinity
         "scale": float(qty.scale),
         "floor": float(qty.floor),
@@ -237,7 +241,7 @@ def _with_covariance(model: Model, saved: dict[str, Any]) -> Model:
     values, rows = model.solution.effects, saved["root"]
     root = np.full((len(values), 1), np.nan)
     if rows:
-        root = np.asarray_chkfinite(rows, dtype=np.float64).reshape(len(values), -1)
+        root = _numbers(rows).reshape(len(values), -1)
     qty = Estimates(
         values,
         root,
@@ -246,7 +250,7 @@ def _with_covariance(model: Model, saved: dict[str, Any]) -> Model:
         float(saved["floor"]),
     )
     if saved["negative"] is not None:
-        negative = np.asarray_chkfinite(saved["negative"], np.float64).reshape(len(values), -1)
+        negative = _numbers(saved["negative"]).reshape(len(values), -1)
         qty = replace(qty, negative=negative)
     return replace(
         model, qty=qty, covariance=str(saved["kind"]), covariance_note=str(saved["note"])
@@ -264,14 +268,35 @@ def _digest(document: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps(document, sort_keys=True).encode()).hexdigest()
 
 
-def _packed(triangle: Floats) -> list[list[float]]:
-    return [row[index:].tolist() for index, row in enumerate(triangle)]
+def _is_within(solution: Solution, triangle: Triangle) -> bool:
+    """Whether the solution's triangle is the corner of the factor, as it is with none aliased."""
+    rank = solution.rank
+    return np.array_equal(solution.triangle, triangle.r[:rank, :rank])
 
 
-def _unpacked(rows: list[list[float]], width: int) -> Floats:
-    padded = [np.pad(_vector(row, width - index), (index, 0)) for index, row in enumerate(rows)]
-    return np.array(padded).reshape(len(rows), width)
+def _stored(numbers: Floats, among: int = 0) -> Any:
+    if max(numbers.size, among) <= MOST_LISTED:
+        return numbers.tolist()
+    return base64.b64encode(numbers.astype("<f8").tobytes()).decode()
 
 
-def _vector(values: list[float], length: int) -> Floats:
-    return np.asarray_chkfinite(values, dtype=np.float64).reshape(length)
+def _numbers(saved: Any) -> Floats:
+    if isinstance(saved, str):
+        saved = np.frombuffer(base64.b64decode(saved, validate=True), "<f8").astype(np.float64)
+    return np.asarray_chkfinite(saved, dtype=np.float64)
+
+
+def _packed(triangle: Floats) -> list[Any]:
+    """Each row from its diagonal on."""
+    return [_stored(row[index:], triangle.size) for index, row in enumerate(triangle)]
+
+
+def _unpacked(rows: list[Any], width: int) -> Floats:
+    triangle = np.zeros((len(rows), width))
+    for index, row in enumerate(rows):
+        triangle[index, index:] = _vector(row, width - index)
+    return np.asfortranarray(triangle)
+
+
+def _vector(values: list[float] | str, length: int) -> Floats:
+    return _numbers(values).reshape(length)

@@ -4,12 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import qr
 
 from lmpick.arrays import Floats
 from lmpick.linalg.solve import back_substitute, solve
 from lmpick.linalg.triangle import Triangle
 from lmpick.model.estimates import WaldTest
 from lmpick.model.record import Model
+
+FEW_ROWS = 50
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,16 @@ class Hypothesis:
     def of(model: Model, rows: Floats, constants: Floats | None = None) -> "Hypothesis":
         """That independent, estimable combinations of the coefficients have these values, or 0."""
         solution = model.solution
-        directions = rows[:, solution.places] @ solution.root
+        touched = rows.any(axis=0)[solution.places]
+        plain = not (
+            (constants is not None and constants.any()) or touched[: model.intercept].any()
+        )
+        if plain and touched.sum() == len(rows) > max(solution.rank / 2, FEW_ROWS):
+            # These coefficients are all zero, and the few other columns span what is not tested.
+            others = solution.triangle[:, ~touched]
+            basis = qr(others)[0].T[others.shape[1] :] if others.size else np.eye(len(rows))
+            return Hypothesis(model, basis, _along(model, basis, with_mean=False))
+        directions = rows[:, solution.places[touched]] @ solution.root[touched]
         axes, triangle = np.linalg.qr(directions.T)
         departures = _along(model, axes.T, with_mean=bool(directions[:, :1].any()))
         if constants is not None and len(rows):

@@ -1,5 +1,6 @@
 """A model inside a problem, changed one unit at a time by rotating the triangle."""
 
+import math
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -7,11 +8,14 @@ from scipy.linalg import blas
 
 from lmpick.arrays import Floats, Ints
 from lmpick.linalg.echelon import echelon
-from lmpick.linalg.triangle import invert
+from lmpick.linalg.triangle import invert, lengths
 from lmpick.search.problem import Problem
 
 # Below this share of the RSS, a difference of sums of squares has lost too many digits.
 CANCELLATION = 1e-3
+# A model this large keeps its inverse from step to step, unless a row of that is so long that
+# its rounding would stay behind in the others.
+FEWEST_UPDATED, LONGEST_UPDATED = 64, 1e3
 
 
 class Workspace:
@@ -30,6 +34,8 @@ class Workspace:
         self.kept: list[int] = order[start.kept].tolist()
         # The column of each unit that has just one; such units are scored all at once.
         self.only_column = np.array([u[0] if len(u) == 1 else -1 for u in problem.units], dtype=int)
+        # The kept columns' inverse, transposed and laid out as `work` is, and rotated with it
+        self._dual: Floats | None = None
 
     @property
     def size(self) -> int:
@@ -47,12 +53,18 @@ class Workspace:
     def drop(self, unit: int) -> None:
         self.members.remove(unit)
         aliased, before, leaving = self._aliased(), self.kept, set(self.problem.units[unit])
-        self.kept = []
-        for row, column in enumerate(before):
-            if column not in leaving:
-                if row > self.size:
-                    _reflect(self.work[self.size : row + 1], column)
-                self.kept.append(column)
+        places = [row for row, column in enumerate(before) if column in leaving]
+        if self._dual is not None and len(places) == 1:
+            self.kept = before[: places[0]] + before[places[0] + 1 :]
+            _turn(self.work, self._dual, places[0], self.kept[places[0] :])
+            self._dual[self.size] = self._dual[:, before[places[0]]] = 0.0
+        else:
+            self.kept, self._dual = [], None
+            for row, column in enumerate(before):
+                if column not in leaving:
+                    if row > self.size:
+                        _reflect(self.work[self.size : row + 1], column)
+                    self.kept.append(column)
         self._admit(aliased)
 
     def after_adding(self, units: Ints) -> tuple[Floats, Ints]:
@@ -75,29 +87,42 @@ class Workspace:
         if not (len(units) and self.kept):
             return rss, size
         top, floors = self.work[: self.size], self.problem.floors
-        # Row i of the inverse is the direction that only the i-th kept column reaches.
-        directions = invert(top[:, self.kept])
-        directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+        directions, reach = self._directions()
         aliased = self._aliased()
         others = top[:, [*aliased, -1]]
-        row_of = np.full(self.work.shape[1], -1)
-        row_of[self.kept] = np.arange(self.size)
-
-        rows = row_of[self.only_column[units]]
-        along = directions[rows] @ others
+        columns = self.only_column[units]
+        is_kept = reach[columns] > 0
+        along = (others.T @ directions).T[columns] / np.where(is_kept, reach[columns], 1.0)[:, None]
         # An aliased column that reaches into the lost direction takes the dropped one's place.
-        lost = (rows >= 0) & ~(np.abs(along[:, :-1]) > floors[aliased]).any(axis=1)
+        lost = is_kept & ~(np.abs(along[:, :-1]) > floors[aliased]).any(axis=1)
         rss, size = rss + lost * along[:, -1] ** 2, size - lost
-        for index in np.flatnonzero(self.only_column[units] < 0):
+        for index in np.flatnonzero(columns < 0):
             own = self.problem.units[units[index]]
-            if own_rows := [row_of[column] for column in own if row_of[column] >= 0]:
-                basis = np.linalg.qr(directions[own_rows].T)[0]
-                standby = [column for column in aliased if column not in own]
-                cost, regained = _remainder(basis.T @ top[:, [*standby, -1]], floors[standby])
+            if own_kept := [column for column in own if reach[column]]:
+                standby = sorted({*aliased} - {*own})
+                parts = top[:, [*standby, -1]]
+                if len(own_kept) > max(self.size / 2, FEWEST_UPDATED):  # the others are fewer
+                    staying = sorted({*self.kept} - {*own})
+                    stack = np.hstack([top[:, staying], parts])
+                    parts = echelon(stack, -floors[staying]).rotated[len(staying) :, len(staying) :]
+                else:
+                    parts = np.linalg.qr(directions[:, own_kept] / reach[own_kept])[0].T @ parts
+                cost, regained = _remainder(parts, floors[standby])
                 rss[index] += cost
-                size[index] -= len(own_rows) - regained
+                size[index] -= len(own_kept) - regained
         exact = self.problem.exact_rss
         return np.where(rss - self.rss <= exact, self.rss, rss), size
+
+    def _directions(self) -> tuple[Floats, Floats]:
+        """For each kept column, the direction that it alone reaches, and its length; else zero."""
+        dual = self._dual
+        if dual is None or not (reach := lengths(dual[: self.size])).max() <= LONGEST_UPDATED:
+            dual = np.zeros_like(self.work)
+            dual[: self.size, self.kept] = invert(self.work[: self.size, self.kept]).T
+            reach = lengths(dual[: self.size])
+        lasting = self.size >= FEWEST_UPDATED and reach.max() <= LONGEST_UPDATED
+        self._dual = dual if lasting else None
+        return dual[: self.size], reach
 
     def _aliased(self) -> list[int]:
         return sorted(set(self.problem.columns(self.members)) - set(self.kept))
@@ -107,6 +132,10 @@ class Workspace:
             left = self.work[self.size :]
             if np.linalg.norm(left[:, column]) > self.problem.floors[column]:
                 _reflect(left, column)
+                if (dual := self._dual) is not None:
+                    dual[self.size] = -self.work[: self.size, column] @ dual[: self.size]
+                    dual[self.size, column] = 1.0
+                    dual[self.size] /= left[0, column]
                 self.kept.append(column)
 
 
@@ -137,6 +166,18 @@ def workspace(problem: Problem, members: Sequence[int]) -> Workspace:
 def _remainder(matrix: Floats, floors: Floats) -> tuple[float, int]:
     reduced = echelon(matrix, floors)
     return float(np.sum(reduced.rotated[reduced.rank :, -1] ** 2)), reduced.rank
+
+
+def _turn(work: Floats, dual: Floats, first: int, columns: Sequence[int]) -> None:
+    """Clear each column one row below its new place by a Givens rotation, which the dual shares."""
+    width, rotate, flat, dual = work.shape[1], blas.drot, work.ravel(), dual.ravel()
+    for start, column in zip(range(first * width, work.size, width), columns, strict=False):
+        upper, lower = flat.item(start + column), flat.item(start + width + column)
+        length = math.hypot(upper, lower)
+        turn = upper / length, lower / length, width, start, 1, start + width, 1, True, True
+        rotate(flat, flat, *turn)
+        rotate(dual, dual, *turn)
+        flat[start + width + column] = 0.0
 
 
 def _reflect(rows: Floats, column: int) -> None:
