@@ -8,6 +8,7 @@ import pytest
 from scipy.special import expit
 
 import lmpick as lp
+from lmpick.selection import deviances
 
 TERMS = ["a", "b", "c", "g", "a:b"]
 RESPONSES = {
@@ -60,3 +61,22 @@ def test_the_negative_binomial_is_searched_at_the_largest_models_theta(frame):
     steps = lp.select(formula, frame, method="stepwise", **options)
     assert found.terms == steps.terms
     assert found.models["score"][0] == pytest.approx(steps.models["score"][0], rel=1e-10)
+
+
+@pytest.mark.parametrize("each_size", [False, True])
+def test_without_the_rows_at_hand_the_same_model_is_found_and_not_called_proven(
+    frame, each_size, tmp_path, monkeypatch
+):
+    formula, options = "event ~ (a + b + c)^2 + g", {"family": "binomial", "each_size": each_size}
+    proven = lp.select(formula, frame, **options)
+    frame.write_parquet(tmp_path / "rows.parquet")
+    streamed = lp.select(formula, lp.scan(tmp_path / "rows.parquet", batch_rows=70), **options)
+    monkeypatch.setattr(deviances, "PROOF_CELLS", 100)
+    too_many = lp.select(formula, frame, **options)
+    assert proven.optimal
+    for found, reason in [(streamed, "these are streamed"), (too_many, "too large")]:
+        assert (found.terms, found.optimal) == (proven.terms, False)
+        text = " ".join(str(found).split())
+        assert reason in text
+        assert "proven optimal" not in text
+        assert "time limit" not in text

@@ -94,7 +94,9 @@ def _held(selection: SubsetResult) -> str:
 
 def _unproven(selection: SubsetResult, gap: float) -> str:
     outcome, limit = selection.outcome, selection.options.time_limit
-    if outcome.settled:
+    if outcome.obstacle:
+        text = f"Not proven: {outcome.obstacle}. This is the best of the models that were fitted."
+    elif outcome.settled:
         text = (
             "Not proven: with more columns than rows nothing bounds the search, so it stopped once "
             "better models had ceased to turn up."
