@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from lmpick.search.criteria import ScoreInputs, criterion_of
-from lmpick.search.press import Press
+from lmpick.search.press import Press, RawRows
 from lmpick.search.problem import Problem, Subset, best_first, tie_width
 
 
@@ -49,7 +49,8 @@ class Case:
     def criterion(self, name):
         variance = max(float(self.y @ self.y), 1e-200) / self.problem.n / 4
         rows = np.column_stack([self.x, self.y])
-        press = Press(self.problem, rows, self.root**2 / (self.root @ self.root))
+        raw = RawRows(rows, np.ones(len(rows)), None, np.ones(rows.shape[1]))
+        press = Press(self.problem, rows, self.root**2 / (self.root @ self.root), raw)
         return criterion_of(name).scores(ScoreInputs(self.problem, variance, press))
 
 

@@ -87,6 +87,7 @@ def test_a_stack_too_short_for_the_tree_misses_nothing(monkeypatch):
 
 def test_the_local_search_offers_only_admissible_models(monkeypatch):
     monkeypatch.setattr(tree.Engine, "fewest_columns", 1)
+    monkeypatch.setattr(tree.Engine, "fewest_units", 1)
     for seed in range(300, 318):
         check_random_case("plain", seed)
         check_random_case("dependent", seed)
@@ -124,7 +125,7 @@ def rss_of_every_model(x, y, width):
 def test_trees_deep_enough_for_the_perspective_cut_to_prune(width, rho, seed, monkeypatch):
     # The local search would find these optima itself, and hide a bound that cut them off.
     monkeypatch.setattr(tree.Engine, "fewest_columns", np.inf)
-    units = 17 - width
+    units = (20 if (seed, rho) == (0, 0.5) else 18) if width == 1 else 17 - width
     case = Case(*correlated(seed, 120, units * width, rho, 6, 3.5), [width] * units)
     rss = rss_of_every_model(case.x, case.y, width)
     sizes = width * np.bitwise_count(np.arange(len(rss))).astype(int)
@@ -158,7 +159,7 @@ def linked_case(seed, units):
 @pytest.mark.parametrize("seed", range(4))
 def test_prices_shared_along_the_needs_cut_nothing_off(width, rho, seed, monkeypatch):
     monkeypatch.setattr(tree.Engine, "fewest_columns", np.inf)
-    units = 17 - width
+    units = 18 if width == 1 else 17 - width
     needs, admitted = linked_case(seed, units)
     case = Case(*correlated(seed, 120, units * width, rho, 6, 3.5), [width] * units, needs)
     rss = rss_of_every_model(case.x, case.y, width)

@@ -12,6 +12,46 @@ from lmpick.linalg.triangle import invert
 from lmpick.search.problem import Problem
 
 SAFE = 1e-3  # less than this left of a column, a row or the response calls for a fresh fit
+EPSILON = float(np.finfo(np.float64).eps)
+ACCURATE = 1e-9  # a PRESS that rounding could move by more than this share is computed with care
+
+
+@dataclass(frozen=True)
+class RawRows:
+    """The rows before centring, weighting and scaling rounded them. The response is last."""
+
+    matrix: Floats
+    root_weights: Floats
+    centre: Floats | None
+    scales: Floats
+
+    def combined(self, columns: Ints, weights: Floats) -> Floats:
+        """These columns of the problem times `weights`, with no digits lost to cancellation.
+
+        Each result may be off by a constant, if the columns are centred.
+        """
+        table, weights = self.matrix[:, columns], weights / self.scales[columns, None]
+        if self.centre is not None:
+            table = np.column_stack([table, np.ones(len(table))])
+            weights = np.vstack([weights, -self.centre[columns] @ weights])
+        powers = 2.0 ** np.frexp(np.abs(table).max(axis=0))[1]
+        a1, a2, a3 = _slices(table / powers, axis=1)
+        b1, b2, b3 = _slices(weights * powers[:, None], axis=0)
+        # The first three products and their sum are exact, and that is where the terms cancel.
+        product = (a1 @ b1 + a1 @ b2 + a2 @ b1) + (a1 @ b3 + a2 @ (b2 + b3) + a3 @ (b1 + b2 + b3))
+        return np.asarray(product * self.root_weights[:, None])
+
+
+def _slices(matrix: Floats, axis: int) -> tuple[Floats, Floats, Floats]:
+    """Three parts that add up to it. The first two have so few bits that sums of products along
+    the axis do not round (Ozaki and others, 2012).
+    """
+    bits = (51 - matrix.shape[axis].bit_length()) // 2
+    grid = 2.0 ** (np.frexp(np.abs(matrix).max(axis=axis, keepdims=True))[1] - bits)
+    first = np.round(matrix / grid) * grid
+    grid = grid / 2.0**bits
+    second = np.round((matrix - first) / grid) * grid
+    return first, second, matrix - first - second
 
 
 @dataclass(frozen=True)
@@ -19,6 +59,7 @@ class Press:
     problem: Problem
     rows: Floats  # weighted, centred and scaled as the problem's columns are; the response last
     base_leverage: Floats  # each row's leverage from the intercept alone
+    raw: RawRows
 
     def __call__(self, units: Sequence[int]) -> float:
         """Infinite if a row has leverage one, since no other row then predicts it."""
@@ -66,6 +107,22 @@ class Press:
         problem = self.problem
         columns = np.array(problem.columns(units), dtype=np.int64)
         reduced = echelon(problem.matrix[:, [*columns, -1]], problem.floors[columns])
-        basis = self.rows[:, columns[reduced.kept]] @ invert(reduced.triangle)
-        residuals = self.rows[:, -1] - basis @ reduced.rotated[: reduced.rank, -1]
+        kept, inverse = columns[reduced.kept], invert(reduced.triangle)
+        qty, response = reduced.rotated[: reduced.rank, -1], self.rows[:, -1]
+        basis = self.rows[:, kept] @ inverse
+        residuals = response - basis @ qty
+        leverage = self.base_leverage + np.einsum("ij,ij->i", basis, basis)
+        # Large coefficients magnify the rounding of the rows, and so does a leverage near one.
+        size = float(np.linalg.norm(residuals))
+        error = np.linalg.norm(inverse @ qty) + np.linalg.norm(inverse) * size
+        if 8 * EPSILON * error <= ACCURATE * size * max(1 - leverage.max(), 1 - FULL_LEVERAGE):
+            return residuals, leverage
+        weights = np.eye(len(kept) + 1)
+        weights[:-1] = np.column_stack([inverse, -inverse @ qty])
+        nearly = self.raw.combined(np.append(kept, -1), weights)
+        if self.raw.centre is not None:
+            ones = self.raw.root_weights / np.linalg.norm(self.raw.root_weights)
+            nearly -= np.outer(ones, ones @ nearly)
+        basis = np.linalg.qr(nearly[:, :-1])[0]
+        residuals = nearly[:, -1] - basis @ (nearly[:, -1] @ basis)
         return residuals, self.base_leverage + np.einsum("ij,ij->i", basis, basis)

@@ -7,7 +7,7 @@ import numpy as np
 from lmpick.arrays import Floats
 from lmpick.linalg.rank import scaled
 from lmpick.linalg.triangle import Triangle
-from lmpick.search.press import Press
+from lmpick.search.press import Press, RawRows
 from lmpick.search.problem import Problem
 
 
@@ -49,8 +49,11 @@ def press_of(
 ) -> Press:
     """`matrix` holds the rows of `triangle`, and `absorbed` adds to their leverage."""
     weights = np.ones(len(matrix)) if weights is None else weights
-    if problem.intercept or problem.absorbed:
-        matrix = (matrix - triangle.origin) - triangle.r[0, 1:] / triangle.r[0, 0]
     scales = np.append(scaled(triangle, problem.intercept).scales[:-1], 1.0)
-    rows = np.asfortranarray(matrix * np.sqrt(weights)[:, None] / scales)
-    return Press(problem, rows, weights / weights.sum() * problem.intercept + absorbed)
+    centred, centre = matrix, None
+    if problem.intercept or problem.absorbed:
+        shift = triangle.r[0, 1:] / triangle.r[0, 0]
+        centred, centre = (matrix - triangle.origin) - shift, triangle.origin + shift
+    rows = np.asfortranarray(centred * np.sqrt(weights)[:, None] / scales)
+    leverage = weights / weights.sum() * problem.intercept + absorbed
+    return Press(problem, rows, leverage, RawRows(matrix, np.sqrt(weights), centre, scales))

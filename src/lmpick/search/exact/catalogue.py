@@ -5,6 +5,7 @@ The search leaves such models out, which keeps ties from multiplying, and `twin_
 them from the leaders at the end.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -156,7 +157,9 @@ def _twins(
 
     groups: list[list[int]] = []
     run_start, previous = 0, -1.0
-    for length, unit in sorted((shadow(unit), unit) for unit in loose):
+    widths = Counter(len(useful[unit]) for unit in loose)
+    alike = [unit for unit in loose if widths[len(useful[unit])] > 1]
+    for length, unit in sorted((shadow(unit), unit) for unit in alike):
         if length - previous > 1e-9:
             run_start = len(groups)
         previous = length

@@ -36,6 +36,8 @@ class Descent(ABC):
         widths = np.bincount(tree.unit_of, minlength=len(catalogue.needs))
         # Among dependent columns a unit may add less than its width.
         self._attainable = _sums_of(widths) if independent else np.ones(count + 1, np.bool_)
+        # By the free columns added: what the score counts beyond the RSS, at least.
+        self._surcharges = np.zeros(count + 1)
         cut = self._cut()
         largest = int(np.flatnonzero(cut > -np.inf).max(initial=0))
 
@@ -123,7 +125,8 @@ class Descent(ABC):
     def _worst_first(self, found: Floats) -> Ints:
         """Each good model measured may spare measuring others."""
         sizes = (self._tree.base + _sizes(found)).clip(0, len(self._leaders.cut) - 1)
-        rss = np.maximum(found[:, FOUND_RSS], self._leaders.problem.exact_rss)
+        rss = found[:, FOUND_RSS] + self._surcharges[_sizes(found)]
+        rss = np.maximum(rss, self._leaders.problem.exact_rss)
         return np.argsort(-self._leaders.criterion.score(rss, sizes), kind="stable")
 
     def hurry(self) -> None:
@@ -195,13 +198,13 @@ class Descent(ABC):
             target = result[max(-first, 0) :]
             source = live[max(first, 0) :][: len(target)]
             np.maximum(target[: len(source)], source, out=target[: len(source)])
-        return np.where(self._attainable, result, -np.inf)
+        return np.where(self._attainable, result - self._surcharges, -np.inf)
 
     def _by_size(self, bounds: Floats) -> Floats:
         """From bounds by the number of free columns added, bounds by the size of the model."""
         tree, lower = self._tree, np.full_like(self._leaders.cut, np.inf)
         live = bounds <= self._shared[layout.CUT, : len(bounds)]
-        added = np.flatnonzero(live & (bounds < np.inf))
+        added, bounds = np.flatnonzero(live & (bounds < np.inf)), bounds + self._surcharges
         for first in range(tree.base, tree.base + tree.shortfall + 1):
             inside = added[(first + added >= 0) & (first + added < len(lower))]
             lower[first + inside] = np.minimum(lower[first + inside], bounds[inside])

@@ -101,9 +101,10 @@ class _Search:
         self._local: Proposer | None = None
         self._listing: float | None = None  # the work of trying every model, where nothing bounds
         self._settled = False
-        many = len(catalogue.unit_of) >= engine.fewest_columns
-        choices = catalogue.searched.sum() > len(leaders.problem.forced)
-        if many and choices and (leaders.cut > -np.inf).any():
+        # Among a few thousand models the tree does better alone, however wide their units.
+        choices = catalogue.searched.sum() - len(leaders.problem.forced)
+        many = len(catalogue.unit_of) >= engine.fewest_columns and choices >= engine.fewest_units
+        if many and (leaders.cut > -np.inf).any():
             self._local = engine.proposer()
 
     def _tree_under(self, ceiling: Floats, stack_bytes: int = STACK_BYTES // 4) -> Tree:
@@ -142,7 +143,8 @@ class _Search:
             return
         while self._elapsed() < self._limit:
             local.step(tree.SLICE)
-            if local.resting and local.work >= least_work:
+            settled = local.runs > SETTLING_RUNS and local.work > 4 * local.work_at_best
+            if local.resting and (local.work >= least_work or settled):
                 return
 
     def _side_job(self) -> Callable[[], None] | None:

@@ -1,6 +1,7 @@
 """A subtree of a least-squares problem, loaded for its kernel."""
 
 import functools
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -28,10 +29,11 @@ from lmpick.search.exact.kernel.layout import FOUND_COLUMNS, MATRIX, Record
 from lmpick.search.exact.kernel.stack import extent
 from lmpick.search.exact.leaders import Leaders
 from lmpick.search.exact.local import LocalSearch
-from lmpick.search.exact.screen import Screen
+from lmpick.search.exact.screen import Screen, surcharge_work, surcharges
 from lmpick.search.exact.tree import FEWEST_LEVELS, Engine, Proposer
 from lmpick.search.press import Press
 
+PATIENCE = 4  # by PRESS, the work that a subtree gets, in multiples of what its bound took
 FORMS = {TwoSidedStart: layout.TWO_SIDED, GramStart: layout.GRAM_ONLY, FactorStart: layout.FACTOR}
 
 
@@ -85,19 +87,31 @@ class SquaresDescent(Descent):
         stack, vectors = self._load_root(start, stride, stack_bytes)
         self.stack_bytes = stack.nbytes
 
+        self._patience = math.inf
         from_rows, largest = leaders.criterion.from_rows, int(task["largest"])
         if isinstance(from_rows, Press) and not tree.shortfall:
             fixed, free = (
                 catalogue.columns[tree.fixed_columns],
                 catalogue.columns[tree.free_columns],
             )
-            self._screen = Screen(from_rows, fixed, free, largest, self._levels["margin"][0])
+            self._surcharges = surcharges(from_rows, fixed, free, self._cut())
+            self._shared[layout.CUT, : len(free) + 1] = self._cut()
+            self._screen = Screen(from_rows, fixed, free, largest, self._surcharges)
+            opening = surcharge_work(problem.n, len(fixed) + len(free))
+            task["work"] = opening
+            self._patience = PATIENCE * opening if self._surcharges.any() else math.inf
             self._found = np.empty((1024, FOUND_COLUMNS + largest))
         tables = stack, self._notes.reshape(-1, stride), self._shared, self._links, vectors
         self._arguments = (self._tasks, self._levels, *tables, self._found, self._records)
 
     def _explore(self) -> None:
         self._kernel(*self._arguments, self._catalogue.needs)
+
+    def collect(self, work: int) -> tuple[int, int]:
+        done = super().collect(work)
+        if self._task["work"] > self._patience and self._task["depth"] > 0:
+            self._task["stuck"] = layout.FULL  # each open node gets a closer bound of its own
+        return done
 
     def _load_root(self, start: Start, stride: int, stack_bytes: int) -> tuple[Floats, Floats]:
         """Fill the first level. Return the stack, and the columns that settle dependences."""

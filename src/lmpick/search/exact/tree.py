@@ -37,7 +37,7 @@ class Proposer(Protocol):
 class Engine(ABC):
     """All that the search needs to know about a loss."""
 
-    fewest_columns = 20  # for which a proposer pays
+    fewest_columns, fewest_units = 20, 14  # free ones, for which a proposer pays
     local_share = 1 / 16  # of the first work, for the proposer
 
     def __init__(self, leaders: Leaders, eager: bool) -> None:

@@ -36,7 +36,8 @@ class Deviance(Engine):
     """The search by the deviance of a logistic or count model."""
 
     leaders: DevianceLeaders
-    fewest_columns, local_share = 12, 1 / 5  # its nodes are dear, so a good model spares more
+    # Its nodes are dear, so a good model spares more.
+    fewest_columns, fewest_units, local_share = 12, 10, 1 / 5
 
     def __init__(self, leaders: DevianceLeaders, eager: bool) -> None:
         super().__init__(leaders, eager)
