@@ -68,7 +68,9 @@ def test_later_edits_do_not_reach_a_small_fit(form):
 
 @pytest.mark.parametrize("form", OVER_NUMPY)
 @pytest.mark.parametrize("order", "CF")
-@pytest.mark.parametrize("edit", [np.negative, np.flip, lambda x: np.append(x[:-1], 0)])
+@pytest.mark.parametrize(
+    "edit", [np.negative, np.flip, lambda x: np.append(x[:-1], 0), lambda x: np.r_[x[1::-1], x[2:]]]
+)
 def test_a_large_fit_shares_its_doubles_and_refuses_edits(form, order, edit, monkeypatch):
     monkeypatch.setattr(frames, "COPIED_CELLS", 10)
     arrays = np.array(np.random.default_rng(0).normal(size=(3, 20_000)), order=order)

@@ -87,9 +87,9 @@ def fit(
         cluster=cluster,
         order=order,
     )
-    dataset = Dataset.of(data, factors=factors, label=label, executor=executor, threads=threads)
-    dataset, terms = with_options(dataset, options, weights, subset).expand(formula)
     with one_call():
+        dataset = Dataset.of(data, factors=factors, label=label, executor=executor, threads=threads)
+        dataset, terms = with_options(dataset, options, weights, subset).expand(formula)
         return Fit(estimate(dataset, Sample.of(dataset, terms)))
 
 

@@ -10,6 +10,7 @@ from lmpick.passes.options import ModelOptions
 from lmpick.results.selection import Selection
 from lmpick.search.options import SearchOptions, one_of, terms_by_name
 from lmpick.selection.procedures import IMPLIED, PROCEDURES
+from lmpick.sources.stores import one_call
 
 
 def select(
@@ -134,6 +135,9 @@ def select(
         order=order,
     )
     run = PROCEDURES[method](search, options)
-    dataset = Dataset.of(data, factors=factors, label=label, executor=executor, threads=threads)
-    dataset, terms = with_options(dataset, options, weights, subset).expand(formula, search.named)
-    return Selection(run(dataset, terms), dataset.pandas)
+    with one_call():
+        dataset = Dataset.of(data, factors=factors, label=label, executor=executor, threads=threads)
+        dataset, terms = with_options(dataset, options, weights, subset).expand(
+            formula, search.named
+        )
+        return Selection(run(dataset, terms), dataset.pandas)

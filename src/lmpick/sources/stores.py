@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -20,7 +21,9 @@ _BATCH_CELLS = 1_000_000
 _VIEWED_CELLS = 4_000_000  # a batch of doubles in memory is only a view, but each column has a cost
 _FEWEST_BATCH_ROWS = 2_048
 _BATCHES_IN_FORCED_PART = 4
-_SEALED_ROWS = 32_768
+_WORDS = 1_057  # to a line of a checksum's table; an odd number, or negating all would cancel
+_SEALED_ROWS = 31 * _WORDS
+_THREADED_CELLS = 50_000_000  # on fewer, threads save little time and cost some
 
 # Doubles stay in the caller's array, which may be strided, until a batch of them is needed.
 Cells = pl.Series | Floats
@@ -80,9 +83,14 @@ class Seal:
     def __init__(self, arrays: Mapping[str, Any], height: int) -> None:
         self._arrays, starts = arrays, range(0, height, _SEALED_ROWS)
         self._unread = {start: min(_SEALED_ROWS, height - start) for start in starts}
-        self._checked: dict[int, tuple[object, set[str]]] = {}  # by which call, and which columns
-        with ThreadPoolExecutor(usable_cores()) as pool:
-            self._sums = list(pool.map(lambda start: self._checksums(arrays, start), starts))
+        # By which call each run was last checked, and in which columns.
+        self._checked = dict.fromkeys(starts, (_CALLS[-1:], set(arrays)))
+        checksums = partial(self._checksums, arrays)
+        if height * len(arrays) < _THREADED_CELLS:
+            self._sums = list(map(checksums, starts))
+        else:
+            with ThreadPoolExecutor(usable_cores()) as pool:
+                self._sums = list(pool.map(checksums, starts))
 
     def check(self, names: Collection[str], rows: range) -> None:
         sealed, call = {name for name in names if name in self._arrays}, _CALLS[-1:]
@@ -90,7 +98,7 @@ class Seal:
             if self._unread[start] > 0:  # the first pass is part of the call that made the seal
                 self._unread[start] -= min(rows.stop, start + _SEALED_ROWS) - max(rows.start, start)
                 continue
-            before, columns = self._checked.get(start, (None, sealed))
+            before, columns = self._checked[start]
             if call and before == call and sealed <= columns:
                 continue
             for name, checksum in self._checksums(sorted(sealed), start).items():
@@ -102,11 +110,18 @@ class Seal:
             self._checked[start] = call, sealed
 
     def _checksums(self, names: Collection[str], start: int) -> dict[str, int]:
-        runs = {
-            name: np.ascontiguousarray(self._arrays[name][start : start + _SEALED_ROWS])
-            for name in names
-        }
-        return {name: zlib.crc32(run.view(np.uint8).data) for name, run in runs.items()}
+        return {name: _checksum(self._arrays[name][start : start + _SEALED_ROWS]) for name in names}
+
+
+def _checksum(run: Any) -> int:
+    """The CRC of the margins of its words, laid out as a table. That of all takes twice as long.
+
+    An edit goes unseen only if it cancels in every line and in every column of the table.
+    """
+    data = np.ascontiguousarray(run).view(np.uint8)
+    whole = len(data) - len(data) % (8 * _WORDS)
+    table = data[:whole].view(np.uint64).reshape(-1, _WORDS)
+    return zlib.crc32(b"".join([table.sum(axis=1).data, table.sum(axis=0).data, data[whole:].data]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -178,10 +193,10 @@ def _runs(columns: Mapping[str, Cells], start: int, stop: int) -> dict[str, Cell
 def memory_pieces(
     columns: Mapping[str, Cells], batch_rows: int | None, seal: Seal | None = None
 ) -> list[Piece]:
-    copied = sum(isinstance(c, pl.Series) and c.dtype != FLOAT for c in columns.values())
+    columns = {name: _as_series(own) for name, own in columns.items()}
+    copied = sum(not isinstance(c, pl.Series) or c.dtype != FLOAT for c in columns.values())
     cells = _VIEWED_CELLS if 4 * copied <= len(columns) else _BATCH_CELLS
     parts, batch = cut(len(next(iter(columns.values()))), len(columns), batch_rows, cells)
-    columns = {name: _as_series(own) for name, own in columns.items()}
     return [
         MemoryPiece(
             _runs(columns, rows.start, rows.stop),
