@@ -126,6 +126,7 @@ PASSED_ON = sorted(
 )
 # A report takes seconds, so these stand for the rest.
 REPORTED = [("plane", "index"), ("dot", "dict"), ("crossed", "ids"), ("select", "row names")]
+REPORTED += [("binomial", "ids"), ("panel", "ids"), ("lasso", "ids")]
 
 
 def fit_of(model):

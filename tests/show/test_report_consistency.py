@@ -42,6 +42,8 @@ def test_one_verdict_on_the_full_model(meats, report):
     assert "too many columns for these rows, so it cannot be fitted" in found["search"]
     assert "No valid intervals. They need the full model." in found["intervals"]
     assert "RMSD" not in found["stability"]
+    assert not re.search(r"full -?\d", found["validation"])
+    assert chosen.validate(3)["rmse"][1] is None
     assert chosen.stability(2).coefficients["rmsd_ratio"].count() == 0
 
 
@@ -89,6 +91,7 @@ def panel():
 
 
 ADVISED = {
+    "absorbed": lambda e: ("y ~ x + z | unit", panel(), {"cluster": "unit"}),
     "series": lambda e: ("unemploy ~ .", e, {}),
     "series out of order": lambda e: ("unemploy ~ .", e.sort("psavert"), {"robust": "HC3"}),
     "series with no date": lambda e: ("unemploy ~ .", e.drop("date"), {}),
@@ -234,6 +237,15 @@ def test_the_command_reports_rates(tmp_path, undrawn):
     assert "<h1>Negative binomial regression of visits" in out.read_text("utf-8")
 
 
+def test_a_measure_that_is_worse_than_with_no_predictors_is_a_worry(report):
+    trips = real("AER", "RecreationDemand")
+    fit = lp.fit("trips ~ quality + userfee + costS", trips, family="negative_binomial")
+    held_out = fit.validate(3)
+    assert held_out["deviance"][0] < held_out["deviance"][1]
+    assert held_out["rmse"][0] > held_out["rmse"][1]
+    assert "By its root mean square error, it predicts worse" in report(fit, **QUICK)["answer"]
+
+
 def test_separation_is_not_given_a_size(shared, report):
     found = report(lp.fit("I(wt > 3) ~ wt + qsec", shared / "data/mtcars.csv", family="binomial"))
     assert "cannot be measured" in found["predictors"]
@@ -257,8 +269,10 @@ def test_a_penalised_report_has_no_tests(data, report, method):
 
 
 def test_a_report_of_absorbed_factors(report):
-    fit = lp.fit("y ~ x + z | unit + year", panel())
+    fit = lp.fit("y ~ x + z + w | unit + year", panel())
     found = report(fit, plane=False)
+    assert fit.aliased == ["w"]
+    assert re.search(r"x \S+ rises by .* w <0.1% cannot be told apart", found["predictors"])
     lost = fit.stats.within_r_squared - fit.update(". ~ . - x").stats.within_r_squared
     assert f"x {lost:.1%}" in found["answer"]
     assert "the variation in y, net of unit and year," in found["answer"]

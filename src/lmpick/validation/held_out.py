@@ -14,12 +14,12 @@ from lmpick.design.design import Block
 from lmpick.design.response import BackTransform, back_transform, on_response_scale
 from lmpick.diagnostics.serial import SerialCorrelation
 from lmpick.errors import DataError, OptionError, counted, listing
-from lmpick.linalg.solve import solve
 from lmpick.model.fitted import Fitted
 from lmpick.model.measures import Tally
 from lmpick.model.predict import check_unseen
 from lmpick.model.record import Model
 from lmpick.model.sample import Sample
+from lmpick.model.saturation import supports_all_columns
 from lmpick.passes.sampling import sampled
 from lmpick.sources.stores import one_call
 from lmpick.tables import table
@@ -231,8 +231,7 @@ def _rivals(sample: Sample, procedure: Procedure) -> list[Fitted]:
     """The full model, which predicts NaN where it has too few rows, and the null model."""
     if not procedure.searches:
         return sample.fit([()])
-    triangle = sample.triangle
-    if triangle.df_residual(solve(triangle, sample.design.formula.intercept).rank) > 0:
+    if supports_all_columns(sample.triangle, sample.design.formula.intercept):
         return sample.fit([range(len(sample.design.spans)), ()])
     (null,) = sample.fit([()])
     return [replace(null, level=np.nan), null]

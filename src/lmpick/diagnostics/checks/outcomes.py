@@ -89,7 +89,7 @@ CHECKS = {
     "separation": Check(
         _separation,
         6,
-        "Some rows are predicted with certainty, so the effect of {terms} cannot be measured.",
+        "Some rows are predicted with certainty, so some effects of {terms} cannot be measured.",
         needs_residuals=False,
     ),
     "overdispersion": Check(

@@ -109,7 +109,7 @@ def accuracy(evidence: Evidence) -> Said:
         *(source for _, source in said),
         f"The null model is the one {baseline}."
         if evidence.predictors
-        else "They are the null model's.",
+        else "Its figures are the null model's.",
     ]
     return [line for lines, _ in said for line in lines if line], " ".join(filter(None, key))
 

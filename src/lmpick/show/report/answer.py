@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from lmpick.design.design import Design
 from lmpick.errors import counted, listing
 from lmpick.formula.syntax import names_in
+from lmpick.inference.grid import Grid
 from lmpick.model.penalised import PenalisedModel
 from lmpick.show.document import Element, Heading, paragraph
 from lmpick.show.report.accuracy import accuracy
@@ -65,12 +66,14 @@ def answer(evidence: Evidence) -> Answer:
 
 
 def _key(evidence: Evidence) -> str:
-    share = f"of {evidence.outcome.explained} that only this predictor accounts for"
+    share = f"the part of {evidence.outcome.explained} that only this predictor accounts for"
     if evidence.shrunk:
-        share = "that this predictor has in the spread of the predictions"
-    lines = [f"Each share is the part {share}."]
+        share = "this predictor's part in the spread of the predictions"
+    lines = [f"Each share is {share}."]
     if len(evidence.predictors) > 1 and evidence.predictors[0].slight:
         lines.append("No predictor accounts for much alone.")
+    if any(len(set(names)) > 1 for names in Grid(evidence.model).of_term.values()):
+        lines.append("A term with several predictors counts for each.")
     if any(one.direction for one in evidence.predictors):
         alike = " in rows that are otherwise alike" * (len(evidence.predictors) > 1)
         lines.append(f"The changes{alike} are associations, not causes.")

@@ -121,8 +121,12 @@ class Comparer:
         new = self.grid.design.encode_open(tried)
         block, means = new.block, np.full(len(tried), np.nan)
         unknown = np.zeros(len(block), dtype=np.bool_)
-        if model.aliased:
+        if model.aliased and not model.design.formula.absorbed:
             unknown |= self.dependencies.broken_by(block.matrix)
+        elif model.aliased:  # the dependencies hold within levels, so they judge only the changes
+            changes = np.diff(block.matrix, axis=0, prepend=block.matrix[:1])
+            changes[block.rows % len(values) == 0] = 0
+            unknown |= ~self.dependencies.estimable(changes[:, :-1]).all()
         for levels in new.unseen.values():
             unknown |= levels.is_not_null().to_numpy()
         fitted = self.back(linear_predictors([model.fitted], block)[0])

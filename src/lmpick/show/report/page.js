@@ -31,7 +31,10 @@ const restyle = () => {
     "font.color": colour("ink"),
     "scene.camera.eye": { x: distance, y: -distance, z: 0.375 * distance },
   };
-  for (const axis of "xyz") layout[`scene.${axis}axis.gridcolor`] = colour("rule");
+  for (const axis of "xyz") {
+    layout[`scene.${axis}axis.gridcolor`] = colour("rule");
+    layout[`scene.${axis}axis.nticks`] = queries[1].matches ? 5 : 0;
+  }
   Plotly.relayout(surface, layout);
 };
 if (surface) {

@@ -143,7 +143,8 @@ def _intervals(evidence: Evidence, choice: SubsetResult, found: Repeats) -> Iter
             )
     if not isinstance(valid, ValidIntervals):
         yield from estimates_view(choice)
-    elif not found.regained:  # the two columns would be of different rows
+    # With regained rows the two columns would be of different rows.
+    elif not found.regained and len(choice.terms) < len(choice.sample.design.spans):
         # A second set of intervals, which ignore the number of candidates, would only confuse.
         frame = estimates(choice).frame["term", "chosen", "full"]
         yield TableView(frame, "The equation's estimates, beside the full model's:", "NA")

@@ -10,6 +10,7 @@ from lmpick.diagnostics.checks.base import GRAVE
 from lmpick.errors import counted
 from lmpick.inference.grid import Grid
 from lmpick.model.anova import deletions
+from lmpick.model.measures import Measure
 from lmpick.model.record import Model
 from lmpick.resampling.inference import ValidIntervals
 from lmpick.resampling.stability import Resamples
@@ -91,6 +92,8 @@ def _no_use(evidence: Evidence) -> Iterator[Claim]:
             rows = "later times" if errors.order else "held-out rows"
             text = f"It predicts {rows} badly: it is further off than their own average would be."
             yield Claim(text, "validation")
+        if own is not None and null is not None and (own < null or errors.impossible_rows):
+            yield from _worse_by_another_measure(errors)
         if errors.correlation and not (
             errors.order or evidence.found("serial_correlation", "clustered")
         ):
@@ -98,6 +101,24 @@ def _no_use(evidence: Evidence) -> Iterator[Claim]:
     if evidence.fixed_terms and evidence.model.searched:
         text = "A search chose these terms on the same rows, so the error shown is too small."
         yield Claim(text, "validation")
+
+
+def _worse_by_another_measure(errors: HeldOut) -> Iterator[Claim]:
+    """As when a count model has a lower deviance, and a few predictions that are far too large."""
+    family, (own, *_, null) = errors.scheme.sample.family, errors.table.to_dicts()
+    # R² follows from the first measure, and those that rank the rows are no losses.
+    losses = [
+        one for one in family.measures[1:] if one.name != "r_squared" and not one.needs_points
+    ]
+    for loss in losses:
+        if None not in (own[loss.name], null[loss.name]) and own[loss.name] > null[loss.name]:
+            text = f"By its {_spelt_out(loss)}, it predicts worse than no predictors at all."
+            yield Claim(text, "validation")
+            return
+
+
+def _spelt_out(loss: Measure) -> str:
+    return loss.label.replace("RMSE", "root mean square error")
 
 
 def _of_search(evidence: Evidence, search: Repeats) -> Iterator[Claim]:
@@ -121,10 +142,12 @@ def _of_search(evidence: Evidence, search: Repeats) -> Iterator[Claim]:
 def _against_full(validation: HeldOut, with_figures: bool) -> Iterator[Claim]:
     """With regained rows the figures are of other rows than the first screen's."""
     (own, full, null), loss = validation.losses, validation.scheme.sample.family.measures[0]
+    if validation.impossible_rows:  # they would outweigh all the others
+        return
     if None not in (own, full, null) and own > WORSE * full and full < null:
-        by = f", by {own / full - 1:.0%} in its {loss.label}" if with_figures else ""
+        by = f", by {own / full - 1:.0%} in its {_spelt_out(loss)}" if with_figures else ""
         text = f"It predicts worse than the full model, which keeps every term{by}."
-        yield Claim(text.replace("RMSE", "root mean square error"), "validation")
+        yield Claim(text, "validation")
 
 
 def _unsteady(found: Resamples) -> Iterator[Claim]:

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from lmpick.errors import counted
+from lmpick.formula.syntax import Name, spell
 from lmpick.model.penalised import TITLES, PenalisedModel
 from lmpick.show.document import Code, Element, TableView, figure, number, paragraph
 from lmpick.show.views.base import view
@@ -60,7 +61,9 @@ def interval_note(model: PenalisedModel) -> str:
         return ""
     weight = " at weight 1" if model.design.weights else ""
     reach = number(model.penalty.reach(0.95))
-    return f"From held-out residuals, a 95% prediction interval{weight} is the fit ± {reach}."
+    response = model.design.formula.response
+    of = "" if isinstance(response, Name) else f" for {spell(response)}"
+    return f"From held-out residuals, a 95% prediction interval{of}{weight} is the fit ± {reach}."
 
 
 def about(model: PenalisedModel) -> list[str]:

@@ -106,7 +106,8 @@ def scheme_note(validation: HeldOut, advising: bool = True) -> str:
     times = f", {split.repeats} times over" if split.repeats > 1 else ""
     by = "" if validation.by is None else f" The rows of each {validation.by} stayed together."
     sample = validation.scheme.sample
-    if not by and sample.design.formula.absorbed and (cluster := sample.options.first_cluster):
+    cluster = sample.options.first_cluster
+    if advising and not by and sample.design.formula.absorbed and cluster:
         by = f' For the error on a new {cluster}, pass by="{cluster}" (--by).'
     if split.folds == 1:
         return f"Validation on {rows} held out{times}, with {repeated} on the rest.{by}"
@@ -158,7 +159,9 @@ def _choices(validation: HeldOut) -> str:
         return ""
     if len(fold_terms) == 1:
         return f"The training rows chose {' + '.join(fold_terms[0]) or 'no term'}."
-    same = fold_terms.count(validation.terms)
+    same, design = fold_terms.count(validation.terms), validation.scheme.sample.design
+    if design.penalised and same == len(fold_terms) and len(validation.terms) == len(design.spans):
+        return ""  # nothing was chosen
     return f"{same:,} of {len(fold_terms):,} searches chose the same terms as all the rows."
 
 
