@@ -1,5 +1,6 @@
 """`stability`, `average`, `infer` and a selection's other models, against plain loops of fits."""
 
+import pickle
 from itertools import combinations
 
 import numpy as np
@@ -121,3 +122,21 @@ def test_other_models_of_a_search_are_fits_of_its_family(data, y, options):
     ]:
         assert_allclose(padded(found), padded(lp.fit(formula(y, found.terms), on, **options)))
     assert chosen.smallest(0).terms == TERMS
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"method": "stepwise"},
+        {"method": "forward", "criterion": "cv", "folds": 3},
+        {"method": "backward", "criterion": "p", "missing": "regain"},
+    ],
+)
+def test_a_pickled_search_answers_as_before(options, data):
+    data = data.with_columns(z=pl.when(pl.int_range(pl.len()) % 7 > 0).then("z"))
+    selection = lp.select("status ~ x + z + a", data, **options)
+    again = pickle.loads(pickle.dumps(selection))
+    assert str(again) == str(selection)
+    assert again.models["deviance"].to_list() == pytest.approx(selection.models["deviance"])
+    assert again.at(1).terms == selection.at(1).terms

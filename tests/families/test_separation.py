@@ -119,3 +119,15 @@ def test_a_search_scores_a_separated_model_by_its_infimum(quiet):
     chosen = lp.select("event ~ x + a + u", quiet, family="binomial", method="backward")
     assert chosen.models["bic"][0] == pytest.approx(chosen.fit.stats.bic, rel=1e-9)
     assert str(chosen).split("\n\n")[1].startswith("Separation")
+
+
+def near_copies_and_a_lone_row():
+    rng = np.random.default_rng(0)
+    base, lone = rng.integers(30_000, 70_000, 70).astype(float), np.arange(70) == 0
+    columns = {"base": base, "total": np.round(1.2459 * base + 7, 2), "lone": 1 - lone / 2}
+    return columns | {"x": rng.normal(size=70), "y": rng.integers(2, size=70)}
+
+
+def test_near_copies_do_not_share_in_another_columns_separation():
+    fit = lp.fit("y ~ lone + x + base + total", near_copies_and_a_lone_row(), family="binomial")
+    assert fit.separated == ["(Intercept)", "lone"]

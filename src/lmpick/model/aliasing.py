@@ -9,6 +9,7 @@ import numpy as np
 from lmpick.arrays import Bools, Floats, Ints
 from lmpick.design.design import Design
 from lmpick.errors import listing
+from lmpick.linalg.rank import ARITHMETIC
 from lmpick.linalg.solve import Solution
 from lmpick.linalg.triangle import Triangle, lengths
 
@@ -80,6 +81,9 @@ class Dependencies:
         solution, first = self.solution, int(self.solution.intercept)
         spreads = lengths(solution.triangle)[:, None] / abs(self.triangle.r[0, 0])
         involved = np.abs(self.combinations) * spreads > BROKEN * self.typical
+        # Between two columns that nearly coincide, rounding gives large entries that cancel.
+        unique = 1 / lengths(solution.inverse.T)[:, None] / abs(self.triangle.r[0, 0])
+        involved &= np.abs(self.combinations) * unique > ARITHMETIC * self.typical
         own = self.combinations * involved
         if first:
             parts = solution.origin[:-1, None] * own[1:]

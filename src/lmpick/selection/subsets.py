@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
+from typing import Any
 
 from lmpick.arguments import check_whole
 from lmpick.errors import OptionError
@@ -12,6 +13,8 @@ from lmpick.model.record import Model
 from lmpick.model.sample import Sample
 from lmpick.search.criteria import Criterion
 from lmpick.search.methods import Outcome
+from lmpick.search.problem import Problem
+from lmpick.selection.deviances import UnitDeviances
 from lmpick.selection.result import SearchResult
 from lmpick.selection.search import Search
 from lmpick.selection.units import Units
@@ -21,6 +24,23 @@ from lmpick.selection.units import Units
 class SubsetResult(SearchResult):
     units: Units
     outcome: Outcome
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A likelihood reads rows, so it too must have those that a pickle may hold."""
+        state, outcome = super().__getstate__(), self.outcome
+        samples = {self.sample: state["sample"]}
+
+        def kept(problem: Problem) -> Problem:
+            if not isinstance(own := problem.likelihood, UnitDeviances):
+                return problem
+            if own.sample not in samples:
+                samples[own.sample] = own.sample.for_pickle(regainable=False)
+            return replace(problem, likelihood=replace(own, sample=samples[own.sample]))
+
+        inputs = replace(outcome.task.inputs, problem=kept(outcome.task.problem))
+        path = tuple(replace(step, problem=kept(step.problem)) for step in outcome.path)
+        task = replace(outcome.task, inputs=inputs)
+        return state | {"outcome": replace(outcome, task=task, path=path)}
 
     @cached_property
     def search(self) -> Search:
