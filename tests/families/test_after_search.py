@@ -67,7 +67,11 @@ def test_infinite_estimates_stay_infinite_and_spare_the_rest(zero_cell):
         assert values.pop("atop") == -np.inf and np.isfinite(list(values.values())).all()
         assert "firth=True" in str(result)
     assert abs(stable.optimism) < 0.2 and "-inf" in str(chosen).lower()
-    assert valid.tests().filter(term="a")["p"].item() is None
+    rest = lp.fit(
+        "event ~ x + a + z * u", zero_cell.filter(pl.col("a") != "top"), family="binomial"
+    )
+    z = rest.coefficients().filter(term="amid")["z"].item()
+    assert valid.tests().filter(term="a")["df", "chi_sq"].row(0) == pytest.approx((1, z**2))
     assert average.predict(zero_cell.filter(a="top"))["fit"].max() < 1e-6
 
 

@@ -97,6 +97,7 @@ class Seal:
         for start in range(rows.start - rows.start % _SEALED_ROWS, rows.stop, _SEALED_ROWS):
             if self._unread[start] > 0:  # the first pass is part of the call that made the seal
                 self._unread[start] -= min(rows.stop, start + _SEALED_ROWS) - max(rows.start, start)
+                self._checked[start] = call, set(self._arrays)
                 continue
             before, columns = self._checked[start]
             if call and before == call and sealed <= columns:
