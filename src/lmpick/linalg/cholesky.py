@@ -37,7 +37,8 @@ def cholesky_root(
     if not (usable[-1] and len(live)) or (len(unusable) and not are_zero(unusable)):
         return None
     scales = np.sqrt(squares[live])
-    upper, failed = lapack.dpotrf(products[live][:, live] / np.outer(scales, scales))
+    own = np.ix_(live, live) if len(unusable) else np.s_[:-1, :-1]
+    upper, failed = lapack.dpotrf(products[own] / np.outer(scales, scales))
     if failed:
         return None
     inverse = lapack.dtrtri(upper)[0]
@@ -54,6 +55,6 @@ def cholesky_root(
         step = (cross[live] / scales) @ inverse
         qty, rss = upper @ slopes + step, max(square - step @ step, 0.0)
     root = np.zeros_like(products, order="F")
-    root[np.ix_(live, live)] = upper * scales
+    root[own] = upper * scales
     root[live, -1], root[-1, -1] = qty, np.sqrt(rss)
     return root

@@ -6,23 +6,28 @@ are called here through the function pointers that scipy publishes for Cython.
 
 import ctypes
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 from types import ModuleType
 
 import numpy as np
-from scipy.linalg import cython_blas, cython_lapack
+from scipy.linalg import cython_blas, cython_lapack, lapack
 
-from lmpick.arrays import Floats
+from lmpick.arrays import Bools, Floats
 
 BLOCK_BELOW = {12: 4, 64: 8, 256: 16, 1024: 32}  # the fastest block size, by the matrix's width
 WIDE_BLOCK = 64
+BRIEF_WORK = 50_000  # multiplications; for fewer, scipy's wrapper is quicker and the GIL no matter
 
 
 def triangulate(stack: Floats) -> Floats:
     """R of a matrix, which is overwritten if it is in Fortran order."""
-    stack = _writable(stack)
     height, width = stack.shape
-    if rank := min(height, width):
+    rank = min(height, width)
+    if 0 < stack.size * rank < BRIEF_WORK:
+        packed = lapack.dgeqrf(stack)[0]
+        return np.where(_upper(rank, width), packed[:rank], 0.0)
+    stack = _writable(stack)
+    if rank:
         block = _block(rank)
         spare, work = np.empty((2, block * width))
         _call(cython_lapack, "dgeqrt", height, width, block, stack, height, spare, block, work, 0)
@@ -54,6 +59,11 @@ def divide(rows: Floats, triangle: Floats) -> Floats:
         form = b"R", b"U", b"N", b"N"
         _call(cython_blas, "dtrsm", *form, height, width, np.ones(1), triangle, width, rows, height)
     return rows
+
+
+@lru_cache(maxsize=256)
+def _upper(height: int, width: int) -> Bools:
+    return ~np.tri(height, width, -1, dtype=np.bool_)
 
 
 def _writable(matrix: Floats) -> Floats:

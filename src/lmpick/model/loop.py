@@ -169,7 +169,8 @@ def _linearised(
     if block.x.mostly_coded or job.rows is not None:  # thinned rows need an origin of their own
         dense, eta = None, job.linear_predictor(coefficients, block)
     else:  # one copy of the columns serves the linear predictor and the triangle
-        dense = np.ones((len(block), block.x.width + 2), order="F")
+        dense = np.empty((len(block), block.x.width + 2), order="F")
+        dense[:, 0] = 1.0
         block.x.write(dense[:, 1:-1], job.origin)
         eta = dense[:, :-1] @ coefficients + block.offset
     own, prior = family.derivatives(block.y, eta), block.weights
@@ -182,14 +183,14 @@ def _linearised(
         dense[:, -1] = residuals
         dense *= np.sqrt(weights)[:, None]
         root = Root(Triangle(root_of(dense), np.append(job.origin, 0.0), len(block)))
-    least = np.min(weights * residuals**2, where=family.ends(block.y) != 0, initial=np.inf)
+    least = np.where(family.ends(block.y), weights * residuals**2, np.inf).min()
     if prior is None:
         return Linearisation(root, float(own.deviance.sum()), least, len(block))
     return Linearisation(root, float(prior @ own.deviance), least, float(prior.sum()))
 
 
 def floored(weights: Floats) -> Floats:
-    return np.asarray(np.maximum(weights, LEAST_WEIGHT * weights.mean() + 1e-100))
+    return np.asarray(np.maximum(weights, LEAST_WEIGHT * weights.sum() / len(weights) + 1e-100))
 
 
 def root_of(rows: Floats) -> Floats:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
@@ -10,11 +10,12 @@ from lmpick.model.predict import Predictor, Request
 from lmpick.model.tables import fitted_values
 from lmpick.passes.binding import open_new
 from lmpick.results.fit_base import FitBase
-from lmpick.results.validation import Validation
 from lmpick.sources import Source
 from lmpick.tables import Frame, deliver
-from lmpick.validation.grouping import ColumnOption
-from lmpick.validation.held_out import ValidationOptions, validate_terms
+
+if TYPE_CHECKING:
+    from lmpick.results.validation import Validation
+    from lmpick.validation.grouping import ColumnOption
 
 
 class FitPredictions(FitBase):
@@ -108,12 +109,12 @@ class FitPredictions(FitBase):
         repeats: int = 1,
         test: Any = None,
         *,
-        by: ColumnOption = None,
-        order: ColumnOption = None,
+        by: "ColumnOption" = None,
+        order: "ColumnOption" = None,
         scale: str = "model",
         unseen: str = "average",
         seed: int = 0,
-    ) -> Validation:
+    ) -> "Validation":
         """The error on held-out rows, with these terms fitted again without them.
 
         It is for terms that were named in advance. After a search, use `Selection.validate`.
@@ -136,6 +137,9 @@ class FitPredictions(FitBase):
             >>> fit.validate()["rmse"].round().to_list()
             [3.0, 6.0]
         """
+        from lmpick.results.validation import Validation  # these load slowly
+        from lmpick.validation.held_out import ValidationOptions, validate_terms
+
         options = ValidationOptions(folds, repeats, test, by, order, scale, unseen, seed)
         found = validate_terms(self.record, options)
         return Validation.of(found.table, found, self._pandas)
