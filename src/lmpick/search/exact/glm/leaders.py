@@ -17,7 +17,7 @@ SEPARATED = 1e-10  # a deviance that falls below this is taken to have the infim
 
 
 class DevianceLeaders(Leaders):
-    """Each model is fitted afresh, on an orthonormal basis of its columns.
+    """Each model is fitted on an orthonormal basis of its columns.
 
     The problem gives only the ranks and that basis, and `columns` holds its columns as rows.
     Its `exact_rss` becomes the largest model's deviance, which all the best fits then share.
@@ -39,6 +39,8 @@ class DevianceLeaders(Leaders):
         self._measurer = Measurer(loss, widest, self.intercept)
         self.cold_deviance = self._measurer.cold_deviance
         self.measured: dict[tuple[int, ...], tuple[float, int]] = {}
+        self._last = np.zeros(1 + len(columns))  # each fit starts from the last one's coefficients
+        self._last[0] = self._measurer.fit["intercept"]
         self.costs = np.zeros(len(problem.units))  # of dropping each unit from a good model
         full = self.fit(tuple(range(len(problem.units))))[0]
         self.problem = replace(problem, exact_rss=full if full > SEPARATED else 1e-300)
@@ -52,10 +54,13 @@ class DevianceLeaders(Leaders):
         problem, measurer = self.problem, self._measurer
         columns = np.array(problem.columns(model), dtype=np.int64)
         reduced = echelon(problem.matrix[:, columns], problem.floors[columns])
-        count, before = problem.intercept + reduced.rank, measurer.work
-        basis = measurer.columns[problem.intercept : count]
-        np.matmul(invert(reduced.triangle).T, self.columns[columns[reduced.kept]], out=basis)
-        deviance = measurer.deviance(count)
+        first, kept, before = int(problem.intercept), columns[reduced.kept], measurer.work
+        count, inverse = first + reduced.rank, invert(reduced.triangle)
+        np.matmul(inverse.T, self.columns[kept], out=measurer.columns[first:count])
+        start = np.append(self._last[:first], reduced.triangle @ self._last[1 + kept])
+        deviance, reached = measurer.deviance(start)
+        self._last[:] = 0.0
+        self._last[:first], self._last[1 + kept] = reached[:first], inverse @ reached[first:]
         self.work += 3 * OFFER_WORK + measurer.work - before + problem.n * (20 + count**2 // 10)
         return deviance, reduced.rank
 

@@ -1,15 +1,18 @@
 """Good models from the least-squares search, on a quadratic that stands in for the deviance."""
 
+import heapq
 import math
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from lmpick.arrays import Floats
 from lmpick.search.exact.catalogue import Catalogue
-from lmpick.search.exact.glm.leaders import DevianceLeaders
+from lmpick.search.exact.glm.leaders import SEPARATED, DevianceLeaders
 from lmpick.search.exact.leaders import OFFER_WORK, Leaders
 from lmpick.search.exact.local import LocalSearch
+from lmpick.search.problem import Problem
 
 RUNS = 3  # of annealing, on each quadratic
 EXTRA = 2  # the models that each proposes, beyond those that the leaders keep
@@ -23,7 +26,8 @@ class Proposals:
 
     The first such centre is the largest model, and each later one is the best that has not had its
     turn. The quadratic undervalues a term that nearly separates the rows, so a centre's neighbours
-    are fitted too, and what dropping a unit really cost is remembered.
+    are fitted too, and what dropping a unit really cost is remembered. A long search also gets
+    the path of backward elimination, which owes nothing to the quadratic.
     """
 
     def __init__(self, catalogue: Catalogue, leaders: DevianceLeaders, columns: Floats) -> None:
@@ -40,6 +44,7 @@ class Proposals:
             tuple(np.flatnonzero(owners == unit).tolist()) for unit in range(len(catalogue.needs))
         )
         self._linearise()  # the leaders have just fitted the largest model
+        self._backward = self._eliminate(self._found.problem)
 
     @property
     def resting(self) -> bool:
@@ -51,6 +56,12 @@ class Proposals:
 
     def step(self, work: int) -> None:
         leaders, before = self._leaders, self._leaders.work
+        if self.resting and self.runs > 3:  # the search is a long one
+            for model in self._backward:
+                leaders.offer(model)
+                if leaders.work - before > work:
+                    self.work += leaders.work - before
+                    return
         if self._annealed and not self._waiting:
             self._move_on()
         if not self._annealed:
@@ -69,6 +80,33 @@ class Proposals:
             self._best, self._improving = best, best != self._best
             if self._improving and self.runs > 2:
                 self.work_at_best = self.work
+
+    def _eliminate(self, working: Problem) -> Iterator[tuple[int, ...]]:
+        """Backward elimination. A drop is fitted only when it seems the cheapest."""
+        leaders, needs = self._leaders, self._catalogue.needs
+        held = tuple(np.flatnonzero(self._catalogue.searched).tolist())
+
+        def without(unit: int) -> tuple[int, ...]:
+            return tuple(other for other in held if not needs[other, unit])
+
+        def change_in(measure: Callable[[tuple[int, ...]], tuple[float, int]], unit: int) -> float:
+            (after, smaller), (now, size) = measure(without(unit)), measure(held)
+            return after - now - self._price * (size - smaller)
+
+        queue: list[tuple[float, int, int]] = []  # with the number of units when each was priced
+        for unit in set(held) - leaders.problem.forced:
+            leaders.work += 2 * OFFER_WORK + len(working.matrix) ** 3 // 2
+            heapq.heappush(queue, (change_in(working.measure, unit), unit, 0))
+            yield held
+        while queue and leaders.measure(held)[0] > SEPARATED:
+            change, unit, priced_at = heapq.heappop(queue)
+            if priced_at == len(held):
+                if change > 0 and leaders.measure(held)[1] < len(leaders.cut):
+                    return
+                held = without(unit)
+            elif unit in held:
+                yield without(unit)
+                heapq.heappush(queue, (change_in(leaders.measure, unit), unit, len(held)))
 
     def _offer(self, model: tuple[int, ...], dropped: int | None) -> None:
         leaders = self._leaders

@@ -82,16 +82,18 @@ class Measurer(Workspace):
         shared = aligned(tree_layout.SHARED, self.stride)
         self._arguments = self._tasks, levels, *self.tables, shared, *[_TABLE] * 6, _NEEDS
         self.cold_deviance = loss.deviance(loss.offset + (intercept or 0.0))
-        self.fit["measuring"], self.fit["cold_deviance"] = True, np.inf
+        self.fit["measuring"], self.fit["cold_deviance"] = True, self.cold_deviance
         self.fit["negligible"] = 1e-16 * self.cold_deviance / len(loss.trials)
 
     @property
     def work(self) -> int:
         return int(self._tasks["work"][0])
 
-    def deviance(self, count: int) -> float:
-        """With the first so many columns: the infimum, if they separate some rows."""
-        self.places[layout.BETA] = 0.0
-        self.places[layout.BETA, 0], self.fit["count"] = self.fit["intercept"], count
+    def deviance(self, start: Floats) -> tuple[float, Floats]:
+        """With as many of the first columns as there are coefficients to start from, and those
+        reached. It is the infimum, if they separate some rows.
+        """
+        coefficients = self.places[layout.BETA, : len(start)]
+        coefficients[:], self.fit["count"] = start, len(start)
         kernel()(*self._arguments)
-        return self._loss.deviance(self.eta)
+        return self._loss.deviance(self.eta), coefficients
