@@ -146,3 +146,14 @@ def test_the_estimators_predict_as_select_does(data, options):
         assert_allclose(found, chosen.predict(new)["fit"], rtol=1e-7)
         assert model.support_.tolist() == [name in chosen.terms for name in x.columns]
     assert SubsetSelector(**options).fit(x, data["count"]).get_support()[0]
+
+
+@pytest.mark.parametrize("response", ["count", "status"])
+def test_a_stream_too_long_to_hold_gives_the_same_choice(data, response, tmp_path, monkeypatch):
+    formula, options = f"{response} ~ x + z + a", {"method": "lasso", "folds": 3, "cluster": "firm"}
+    expected = lp.select(formula, data, **options)
+    data.write_parquet(tmp_path / "rows.parquet")
+    monkeypatch.setattr("lmpick.selection.penalised.folds.MOST_ROWS", 50)
+    found = lp.select(formula, lp.scan(tmp_path / "rows.parquet", batch_rows=250), **options)
+    assert_allclose(found.curve, expected.curve, rtol=1e-7)
+    assert_allclose(found.fit.fitted(), expected.fit.fitted(), rtol=1e-7)

@@ -1,7 +1,7 @@
 """`curve(x, knots)`: what a natural cubic spline adds to the straight line in x.
 
-It learns `{"knots": [...], "mixes": [[...], ...]}`, from quantiles and then in one more pass, on the
-rows used alone. Its columns have variance 1 there, and are uncorrelated with x and with each other.
+It learns `{"knots": [...], "mixes": [[...], ...]}` from quantiles and one more pass over
+the rows used. There its columns have variance 1, and are uncorrelated with x and with each other.
 A number with few different values gets fewer of them, or none.
 """
 
