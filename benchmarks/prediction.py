@@ -66,8 +66,6 @@ BINOMIAL = [
 METHODS = {
     "blend": {"method": "blend"},
     "lasso": {"method": "lasso"},
-    "ridge": {"method": "ridge"},
-    "lasso, curves": {"method": "lasso", "curves": True},
     "bic": {"time_limit": 0.5},
     "bic, curves": {"curves": True, "time_limit": 0.5},
 }

@@ -156,4 +156,4 @@ def test_a_stream_too_long_to_hold_gives_the_same_choice(data, response, tmp_pat
     monkeypatch.setattr("lmpick.selection.penalised.folds.MOST_ROWS", 50)
     found = lp.select(formula, lp.scan(tmp_path / "rows.parquet", batch_rows=250), **options)
     assert_allclose(found.curve, expected.curve, rtol=1e-7)
-    assert_allclose(found.fit.fitted(), expected.fit.fitted(), rtol=1e-7)
+    assert_allclose(found.predict(data)["fit"], expected.fit.fitted(), rtol=1e-7)

@@ -8,7 +8,7 @@ from lmpick.arrays import Bools, Floats, Ints
 from lmpick.search.penalised.squares import Gram, Squares, spectrum
 
 STRIDE = 8  # penalties that share a working set of columns
-SPARE = 100  # columns in a working set, besides those that are in the model
+SPARE = 200  # columns in a working set, besides those that are in the model
 
 
 @dataclass(frozen=True)
