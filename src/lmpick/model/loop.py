@@ -37,6 +37,7 @@ LEAST_WEIGHT = 1e-13
 UNBOUNDED = 1e-10  # a gain this small ends a climb that may have no top
 PLAINLY_INDEPENDENT = 1e-6  # the share of a column that the earlier ones leave
 LEAP = 8  # steps at once, where each gains 1/e of the last, as they do under separation
+UNSEEN = 1e-11  # of the deviance: a gain so small that a step which fails to make it is the last
 PRECISE = 1e-8  # the last step in the linear predictor, at which standard errors have converged
 ROUGH = 3e-5  # the same for a deviance, whose error is of the third order in it
 
@@ -222,6 +223,10 @@ class _Progress:
         value = found.deviance + (job.penalty(here) if job.penalty else 0.0)
         allowed = self.value + 1e-11 * abs(self.value) + 1e-13 * found.prior_weight
         if not (value <= allowed and value < LARGEST_DEVIANCE):
+            # Nearly aliased columns round the deviance by more than a last step can gain.
+            if self.best is not None and self.best.finite and self.gain < UNSEEN * abs(self.value):
+                self.best = replace(self.best, converged=True)
+                return True
             self.trial = (here + self.accepted) / 2
             return False
         residuals = found.root.triangle
