@@ -100,7 +100,7 @@ def test_more_columns_than_rows_leave_out_what_needs_the_full_model():
     result = lp.select("y ~ .", data, method="forward", max_size=2).stability(5)
     assert result.coefficients["rmsd_ratio"].is_null().all()
     assert result.coefficients["median"].is_not_null().all()
-    assert "NA" in str(result)
+    assert "RMSD" not in str(result)
 
 
 def test_the_time_limit_ends_the_resampling_and_says_so():

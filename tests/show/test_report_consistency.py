@@ -268,6 +268,11 @@ def test_a_penalised_report_has_no_tests(data, report, method):
     assert "shrunk on purpose" in report(chosen.fit, plane=False)["answer"]
 
 
+def test_a_penalty_that_predicts_worse_than_none_is_a_worry(data, report):
+    found = report(lp.select("y ~ a + b", data, method="ridge", penalty=1.0), **QUICK)
+    assert "worse than the full model, which keeps every term unshrunk" in found["answer"]
+
+
 def test_a_report_of_absorbed_factors(report):
     fit = lp.fit("y ~ x + z + w | unit + year", panel())
     found = report(fit, plane=False)

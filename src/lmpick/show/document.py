@@ -16,7 +16,7 @@ DECIMALS = {
     **dict.fromkeys(
         ["r", "r_squared", "adj_r_squared", "delta_r_squared", "partial_eta_squared"], 4
     ),
-    **dict.fromkeys(["cp", "t", "z", "leverage"], 3),
+    **dict.fromkeys(["cp", "t", "z", "leverage", "weight"], 3),
     **dict.fromkeys(["aic", "bic", "extract_aic", "f", "chi_sq", "gvif", "gvif_scaled"], 2),
 }
 TITLES = {"r_squared": "R²", "adj_r_squared": "adj_R²", "delta_r_squared": "R²_change"}

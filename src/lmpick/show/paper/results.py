@@ -7,23 +7,24 @@ import polars as pl
 from lmpick.explore.correlation import PairCorrelations
 from lmpick.resampling.averaging import AveragedModels
 from lmpick.resampling.stability import Resamples
-from lmpick.show.document import Paragraph, TableView
+from lmpick.show.document import Element, Paragraph, TableView
 from lmpick.show.paper.cells import PaperCell, PaperLayout, figure, tabulated
 from lmpick.show.paper.models import BLANK, STARS
 from lmpick.show.printed import PrintedTable
 from lmpick.show.views import view
 from lmpick.show.views.resampling import averaged_models, draws, percent
+from lmpick.show.views.validation import validation_view
+from lmpick.validation.held_out import HeldOut
 
 
 @singledispatch
 def result_layout(record: object) -> PaperLayout:
     """By default, the first table that the record prints, with all its sentences."""
-    tables, lines = _printed(record)
+    tables, lines = _printed(view(record))
     return tabulated(tables[0], lines)
 
 
-def _printed(record: object) -> tuple[list[TableView], list[str]]:
-    elements = view(record)
+def _printed(elements: list[Element]) -> tuple[list[TableView], list[str]]:
     lines = [line for one in elements if isinstance(one, Paragraph) for line in one.lines]
     return [one for one in elements if isinstance(one, TableView)], lines
 
@@ -34,8 +35,14 @@ def _(table: PrintedTable) -> PaperLayout:
 
 
 @result_layout.register
+def _(found: HeldOut) -> PaperLayout:
+    tables, lines = _printed(validation_view(found, advising=False))
+    return tabulated(tables[0], lines)
+
+
+@result_layout.register
 def _(found: AveragedModels) -> PaperLayout:
-    tables, lines = _printed(found)
+    tables, lines = _printed(view(found))
     return tabulated(tables[1], [f"{averaged_models(found)}.", *lines])
 
 

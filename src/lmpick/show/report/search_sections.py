@@ -22,6 +22,7 @@ from lmpick.show.views.selection import (
     constraints,
     estimates,
     estimates_view,
+    held_note,
     ignored_errors,
     moves,
     rivals,
@@ -79,7 +80,13 @@ def _search(choice: SubsetResult, brief: SubsetResult) -> Iterator[Content]:
         )
     else:
         proof = ""
-    yield paragraph(*verdict(choice), constraints(choice), *remarks(choice), ignored_errors(choice))
+    yield paragraph(
+        *verdict(choice),
+        held_note(choice),
+        constraints(choice),
+        *remarks(choice),
+        ignored_errors(choice),
+    )
     yield paragraph(proof)
     yield from picture("picture of the search", lambda: search.path(brief))
     if not choice.search.method.exact:

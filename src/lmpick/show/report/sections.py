@@ -142,7 +142,9 @@ def validation(evidence: Evidence) -> Section:
             if full and own > full:
                 label = found.scheme.sample.family.measures[0].label
                 blocks.append(
-                    paragraph(f"Its {label} is {own / full - 1:.1%} above the full model's.")
+                    paragraph(
+                        f"The search's {label} is {own / full - 1:.1%} above the full model's."
+                    )
                 )
             if not evidence.shrunk:
                 blocks += picture("error by size", lambda: resampling.validation(found))

@@ -126,7 +126,8 @@ def _of_search(evidence: Evidence, search: Repeats) -> Iterator[Claim]:
     subsets = choice if isinstance(choice, SubsetResult) else None
     if subsets and choice.terms and subsets.search.saturated(subsets.outcome.chosen.size):
         yield Claim("A model this large would fit any data, so it is no finding.", "search")
-    if isinstance(validation, HeldOut) and len(choice.terms) < len(choice.sample.design.spans):
+    differs = evidence.shrunk or len(choice.terms) < len(choice.sample.design.spans)
+    if isinstance(validation, HeldOut) and differs:
         yield from _against_full(validation, with_figures=not search.regained)
     if isinstance(search.stability, Omitted):
         yield Claim("Whether other rows would give the same choice is unknown.", "stability")
@@ -145,8 +146,9 @@ def _against_full(validation: HeldOut, with_figures: bool) -> Iterator[Claim]:
     if validation.impossible_rows:  # they would outweigh all the others
         return
     if None not in (own, full, null) and own > WORSE * full and full < null:
+        unshrunk = " unshrunk" * validation.scheme.sample.design.penalised
         by = f", by {own / full - 1:.0%} in its {_spelt_out(loss)}" if with_figures else ""
-        text = f"It predicts worse than the full model, which keeps every term{by}."
+        text = f"It predicts worse than the full model, which keeps every term{unshrunk}{by}."
         yield Claim(text, "validation")
 
 

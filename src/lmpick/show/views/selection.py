@@ -77,7 +77,7 @@ def verdict(selection: SubsetResult) -> list[str]:
     return lines
 
 
-def _held(selection: SubsetResult) -> str:
+def held_note(selection: SubsetResult) -> str:
     """What the search assumed that the chosen model does not."""
     sample, lines = selection.sample, []
     if vars(sample.family):
@@ -241,7 +241,7 @@ def _(selection: SubsetResult) -> list[Element]:
             separation_note(model),
             method_line(model),
             *verdict(selection),
-            _held(selection),
+            held_note(selection),
             constraints(selection),
             *remarks(selection),
             *shapes(model.design),
