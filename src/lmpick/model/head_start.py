@@ -4,7 +4,6 @@ A Hessian costs a product of two matrices and a gradient only products with vect
 own cross-products, times the mean weight, stand in for the Hessian, and BFGS updates correct them.
 """
 
-from lmpick.linalg.columns import Columns
 from dataclasses import replace
 from functools import partial
 
@@ -12,6 +11,7 @@ import numpy as np
 
 from lmpick.arrays import Floats
 from lmpick.design.block import Block
+from lmpick.linalg.columns import Columns
 from lmpick.linalg.solve import Solution
 from lmpick.model.families.generalised import Generalised
 from lmpick.model.loop import Job, Total, coded_only, iterate, least_squares

@@ -29,12 +29,13 @@ Total = Callable[[Callable[[Block], Any], str], Any]  # makes one pass, as `Samp
 # From the working triangle and the present coefficients, the next ones.
 Solver = Callable[[Triangle, Floats], Floats]
 
-MOST_ITERATIONS = 200
+MOST_ITERATIONS = 500
 LARGEST_DEVIANCE = 1e100
 # Of a weight beside the mean. Rounding would rule the steps of lighter rows; a floor only shortens
 # them, and changes neither the score nor the optimum.
 LEAST_WEIGHT = 1e-13
 UNBOUNDED = 1e-10  # a gain this small ends a climb that may have no top
+NOISE = 1e-7  # a gain this small can be lost in the rounding of nearly dependent columns
 PLAINLY_INDEPENDENT = 1e-6  # the share of a column that the earlier ones leave
 LEAP = 8  # steps at once, where each gains 1/e of the last, as they do under separation
 UNSEEN = 1e-11  # of the deviance: a gain so small that a step which fails to make it is the last
@@ -215,7 +216,16 @@ class _Progress:
     accepted: Floats
     value: float  # the deviance and penalty of the accepted coefficients
     gain: float = np.inf  # that the quadratic promised for their step
+    share: float = 1.0  # of that step, which is being tried
     best: Optimum | None = None
+
+    def _halve(self, prior_weight: float) -> bool:
+        """Whether the job is done, since no shorter step can help."""
+        self.trial, self.share = (self.trial + self.accepted) / 2, self.share / 2
+        if self.best and self.share < 0.2 and self.gain < NOISE * prior_weight / self.best.triangle.n:
+            self.best = replace(self.best, converged=True)
+            return True
+        return np.array_equal(self.trial, self.accepted)
 
     def advance(self, found: Linearisation, tolerance: float) -> bool:
         """Whether the job is done."""
@@ -227,8 +237,7 @@ class _Progress:
             if self.best is not None and self.best.finite and self.gain < UNSEEN * abs(self.value):
                 self.best = replace(self.best, converged=True)
                 return True
-            self.trial = (here + self.accepted) / 2
-            return False
+            return self._halve(found.prior_weight)
         residuals = found.root.triangle
         triangle = with_response(residuals, job.origin, here)
         self.accepted, self.value, self.trial = here, value, job.solver(triangle, here)
@@ -245,7 +254,10 @@ class _Progress:
         self.best = Optimum(self.trial, deviance, triangle, done, finite)
         if not (finite or done) and abs(gain / self.gain - 1 / np.e) < 0.02:
             self.trial = here + min(LEAP, np.log(gain / enough) + 1) * (self.trial - here)
-        self.gain = gain
+        # Far from the optimum, steps that had to be cut very short tend to follow one another.
+        self.gain, self.share = gain, min(1.0, 8 * self.share)
+        if self.share < 1:
+            self.trial = here + self.share * (self.trial - here)
         return done
 
 
