@@ -49,6 +49,10 @@ MODELS = {
     "penalised": ("y ~ {} + kind + site", {}, "lasso"),
     "absorbed": ("y ~ {} + kind | site", {"cluster": "site"}, "best"),
 }
+OPTIONS = {  # the defaults ask for thousands of searches
+    ("Selection", "report"): {"resamples": 10},
+    ("Selection", "stability"): {"resamples": 10},
+}
 REPEAT_BELOW = 0.01  # seconds; a quicker call is the best of two
 
 
@@ -76,7 +80,7 @@ def simulated(rows, columns, levels, seed):
 
 
 def arguments(data, folder):
-    """For the methods that need some, or whose defaults ask for thousands of searches."""
+    """For the methods that need some."""
     return {
         "add1": ["x0:x1"],
         "at": [2],
@@ -89,7 +93,6 @@ def arguments(data, folder):
         "report": [folder / "report.html"],
         "save": [folder / "model.json"],
         "slopes": ["x0"],
-        "stability": [20],
         "test": ["x0 = x1"],
         "update": [". ~ . - x1"],
     }
@@ -120,6 +123,7 @@ class Run:
 
     def once(self, call, on):
         held = list(parts_of(on, set()))
+        gc.disable()  # or one call would pay for the garbage of all earlier ones
         signal.setitimer(signal.ITIMER_PROF, self.options.cut_off, 0.1)
         start = time.process_time()
         try:
@@ -128,6 +132,7 @@ class Run:
             return time.process_time() - start, result
         finally:
             signal.setitimer(signal.ITIMER_PROF, 0)
+            gc.enable()
             for own, before in held:
                 own.clear()
                 own.update(before)
@@ -148,7 +153,7 @@ class Run:
         except Exception as error:  # a fault in one call should not hide the others' times
             print(f"FAILED {name}: {error!r}", file=sys.stderr)
             return None
-        if self.wanted(name):
+        if name and self.wanted(name):
             self.times[name] = seconds
         return result
 
@@ -159,15 +164,15 @@ class Run:
             return
         seen.add(kind)
         calls = {"print": partial(str, result), "html": result._repr_html_}
-        for name in (name for name in dir(kind) if name in own_names(kind)):
+        for name in (name for name in dir(kind) if name in own_names(kind) - {"plot"}):
             member = inspect.getattr_static(kind, name)
-            if name == "plot":
-                pictures = kinds_of(type(result.record)).keys() - {"plane"}
-                calls |= {f"plot({one})": partial(result.plot, one) for one in sorted(pictures)}
-            elif inspect.isfunction(member):
-                given = self.arguments.get(name, [])
+            if inspect.isfunction(member):
+                given, options = (
+                    self.arguments.get(name, []),
+                    OPTIONS.get((kind.__name__, name), {}),
+                )
                 inspect.signature(member).bind(result, *given)  # or else add it to `arguments`
-                calls[name] = partial(member, result, *given)
+                calls[name] = partial(member, result, *given, **options)
             else:
                 calls[name] = partial(getattr, result, name)
         if kind is lp.Fit:
@@ -181,6 +186,12 @@ class Run:
             needed = self.leads_to_wanted(model, kind, name)
             found = self.time(f"{model}: {kind.__name__}.{name}", call, result, needed)
             self.question(model, found, seen)
+        # A selection also draws what its validation and its stability do. That is timed once.
+        for name, (draw, _) in kinds_of(type(result.record)).items():
+            if draw not in seen and hasattr(result, "plot") and name != "plane":
+                seen.add(draw)
+                call = partial(result.plot, name)
+                self.time(f"{model}: {kind.__name__}.plot({name})", call, result)
 
     def leads_to_wanted(self, model, kind, name):
         member = inspect.getattr_static(kind, name, None)
@@ -211,6 +222,7 @@ class Run:
             found = self.time(f"{name}: select({method})", call, None, needed and method == usual)
             if found and method == usual:
                 self.question(name, found.fit, seen)
+                seen.add(lp.Fit)  # what a penalised selection refits is a linear model
                 self.question(name, found, seen)
 
     def exploring(self):
@@ -230,7 +242,7 @@ class Run:
             "fit": model,
             "select": model,
             "predict": [saved, path],
-            "report": [*model, "-o", self.folder / "command.html"],
+            "report": [*model, "--resamples=10", "-o", self.folder / "command.html"],
         }
         for name in COMMANDS:
             if name == "predict" and self.wanted("command: predict"):
@@ -239,6 +251,7 @@ class Run:
             for flag in app.get_command(None, name).params if name != "report" else []:
                 if getattr(flag, "is_flag", False) and flag.opts[-1] != "--help":
                     line = name, *lines[name], flag.opts[-1]
+                    line += ("--resamples=10",) * (flag.name == "stability")
                     self.time(f"command: {name} {flag.opts[-1]}", partial(command, *line))
 
     def everything(self):
@@ -268,11 +281,16 @@ def start_up(folder):
     lines = [["--help"], ["describe", path], ["fit", *model], ["select", *model]]
     programs = {f"lmpick {line[0]}": ["-m", "lmpick", *line] for line in lines}
     programs["its dependencies alone"] = ["-c", "import click, polars, scipy.linalg, scipy.special"]
+    # An installed package has its bytecode, which the first of these runs writes if need be.
+    environment = (
+        {"PYTHONPYCACHEPREFIX": str(folder)} | os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
+    )
+    run = partial(subprocess.run, stdout=subprocess.DEVNULL, check=True, env=environment)
     for name, words in programs.items():
         times = []
         for _ in range(3):
             start = sum(os.times()[2:4])
-            subprocess.run([sys.executable, *words], stdout=subprocess.DEVNULL, check=True)
+            run([sys.executable, *words])
             times.append(sum(os.times()[2:4]) - start)
         print(f"{'start-up: ' + name:46}{1000 * min(times):9.0f}")
 
@@ -287,14 +305,21 @@ def print_growth(runs, options):
         if np.nanmax([seconds, *grown.values()]) >= least:
             cells = (f"{1000 * grown[size]:9.0f} x{growth[size]:<5.1f}" for size in grown)
             print(f"{name:46}{1000 * seconds:9.1f}{''.join(cells)}")
-        slowest += [(own, f"{name}, {size}") for size, own in ({"usual": seconds} | grown).items()]
-        steepest += [(growth[size] / NEEDED[size], f"{name}, {size}") for size in grown]
+        slowest.append(
+            max((own, f"{name}, {at}") for at, own in ({"usual": seconds} | grown).items())
+        )
+        steepest += [
+            (growth[size] / NEEDED[size], f"{name}, {size}")
+            for size in grown
+            if grown[size] > least
+        ]
     for title, found in {"seconds": slowest, "growth over what is needed": steepest}.items():
         print(f"\nThe ten worst in {title}, where inf was cut off:")
         for value, name in sorted((pair for pair in found if pair[0] >= 0), reverse=True)[:10]:
             print(f"{value:8.2f}  {name}")
     timed = {name.partition(": ")[2] for run in runs.values() for name in run.times}
     refused = {name.partition(": ")[2] for name in runs["usual"].refused} - timed - {""}
+    refused = {name for name in refused if not name.startswith("PenalisedFit")}  # as they should be
     print(f"\n{len(usual)} calls. Refused for every model: {', '.join(sorted(refused)) or 'none'}")
 
 
