@@ -20,6 +20,7 @@ import gc
 import importlib
 import inspect
 import json
+import pkgutil
 import re
 import signal
 import subprocess
@@ -370,7 +371,8 @@ def main():
 
 def warm_up(folder):
     """Load the compiled search, the fonts and the modules that are imported late."""
-    for name in ["scipy.stats", "scipy.optimize", "scipy.sparse.linalg"]:
+    own = [found.name for found in pkgutil.walk_packages(lp.__path__, "lmpick.")]
+    for name in {*own, "scipy.stats", "scipy.sparse.linalg"} - {"lmpick.__main__"}:
         importlib.import_module(name)
     data = simulated(200, 30, 3, 1)
     for method in ["best", *["lasso"] * hasattr(lp.Selection, "penalty")]:

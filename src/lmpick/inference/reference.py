@@ -258,6 +258,9 @@ class ReferenceGrid:
                     f"{listing(labels)} have {math.prod(sizes):,} combinations, which is too many. "
                     "Name fewer columns, or choose some of their levels with at."
                 )
+            if count == 1 and not nests:  # as most numbers are; this saves a join for each
+                frame = frame.with_columns(pl.lit(0, pl.Int64).alias(label))
+                continue
             positions = pl.DataFrame({label: np.arange(count)})
             frame = frame.with_row_index(PARENT).join(positions, how="cross")
             for nest in nests:
