@@ -284,6 +284,12 @@ def test_the_command(command, data, tmp_path, undrawn):
     assert line in sections(tmp_path / "out.html")["reproduce"]
 
 
+def test_the_command_prints_the_knots_on_their_own_line(command, undrawn):
+    status, out, _ = command("y ~ a + curve(a)", "--no-search")
+    assert status == 0
+    assert "\ncurve(a) has knots at" in out
+
+
 def test_the_command_without_a_search_and_for_one_picture(command, tmp_path, undrawn):
     assert command("y ~ c", "--no-search")[0] == 0
     assert "* c" in sections(tmp_path / "report.html")["answer"]

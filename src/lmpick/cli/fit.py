@@ -169,7 +169,10 @@ def equation_section(
     fit: lp.Fit, style: str, digits: int | None, scale: str | None, dialect: str | None
 ) -> Output:
     equation = fit.equation(style, digits, scale=scale or "model", dialect=dialect)
-    return Output({"equation": equation}, [Code(equation, wraps=style not in LANGUAGES)])
+    lines = (
+        [Code(equation, wraps=False)] if style in LANGUAGES else map(Code, equation.splitlines())
+    )
+    return Output({"equation": equation}, [*lines])
 
 
 def check_section(fit: lp.Fit) -> Output:

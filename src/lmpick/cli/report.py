@@ -34,6 +34,7 @@ Examples:
   lmpick report cars.csv "mpg ~ wt + hp" --no-search -o cars.html
   lmpick report cars.csv "mpg ~ ." --plot path -o path.svg
 """
+LONGEST_EQUATION = 600  # characters; a longer one is left to the file
 EVERYDAY = ["output", "no_search", "plot", "title", "include", "missing"]
 
 
@@ -151,7 +152,8 @@ def command(
         "answer": dict(zip(headings, texts, strict=True)),
         "omitted": report.omitted,
     }
-    emit([Output(data, [*report.answer, Code(report.equation)]), written], as_json)
+    lines = report.equation.splitlines() if len(report.equation) <= LONGEST_EQUATION else []
+    emit([Output(data, [*report.answer, *map(Code, lines)]), written], as_json)
 
 
 def _check_format(suffix: str, plot: str | None) -> None:
