@@ -26,6 +26,7 @@ nav:
       - guides/groups.md
   - Choosing predictors:
       - guides/methods.md
+      - guides/shrinkage.md
       - guides/validation.md
       - guides/p-values.md
       - guides/stability.md
@@ -53,6 +54,7 @@ nav:
       - reference/fit.md
       - reference/checks.md
       - reference/selection.md
+      - reference/shrinkage.md
       - reference/resampling.md
       - reference/pictures.md
       - reference/from-r.md
