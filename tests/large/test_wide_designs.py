@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
 import lmpick as lp
 from lmpick.linalg.echelon import staircase_root
@@ -104,3 +105,26 @@ def test_a_large_model_moves_as_if_fitted_afresh(closeness):
         expected = [problem.measure(set(space.members) - {gone}) for gone in some]
         found = np.transpose(space.after_dropping(np.array(some)))
         np.testing.assert_allclose(found, expected, 1e-8)
+
+
+@pytest.mark.parametrize("rest", ["", "+ I(x1 - x2)", "+ kind - 1", "| kind"])
+@pytest.mark.parametrize("step", [1, -1])
+def test_many_nested_models_are_as_if_fitted_one_by_one(rest, step, monkeypatch):
+    rng = np.random.default_rng(3)
+    names = [f"x{j}" for j in range(14)]
+    data = pl.DataFrame(rng.normal(size=(60, 15)) + 5, [*names, "y"], orient="row")
+    data = data.with_columns(kind=rng.choice(list("pqr"), 60))
+    formula = f"y ~ {' + '.join(names)} {rest}"
+    fit = lp.fit(formula, data)
+
+    def tables():
+        forward = lp.select(formula, data, method="forward")
+        return [
+            fit.blocks(fit.terms[::step]),
+            *(of.validate(folds=3).by_size for of in (fit, forward)),
+        ]
+
+    together = tables()
+    monkeypatch.setattr("lmpick.linalg.solve.FEWEST_NESTED", 1000)
+    for one, other in zip(together, tables(), strict=True):
+        assert_frame_equal(one, other, rel_tol=1e-9, abs_tol=1e-11)

@@ -18,11 +18,10 @@ from lmpick.cli.options import (
     Json,
     Reading,
     RowFlags,
-    SearchFlags,
-    uses_folds,
 )
 from lmpick.cli.output import Output, emit
 from lmpick.cli.parameters import Option, Section, flag, text
+from lmpick.cli.searching import SearchFlags, uses_folds
 from lmpick.errors import OptionError, listing
 from lmpick.files import HTML, PICTURES, check_replaceable, replacing
 from lmpick.show.document import Code, Heading, Paragraph, paragraph

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import lmpick as lp
-from lmpick.cli.options import Reading, uses_folds
+from lmpick.cli.options import Reading
 from lmpick.cli.output import Output
 from lmpick.cli.parameters import OTHER, Section, flag, text
+from lmpick.cli.searching import uses_folds
 from lmpick.errors import OptionError
 from lmpick.show.views.validation import by_size_view
 

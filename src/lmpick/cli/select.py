@@ -17,13 +17,12 @@ from lmpick.cli.options import (
     Reading,
     RowFlags,
     Save,
-    SearchFlags,
-    uses_folds,
 )
 from lmpick.cli.output import Output, emit
 from lmpick.cli.paper import TableFlags, print_tables
 from lmpick.cli.parameters import flag, text
 from lmpick.cli.resampling import Resampling
+from lmpick.cli.searching import SearchFlags, uses_folds
 from lmpick.errors import LmpickError, OptionError
 from lmpick.files import SAVED_MODEL, check_replaceable
 from lmpick.model.comparison import side_by_side

@@ -1,5 +1,6 @@
 """Least squares on a triangle."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,6 +16,7 @@ from lmpick.linalg.triangle import Triangle, invert, lengths
 
 FULL_LEVERAGE = 1 - 1e-10  # above this, a row is fitted by its own value alone
 FEWEST_CONDENSED = 100  # levels
+FEWEST_NESTED = 12  # models
 
 
 @dataclass(frozen=True)
@@ -142,22 +144,53 @@ def solve(triangle: Triangle, intercept: bool) -> Solution:
     if intercept:
         top[0] = triangle.r[0, np.append(0, columns + 1)]
     origin = triangle.centre(intercept)[columns]
-    upper, effects = top[:, :-1], top[:, -1]
+    return _solution(
+        intercept, reduced.kept, origin, top[:, :-1], top[:, -1], rss, system.exact_rss
+    )
+
+
+def solve_nested(
+    triangle: Triangle, intercept: bool, models: Sequence[Sequence[int]]
+) -> tuple[list[int], list[Solution]] | None:
+    """For many models that each hold the columns of the last, one factoring serves all.
+
+    The solutions are of the columns in their order of entry, which comes first. It is None for
+    other models, and where that order would change which columns are aliased.
+    """
+    if len(models) < FEWEST_NESTED:
+        return None
+    entered: dict[int, None] = {}
+    for columns in models:
+        entered.update(dict.fromkeys(columns))
+        if len(entered) != len(columns):
+            return None
+    order = list(entered)
+    whole = solve(triangle.take(order), intercept)
+    if len(whole.kept) < len(order) and order != list(models[-1]):
+        return None
+    left = np.append(np.cumsum(whole.effects[::-1] ** 2)[::-1], 0.0) + whole.rss
+    solutions = []
+    for size in np.searchsorted(whole.kept, [len(columns) for columns in models]):
+        rank, origin = size + intercept, np.append(whole.origin[:size], whole.origin[-1])
+        own = whole.triangle[:rank, :rank], whole.effects[:rank], float(left[rank])
+        solutions.append(_solution(intercept, whole.kept[:size], origin, *own, whole.exact_rss))
+    return order, solutions
+
+
+def _solution(
+    intercept: bool,
+    kept: Ints,
+    origin: Floats,
+    upper: Floats,
+    effects: Floats,
+    rss: float,
+    exact_rss: float,
+) -> Solution:
     shifted = back_substitute(upper, effects)
     estimates = shifted.copy()
     if intercept:
         estimates[0] += origin[-1] - origin[:-1] @ shifted[1:]
-    return Solution(
-        intercept,
-        reduced.kept,
-        origin,
-        upper,
-        effects,
-        shifted,
-        estimates,
-        rss,
-        system.exact_rss,
-    )
+    return Solution(intercept, kept, origin, upper, effects, shifted, estimates, rss, exact_rss)
 
 
 def back_substitute(triangle: Floats, right: Floats, *, transposed: bool = False) -> Floats:

@@ -13,10 +13,11 @@ from lmpick.design.design import Design
 from lmpick.errors import OptionError
 from lmpick.formula.syntax import quote_name
 from lmpick.formula.terms import Terms, find_terms, margins, update
+from lmpick.linalg.solve import solve_nested
 from lmpick.model.covariance import with_own_covariance
 from lmpick.model.families import Totals
 from lmpick.model.fitting import solved
-from lmpick.model.record import Model, TrainingData
+from lmpick.model.record import Model, TrainingData, classical
 from lmpick.model.sample import Sample
 from lmpick.model.term_tests import (
     PURPOSE,
@@ -173,7 +174,7 @@ def blockwise(model: Model, blocks: Blocks | None) -> pl.DataFrame:
         pool = Sample(model.design, model.triangle, family, ModelOptions(), model.account, 1)
     else:
         pool = model.sample("A test of blocks")
-    fits = [_submodel(model, pool, design) for design in designs]
+    fits, tests = _in_turn(model, pool, designs)
     shown = ["rank", "df_residual", family.deviance_name, *family.compared, "aic", "bic"]
     deviances = np.array([fit.totals.deviance for fit in fits])
     return table(
@@ -182,9 +183,29 @@ def blockwise(model: Model, blocks: Blocks | None) -> pl.DataFrame:
             "formula": [design.formula.text for design in designs],
             **{name: [getattr(fit.stats, name) for fit in fits] for name in shown},
             "delta_r_squared": np.append(np.nan, -np.diff(deviances) / deviances[0]),
-            **columns_of(model, [None, *(_gain(pool, *two) for two in pairwise(fits))]),
+            **columns_of(model, [None, *tests]),
         }
     )
+
+
+def _in_turn(
+    model: Model, pool: Sample, designs: list[Design]
+) -> tuple[list[Model], list[TermTest]]:
+    """Each model, with enough for its statistics, and the test of what each adds to the last."""
+    nested = None
+    if model.family.is_linear and not model.covariance:
+        columns = [design.columns_in(pool.design) for design in designs]
+        nested = solve_nested(pool.triangle, model.intercept, columns)
+    if nested is None:
+        fits = [_submodel(model, pool, design) for design in designs]
+        return fits, [_gain(pool, *two) for two in pairwise(fits)]
+    fits = [
+        Model(design, pool.triangle, own, classical(own, pool.triangle), pool.account)
+        for design, own in zip(designs, nested[1], strict=True)
+    ]
+    added = [larger.solution.effects[smaller.solution.rank :] for smaller, larger in pairwise(fits)]
+    pairs = zip(fits[1:], added, strict=True)
+    return fits, [TermTest.of_gain(fit, float(qty @ qty), len(qty)) for fit, qty in pairs]
 
 
 def _named_blocks(terms: Terms, blocks: Blocks | None) -> list[tuple[str, list[int]]]:

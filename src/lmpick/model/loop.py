@@ -222,7 +222,11 @@ class _Progress:
     def _halve(self, prior_weight: float) -> bool:
         """Whether the job is done, since no shorter step can help."""
         self.trial, self.share = (self.trial + self.accepted) / 2, self.share / 2
-        if self.best and self.share < 0.2 and self.gain < NOISE * prior_weight / self.best.triangle.n:
+        if (
+            self.best
+            and self.share < 0.2
+            and self.gain < NOISE * prior_weight / self.best.triangle.n
+        ):
             self.best = replace(self.best, converged=True)
             return True
         return np.array_equal(self.trial, self.accepted)

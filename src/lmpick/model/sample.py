@@ -13,7 +13,7 @@ from lmpick.design.design import Block, Design
 from lmpick.design.survey import Surveyor
 from lmpick.formula.terms import Terms
 from lmpick.linalg.columns import Columns
-from lmpick.linalg.solve import Solution, solve
+from lmpick.linalg.solve import Solution, solve, solve_nested
 from lmpick.linalg.triangle import Triangle
 from lmpick.model.families import Family, family_of
 from lmpick.model.families.generalised import Generalised
@@ -212,7 +212,14 @@ class Sample:
 
     def fit(self, models: Iterable[Sequence[int]]) -> list[Fitted]:
         """The unpenalised fit of each model, which is given by the positions of its terms."""
-        return [self._fit(tuple(sorted(terms))) for terms in models]
+        every, intercept = [tuple(sorted(terms)) for terms in models], self.design.formula.intercept
+        if self.family.is_linear and not self.regains:
+            nested = solve_nested(self.triangle, intercept, [*map(self.columns, every)])
+            if nested is not None:
+                (order, solutions), origin = nested, self.triangle.centre(intercept)[:-1]
+                pairs = zip(every, solutions, strict=True)
+                return [Fitted.of(terms, order, own, origin, self.unseen) for terms, own in pairs]
+        return [*map(self._fit, every)]
 
     def fitted(self, terms: tuple[int, ...], solution: Solution, unseen: Unseen | None) -> Fitted:
         """From a solution on the columns of these terms."""
