@@ -128,3 +128,21 @@ def test_many_nested_models_are_as_if_fitted_one_by_one(rest, step, monkeypatch)
     monkeypatch.setattr("lmpick.linalg.solve.FEWEST_NESTED", 1000)
     for one, other in zip(together, tables(), strict=True):
         assert_frame_equal(one, other, rel_tol=1e-9, abs_tol=1e-11)
+
+
+def test_its_comparison_and_its_checks(data):
+    data = data.with_columns(y=pl.col("y") + 20, w=1.0)
+    large, small = (lp.fit(f"y ~ a + {rest}", data) for rest in ["b + site", "site"])
+    x, y, _ = dense(large, data)
+    squares = large.residuals().to_numpy() ** 2
+    expected = len(y) * (1 - rss(x, squares) / rss(x[:, :1], squares))
+    assert large.breusch_pagan().studentized.statistic == pytest.approx(expected, 1e-9)
+    f = (small.stats.rss - large.stats.rss) / large.stats.sigma**2
+    assert lp.compare(small, large)["f"][1] == pytest.approx(f, 1e-8)
+    # The same names with other values do not nest.
+    other = lp.fit("y ~ a + site", data.with_columns(pl.col("a") ** 2))
+    assert lp.compare(other, large)["f"][1] is None
+    power = large.box_cox().power
+    relative = y / np.exp(np.log(y).mean())
+    near = [rss(x, relative**at / at) for at in power + np.array([-0.01, 0, 0.01])]
+    assert np.argmin(near) == 1

@@ -16,7 +16,9 @@ from lmpick.design.design import Block
 from lmpick.distributions import checked_level
 from lmpick.errors import DataError, counted
 from lmpick.formula.syntax import spell
-from lmpick.linalg.triangle import Triangle, lengths, triangulate
+from lmpick.linalg.echelon import staircase_root
+from lmpick.linalg.root import Root
+from lmpick.linalg.triangle import Triangle, lengths
 from lmpick.model.record import Model
 
 # Of the power times the largest |log y|, about the geometric mean: close near 0, and far-reaching.
@@ -147,20 +149,19 @@ def _residuals(model: Model, centre: float, powers: Floats) -> Floats:
     """For each power, a short column that stands for the residuals of the transformed response."""
     kept = model.solution.kept
     work = partial(_transformed, kept, centre, powers)
-    triangle = model.total(work, "box_cox")
-    system = np.array(triangle.system(model.intercept), order="F")
-    return triangulate(system)[len(kept) :, len(kept) :]
+    triangle = model.total(work, "box_cox").triangle
+    return staircase_root(triangle.system(model.intercept))[len(kept) :, len(kept) :]
 
 
-def _transformed(kept: Ints, centre: float, powers: Floats, block: Block) -> Triangle:
+def _transformed(kept: Ints, centre: float, powers: Floats, block: Block) -> Root:
     """Relative to the geometric mean, the transformation has a Jacobian of one."""
-    triangle, step = Triangle.empty(len(kept) + len(powers)), 8192
+    root, step = Root(Triangle.empty(len(kept) + len(powers))), 8192
     for start in range(0, len(block), step):
-        matrix, weights = block.take(np.arange(start, min(start + step, len(block))))
-        logs = np.log(matrix[:, -1:]) - centre
-        columns = np.hstack([matrix[:, kept], logs * special.exprel(logs * powers)])
-        triangle = triangle.extended(columns, weights)
-    return triangle
+        some = block.subset(slice(start, start + step))
+        logs = np.log(some.response) - centre
+        *others, last = logs * special.exprel(np.outer(powers, logs))
+        root += Root.of(some.x.select(kept).between([], others), last, some.weights)
+    return root
 
 
 def _heights(residuals: Floats, n: int) -> Floats:

@@ -9,6 +9,7 @@ from scipy import special
 
 from lmpick.arrays import Floats
 from lmpick.design.design import Block
+from lmpick.linalg.root import Root
 from lmpick.linalg.solve import Solution
 from lmpick.linalg.triangle import Triangle
 from lmpick.model.record import Model
@@ -20,8 +21,8 @@ FEWEST_FOR_MOMENTS = 8  # rows; the normal approximations fail below
 
 @dataclass(frozen=True)
 class ResidualShape:
-    curvature: Triangle  # the model's columns, the squared fit, the `squared` predictors, residuals
-    variance: Triangle  # the fit, the model's columns, the squared residuals
+    curved: Root  # the model's columns, the squared fit, the `squared` predictors, residuals
+    spread: Root  # the fit, the model's columns, the squared residuals
     powers: Floats  # sums of the 0th to 4th powers of the residuals, in the `unit`
     wildest: list[tuple[float, int]]  # the largest of those residuals in size, and their rows
     responses: tuple[float, ...]  # the lowest three distinct values, to tell if there are but two
@@ -30,12 +31,20 @@ class ResidualShape:
 
     def __add__(self, other: "ResidualShape") -> "ResidualShape":
         return ResidualShape(
-            self.curvature + other.curvature,
-            self.variance + other.variance,
+            self.curved + other.curved,
+            self.spread + other.spread,
             self.powers + other.powers,
             sorted(self.wildest + other.wildest, reverse=True)[:ROWS_NAMED],
             tuple(sorted({*self.responses, *other.responses})[:3]),
         )
+
+    @property
+    def curvature(self) -> Triangle:
+        return self.curved.triangle
+
+    @property
+    def variance(self) -> Triangle:
+        return self.spread.triangle
 
     def moment(self, order: int) -> float:
         raw = self.powers / self.powers[0]
@@ -74,19 +83,17 @@ def residual_scale(model: Model) -> float:
 def _shape(
     solution: Solution, sigma: float, numeric: list[int], centres: Floats, block: Block
 ) -> ResidualShape:
-    own, fit = block.x.select(solution.kept).dense(), solution.fitted(block.x) - centres[-1]
+    own, fit = block.x.select(solution.kept), solution.fitted(block.x) - centres[-1]
     # A fit with no slopes is constant but for rounding, which must not pass for a predictor.
     fit *= bool(len(solution.kept))
     residuals = block.residuals(solution) / sigma
     scaled = residuals if block.weights is None else residuals * np.sqrt(block.weights)
-    squares = (block.matrix[:, numeric] - centres[numeric]) ** 2
-    curvature = np.column_stack([own, fit**2, squares, residuals])
-    variance = np.column_stack([fit + block.offset, own, scaled**2])
+    squares = (block.x.select(numeric).dense() - centres[numeric]) ** 2
     sizes = np.abs(scaled)
     wildest = np.argpartition(-sizes, min(ROWS_NAMED, len(sizes) - 1))[:ROWS_NAMED]
     return ResidualShape(
-        Triangle.empty(curvature.shape[1]).extended(curvature, block.weights),
-        Triangle.empty(variance.shape[1]).extended(variance),
+        Root.of(own.between([], [fit**2, *squares.T]), residuals, block.weights),
+        Root.of(own.between([fit + block.offset], []), scaled**2),
         np.vander(scaled, 5, increasing=True).sum(axis=0),
         sorted(((float(sizes[i]), int(block.rows[i])) for i in wildest), reverse=True),
         tuple(np.unique(block.y)[:3].tolist()),

@@ -3,13 +3,11 @@
 from dataclasses import dataclass
 from functools import partial
 
-import numpy as np
-
 from lmpick.design.design import Block
 from lmpick.distributions import chi_squared_p
 from lmpick.errors import DataError
+from lmpick.linalg.root import Root
 from lmpick.linalg.solve import Solution, solve
-from lmpick.linalg.triangle import Triangle
 from lmpick.model.record import Model
 
 
@@ -36,7 +34,7 @@ def breusch_pagan(model: Model) -> VarianceTests:
     if model.exact:
         raise DataError("The fit is exact, so its residuals have no variance to test.")
     work = partial(_squares, model.solution, (model.stats.rss / model.stats.n) ** 0.5)
-    triangle = model.total(work, "The Breusch-Pagan test")
+    triangle = model.total(work, "The Breusch-Pagan test").triangle
     auxiliary, n = solve(triangle, intercept=True), model.stats.n
     df, explained = len(auxiliary.kept), auxiliary.explained
     if not df:
@@ -49,9 +47,8 @@ def breusch_pagan(model: Model) -> VarianceTests:
     )
 
 
-def _squares(solution: Solution, unit: float, block: Block) -> Triangle:
+def _squares(solution: Solution, unit: float, block: Block) -> Root:
     squares = (block.residuals(solution) / unit) ** 2
     if block.weights is not None:
         squares *= block.weights
-    columns = np.column_stack([block.x.select(solution.kept).dense(), squares])
-    return Triangle.empty(columns.shape[1]).extended(columns)
+    return Root.of(block.x.select(solution.kept), squares)

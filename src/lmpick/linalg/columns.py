@@ -120,6 +120,17 @@ class Columns:
         vectors = [self.vectors[index] for index in order]
         return Columns(self.height, len(columns), places[order], vectors, kept)
 
+    def between(self, before: Sequence[Floats], after: Sequence[Floats]) -> "Columns":
+        """With more vectors on either side."""
+        shift, end = len(before), len(before) + self.width
+        places = np.r_[:shift, self.places + shift, end : end + len(after)]
+        coded = tuple(
+            replace(term, columns=np.where(term.columns == NOWHERE, NOWHERE, term.columns + shift))
+            for term in self.coded
+        )
+        vectors = [*before, *self.vectors, *after]
+        return Columns(self.height, end + len(after), places, vectors, coded)
+
     def dense(self) -> Floats:
         return self.write(np.empty((self.height, self.width), order="F"))
 

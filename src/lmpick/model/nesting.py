@@ -1,10 +1,12 @@
 """Whether two models share their rows, and whether one lies within the other."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
 from lmpick.arrays import Floats
+from lmpick.design.block import Block
 from lmpick.errors import DataError
 from lmpick.formula.syntax import spell
 from lmpick.linalg.triangle import Triangle
@@ -53,17 +55,12 @@ def nesting(one: Model, other: Model) -> Hypothesis | None:
         return None
 
     small, large = sorted([one, other], key=lambda model: model.totals.size + model.intercept)
+    if (dropped := _dropped(large, small, different)) is not None:
+        return Hypothesis.of(large, dropped)
     widths = [model.design.width + model.intercept for model in (large, small)]
     triangle, step = Triangle.empty(sum(widths) + 2), max(STEP_CELLS // (sum(widths) + 2), 2048)
-    for first, second in zip(
-        _even(_columns(large), step), _even(_columns(small), step), strict=True
-    ):
-        scale = np.abs(first[:, -3]) + np.abs(second[:, -3])  # the offsets' rounding
-        if np.any(
-            np.abs(first[:, -2:] - second[:, -2:])
-            > 1e-12 * (np.abs(first[:, -2:]) + scale[:, None])
-        ):
-            raise different
+    passes = (_columns(model, partial(_written_out, model.intercept)) for model in (large, small))
+    for first, second in _side_by_side(passes, step, different):
         shift = second[:, -3] - first[:, -3]
         triangle = triangle.extended(
             np.column_stack([first[:, :-3], second[:, :-3], shift, first[:, -2]]), first[:, -1]
@@ -92,19 +89,59 @@ def _moments(model: Model) -> Floats:
     return np.array([weight, spread + weight * triangle.means[-1] ** 2])
 
 
-def _columns(model: Model) -> Iterator[Floats]:
-    """Blocks of the design with its intercept, then the offset, the response and the weight."""
+def _dropped(large: Model, small: Model, different: DataError) -> Floats | None:
+    """A row for each coefficient that the smaller lacks, if it is just some of the same columns.
+
+    That is the usual case. Hashes of the rows show it, so no column has to be factored again.
+    """
+    alike = type(large.family) is type(small.family) and large.intercept == small.intercept
+    plain = not any(
+        model.aliased or model.separation or model.triangle.absorbed for model in (large, small)
+    )
+    if not (alike and plain and {*small.design.keys} <= {*large.design.keys}):
+        return None
+    shared = small.design.columns_in(large.design)
+    passes = (
+        _columns(model, partial(_hashes, own))
+        for model, own in [(large, shared), (small, range(len(shared)))]
+    )
+    for first, second in _side_by_side(passes, STEP_CELLS // 8, different):
+        if not np.array_equal(first[:, :-2], second[:, :-2]):
+            return None
+    places = large.intercept + np.setdiff1d(np.arange(large.design.width), shared)
+    return np.equal.outer(places, np.arange(large.solution.rank)).astype(np.float64)
+
+
+def _hashes(columns: Sequence[int], block: Block) -> Floats:
+    """In halves, which floats hold exactly."""
+    found = block.x.select(columns).fingerprints(np.zeros(len(block)))
+    return found.view(np.uint32).reshape(-1, 2).astype(np.float64)
+
+
+def _written_out(intercept: bool, block: Block) -> Floats:
+    return np.hstack([np.ones((len(block), int(intercept))), block.matrix[:, :-1]])
+
+
+def _columns(model: Model, design: Callable[[Block], Floats]) -> Iterator[Floats]:
+    """Blocks of what stands for the design, then the offset, the response and the weight."""
     for block in model.data("compare").rows.blocks(model.design):
-        ones = np.ones(len(block.rows))
-        yield np.column_stack(
-            [
-                *[ones] * model.intercept,
-                block.matrix[:, :-1],
-                block.offset * ones,
-                block.y,
-                ones if block.weights is None else block.weights,
-            ]
-        )
+        ones = np.ones(len(block))
+        weights = ones if block.weights is None else block.weights
+        yield np.column_stack([design(block), block.offset * ones, block.y, weights])
+
+
+def _side_by_side(
+    passes: Iterable[Iterator[Floats]], step: int, different: DataError
+) -> Iterator[tuple[Floats, Floats]]:
+    """Pieces of two models' `_columns`, whose responses and weights must agree."""
+    for first, second in zip(*(_even(own, step) for own in passes), strict=True):
+        scale = np.abs(first[:, -3]) + np.abs(second[:, -3])  # the offsets' rounding
+        if np.any(
+            np.abs(first[:, -2:] - second[:, -2:])
+            > 1e-12 * (np.abs(first[:, -2:]) + scale[:, None])
+        ):
+            raise different
+        yield first, second
 
 
 def _even(matrices: Iterable[Floats], step: int) -> Iterator[Floats]:

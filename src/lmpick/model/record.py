@@ -270,7 +270,7 @@ class Model:
         # A column of X(X'WX)⁻¹ is proportional to that predictor's residual on the others.
         solution = self.solution
         root = solution.root[int(np.searchsorted(solution.kept, column)) + self.intercept]
-        return np.asarray(solution.whitened(matrix) @ root / (root @ root))
+        return np.asarray(solution.times(matrix, solution.inverse @ root) / (root @ root))
 
     @property
     def classical_estimates(self) -> Estimates:

@@ -172,10 +172,10 @@ def label_points(axes: Axes, x: Any, y: Any, texts: Sequence[str], nearest: int 
     others = axes.transData.transform(np.vstack([np.empty((0, 2)), *drawn])) * to_points
     taken = [Bbox([spot - 2, spot + 2]) for spot in spots]
 
-    def cost(box: Bbox) -> float:
+    def cost(box: Bbox, near: Floats) -> float:
         outside = not (frame.x0 <= box.x0 and box.x1 <= frame.x1)
         outside |= not (frame.y0 <= box.y0 and box.y1 <= frame.y1 + 4)
-        covered = min(int(box.padded(1.5).count_contains(others)), 8)
+        covered = min(int(box.padded(1.5).count_contains(near)), 8)
         return 100 * outside + 30 * int(box.count_overlaps(taken)) + covered
 
     # Among thousands, a point is too faint to tell which one a label means.
@@ -189,7 +189,8 @@ def label_points(axes: Axes, x: Any, y: Any, texts: Sequence[str], nearest: int 
         ]
         centres = [spot + shift + np.sign(shift) * size / 2 for shift in shifts]
         boxes = [Bbox([centre - size / 2, centre + size / 2]) for centre in centres]
-        best = int(np.argmin([cost(box) + index / 4 for index, box in enumerate(boxes)]))
+        near = others[(np.abs(others - spot) < size + nearest + 25).all(axis=1)]
+        best = int(np.argmin([cost(box, near) + index / 4 for index, box in enumerate(boxes)]))
         taken.append(boxes[best].padded(4, 0))  # so that two labels do not read as one
         across, up = np.sign(shifts[best])
         leader = {"arrowstyle": "-", "color": GREY, "linewidth": 0.6, "shrinkA": 0, "shrinkB": 2}
