@@ -5,6 +5,7 @@ from typing import Any
 
 from lmpick.api.opening import with_options
 from lmpick.arguments import Names, check_order, names
+from lmpick.limits import fewer_sweeps
 from lmpick.passes.dataset import Dataset, Factors
 from lmpick.passes.options import ModelOptions
 from lmpick.results.selection import Selection
@@ -137,7 +138,8 @@ def select(
     run = PROCEDURES[method](search, options)
     with one_call():
         dataset = Dataset.of(data, factors=factors, label=label, executor=executor, threads=threads)
-        dataset, terms = with_options(dataset, options, weights, subset).expand(
-            formula, search.named
-        )
-        return Selection(run(dataset, terms), dataset.pandas)
+        with fewer_sweeps(len(dataset.source.names)):
+            dataset, terms = with_options(dataset, options, weights, subset).expand(
+                formula, search.named
+            )
+            return Selection(run(dataset, terms), dataset.pandas)

@@ -28,7 +28,7 @@ BLEND = "blend"
 MIXTURES = {"lasso": 1.0, "ridge": 0.0, "elastic_net": 0.5}
 TAKEN = {"method", "include", "curves", "time_limit", "folds", "seed"}  # by every method here
 KNOTS = 5  # of a curve; a penalty can afford one more than a search can
-MOST_HELD = 5  # encoded columns for each of the data's, if all rows are to be held at once
+MOST_HELD = 2  # encoded columns for each of the data's, if all rows are to be held at once
 MOST_BENT = 1000  # numbers; of more, the blend bends none unless it is asked to
 
 
