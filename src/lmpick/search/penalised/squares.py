@@ -39,7 +39,7 @@ class Squares(ABC):
         if len(wide) < len(parts) or not _is_wide(sum(heights), len(wide[0].columns)):
             return (Squares.total(list(compress(parts, mask))) for mask in which)
         whole = Wide.of(np.hstack([part.rows.T for part in wide]).T)
-        return (replace(whole, kept=1.0 * np.repeat(mask, heights)) for mask in which)
+        return (replace(whole, kept=np.repeat(mask, heights).astype(float)) for mask in which)
 
     def __add__(self, later: "Squares") -> "Squares":
         return Squares.total([self, later])
