@@ -111,3 +111,16 @@ def test_standardised_coefficients_and_the_change_in_r_squared(data):
     assert 0.01 < large.test("count")["p"][0] < 0.05
     with pytest.raises(lp.OptionError, match="same response"):
         lp.table(small, other, r_squared_change=True)
+
+
+def test_profile_limits_with_one_wild_value_are_where_the_test_rejects():
+    rng = np.random.default_rng(1)
+    x, z = rng.normal(size=(2, 60))
+    y = rng.random(60) < 1 / (1 + np.exp(-0.3 * x - z))
+    x[np.argmax(y)] = 1e5  # its deviance has a kink where the slope changes sign
+    data = {"y": y, "x": x, "z": z}
+    fit = lp.fit("y ~ x + z", data, family="binomial")
+    line = fit.coefficients(intervals="profile").row(1, named=True)
+    for limit in (line["conf_low"], line["conf_high"]):
+        held = lp.fit("y ~ z + offset(o)", data | {"o": limit * x}, family="binomial")
+        assert held.stats.deviance - fit.stats.deviance == pytest.approx(3.841458820694124)

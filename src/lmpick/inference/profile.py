@@ -90,6 +90,7 @@ def _search(estimate: float | None, step: float, critical: float, near: Floats) 
     infinite, start = estimate is None, estimate or 0.0
     inside, outside, t = (-math.inf, math.inf, 0.0) if infinite else (0.0, math.inf, 1.0)
     before, missed, earlier = (math.nan, math.nan, None) if infinite else (0.0, -critical, None)
+    least = math.inf
     for _ in range(MOST_STEPS):
         root, reached = yield start + t * step, near
         miss = root - critical
@@ -98,8 +99,9 @@ def _search(estimate: float | None, step: float, critical: float, near: Floats) 
         if abs(miss) < SETTLED or outside - inside < SETTLED * abs(t):
             return start + t * step
         reach = 2 * max(abs(t), 0.5)
-        if not max(inside, -reach) < following < min(outside, reach):
-            bracketed = math.isfinite(outside - inside)
+        bracketed = math.isfinite(outside - inside)
+        slow, least = bracketed and abs(miss) > least / 2, min(least, abs(miss))  # as at a kink
+        if slow or not max(inside, -reach) < following < min(outside, reach):
             following = (inside + outside) / 2 if bracketed else math.copysign(reach, -miss)
         elif abs(miss) * max(abs(miss), abs(missed)) < SETTLED:
             return start + following * step

@@ -38,7 +38,6 @@ UNBOUNDED = 1e-10  # a gain this small ends a climb that may have no top
 NOISE = 1e-7  # a gain this small can be lost in the rounding of nearly dependent columns
 PLAINLY_INDEPENDENT = 1e-6  # the share of a column that the earlier ones leave
 LEAP = 8  # steps at once, where each gains 1/e of the last, as they do under separation
-UNSEEN = 1e-11  # of the deviance: a gain so small that a step which fails to make it is the last
 PRECISE = 1e-8  # the last step in the linear predictor, at which standard errors have converged
 ROUGH = 3e-5  # the same for a deviance, whose error is of the third order in it
 
@@ -222,13 +221,12 @@ class _Progress:
     def _halve(self, prior_weight: float) -> bool:
         """Whether the job is done, since no shorter step can help."""
         self.trial, self.share = (self.trial + self.accepted) / 2, self.share / 2
-        if (
-            self.best
-            and self.share < 0.2
-            and self.gain < NOISE * prior_weight / self.best.triangle.n
-        ):
-            self.best = replace(self.best, converged=True)
-            return True
+        if self.best is not None and self.share < 0.2:
+            # Nearly aliased columns round the deviance by more than a last step can gain.
+            unit = prior_weight / self.best.triangle.n
+            if self.gain < NOISE * unit + 1e-11 * abs(self.value):
+                self.best = replace(self.best, converged=True)
+                return True
         return np.array_equal(self.trial, self.accepted)
 
     def advance(self, found: Linearisation, tolerance: float) -> bool:
@@ -237,10 +235,6 @@ class _Progress:
         value = found.deviance + (job.penalty(here) if job.penalty else 0.0)
         allowed = self.value + 1e-11 * abs(self.value) + 1e-13 * found.prior_weight
         if not (value <= allowed and value < LARGEST_DEVIANCE):
-            # Nearly aliased columns round the deviance by more than a last step can gain.
-            if self.best is not None and self.best.finite and self.gain < UNSEEN * abs(self.value):
-                self.best = replace(self.best, converged=True)
-                return True
             return self._halve(found.prior_weight)
         residuals = found.root.triangle
         triangle = with_response(residuals, job.origin, here)

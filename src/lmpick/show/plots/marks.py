@@ -122,6 +122,8 @@ def intervals(axes: Axes, heights: Ints, table: pl.DataFrame, colour: str = BLUE
 
 def legend(axes: Axes, entries: Sequence[tuple[Any, str]], title: str = "") -> None:
     """Above the panel, where it hides nothing. Given outright, a name such as `_x` still shows."""
+    if not entries:
+        return
     handles, names = zip(*entries, strict=True)
     room = 0.95 * scales.length(axes.xaxis)
     texts = shortened(names, scales.letters(room - 30))
