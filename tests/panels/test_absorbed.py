@@ -265,3 +265,11 @@ def test_the_command_line(panel, tmp_path):
         CliRunner().invoke(app, ["fit", str(path), formula, "--fixed-effects", "--json"]).stdout
     )
     assert json.loads(printed)["fixed_effects"] == lp.fit(formula, path).fixed_effects().to_dicts()
+
+
+@pytest.mark.parametrize("call", ["box_cox", "durbin_watson"])
+def test_a_call_that_would_ignore_the_effects_is_refused(call):
+    data = {"y": [1, 3, 2, 5, 4, 8], "x": [1, 2, 4, 3, 6, 5], "g": list("aaabbb")}
+    with pytest.raises(lp.LmpickError, match="Write them as terms"):
+        getattr(lp.fit("y ~ x | g", data), call)()
+    assert str(getattr(lp.fit("y ~ x + factor(g)", data), call)())

@@ -10,7 +10,7 @@ from scipy import special
 
 from lmpick.arrays import Floats
 from lmpick.design.design import Block
-from lmpick.errors import DataError
+from lmpick.errors import DataError, OptionError
 from lmpick.linalg.solve import Solution
 from lmpick.model.record import Model
 from lmpick.model.residuals import Residuals
@@ -52,6 +52,10 @@ class SerialCorrelation:
 
 def durbin_watson(model: Model) -> SerialTest:
     model.family.require("durbin_watson", PURPOSE)
+    if model.design.formula.absorbed:  # its distribution depends on every column
+        raise OptionError(
+            f"{PURPOSE} is not available with absorbed factors. Write them as terms, with factor()."
+        )
     if model.exact:
         raise DataError("The fit is exact, so its residuals have no correlation to test.")
     return _tested(model, model.in_order(PURPOSE), shuffle_ties=False)
