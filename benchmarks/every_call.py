@@ -61,8 +61,10 @@ class TooLong(BaseException):
     pass
 
 
-def too_long(*_):
-    raise TooLong
+def watch(until, *_):
+    """Polled by the wall clock, since a timer on the CPU's clock makes that clock coarse."""
+    if time.process_time() > until:
+        raise TooLong
 
 
 def simulated(rows, columns, levels, seed):
@@ -125,14 +127,15 @@ class Run:
     def once(self, call, on):
         held = list(parts_of(on, set()))
         gc.disable()  # or one call would pay for the garbage of all earlier ones
-        signal.setitimer(signal.ITIMER_PROF, self.options.cut_off, 0.1)
+        signal.signal(signal.SIGALRM, partial(watch, time.process_time() + self.options.cut_off))
+        signal.setitimer(signal.ITIMER_REAL, self.options.cut_off, 0.1)
         start = time.process_time()
         try:
             result = call()
             result = list(result) if inspect.isgenerator(result) else result
             return time.process_time() - start, result
         finally:
-            signal.setitimer(signal.ITIMER_PROF, 0)
+            signal.setitimer(signal.ITIMER_REAL, 0)
             gc.enable()
             for own, before in held:
                 own.clear()
@@ -352,12 +355,11 @@ def main():
     parser.add_argument("--against", type=Path)
     options = parser.parse_args()
     warnings.simplefilter("ignore")
-    signal.signal(signal.SIGPROF, too_long)
     sizes = {"usual": options.size} | {
         name: options.size * np.where(np.array(DIMENSIONS) == name, 10, 1) for name in options.grow
     }
     with tempfile.TemporaryDirectory() as folder:
-        warm_up(Path(folder))
+        warm_up(Path(folder), options.models)
         runs = {name: Run(options, size, Path(folder)).everything() for name, size in sizes.items()}
         print_growth(runs, options)
         if runs["usual"].wanted("start-up"):
@@ -369,15 +371,17 @@ def main():
         print_changes(times, json.loads(options.against.read_text()))
 
 
-def warm_up(folder):
+def warm_up(folder, models):
     """Load the compiled search, the fonts and the modules that are imported late."""
     own = [found.name for found in pkgutil.walk_packages(lp.__path__, "lmpick.")]
     for name in {*own, "scipy.stats", "scipy.sparse.linalg"} - {"lmpick.__main__"}:
         importlib.import_module(name)
     data = simulated(200, 30, 3, 1)
-    for method in ["best", *["lasso"] * hasattr(lp.Selection, "penalty")]:
+    for method in ["best", *["lasso"] * ("penalised" in models)]:
         found = lp.select("y ~ .", data, method=method, max_size=5 if method == "best" else None)
         found.plot().savefig(folder / "picture.png")
+    if "logistic" in models:
+        lp.select("event ~ x0 + x1 + x2 + kind", data, family="binomial")
     gc.freeze()
 
 

@@ -159,7 +159,7 @@ def _transformed(kept: Ints, centre: float, powers: Floats, block: Block) -> Roo
     for start in range(0, len(block), step):
         some = block.subset(slice(start, start + step))
         logs = np.log(some.response) - centre
-        *others, last = logs * special.exprel(np.outer(powers, logs))
+        *others, last = (np.expm1(power * logs) / power if power else logs for power in powers)
         root += Root.of(some.x.select(kept).between([], others), last, some.weights)
     return root
 
