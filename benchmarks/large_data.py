@@ -159,11 +159,6 @@ def fit_levels(rows):
     return measured(lambda: len(lp.fit("y ~ .", frame).coefficients()))
 
 
-def select_small():
-    frame = as_frame("polars", 10_000, 100)
-    return measured(lambda: lp.select("y ~ .", frame, method="forward").formula, 30)
-
-
 def parquet_files(options, count):
     rows = int(FILE_ROWS * options.scale)
     paths = [options.folder / f"{rows}" / f"{number}.parquet" for number in range(count)]
@@ -247,7 +242,6 @@ def shapes(options):
     print("Other shapes")
     report("fit, 5,000 x 2,000, all cores", fit_frame, "polars", 5_000, 2_000)
     report("fit, 5,000 x 2,000, one thread", fit_frame, "polars", 5_000, 2_000, 1)
-    report("forward selection, 10,000 x 100", select_small)
 
 
 CASES = {f.__name__: f for f in (tall, frame, peers, stream, scaling, factor, verbs, shapes)}

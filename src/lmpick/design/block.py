@@ -64,7 +64,16 @@ class Block:
     def column(self, name: str) -> pl.Series:
         """A column of the data, such as a cluster, on the usable rows."""
         assert self.batch is not None
-        return self.batch[name].gather(self.rows - self.read_before)
+        whole = self.batch[name]
+        return whole if self._places is None else whole.gather(self._places)
+
+    @cached_property
+    def _places(self) -> pl.Series | None:
+        """Of the rows in the batch; None if they are all of it."""
+        assert self.batch is not None
+        places = self.rows - self.read_before
+        every = np.array_equal(places, np.arange(len(self.batch)))
+        return None if every else pl.Series(places, dtype=pl.get_index_type())
 
     def subset(self, rows: Selector) -> "Block":
         """Some rows, by their places in this block."""
