@@ -16,7 +16,7 @@ from lmpick.linalg.triangle import Triangle, invert, lengths
 
 FULL_LEVERAGE = 1 - 1e-10  # above this, a row is fitted by its own value alone
 FEWEST_CONDENSED = 100  # levels
-FEWEST_NESTED = 12  # models
+FEWEST_NESTED = 3  # models
 
 
 @dataclass(frozen=True)
