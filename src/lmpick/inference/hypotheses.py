@@ -43,7 +43,7 @@ def term_test(model: Model, position: int) -> WaldTest:
 
 
 def _tested(model: Model, picked: Floats, stated: list[Floats]) -> WaldTest:
-    asked = np.vstack([picked, *(row[:-1] for row in stated)])
+    asked = np.vstack([picked, *(row[:-1] for row in stated)]) if stated else picked
     dependencies = Dependencies.of(model)
     finite = model.separation is None or (
         dependencies.estimable(asked).all() and not wholly_separated(model)
@@ -52,15 +52,18 @@ def _tested(model: Model, picked: Floats, stated: list[Floats]) -> WaldTest:
         if model.training is None or not by_likelihood(model):
             return WaldTest(len(asked), model.qty.df, np.nan, np.nan)
         dependencies = identifying(model)
-    rows = np.vstack([*stated, np.pad(dependencies.estimable_part(picked), ((0, 0), (0, 1)))])
-    rows = _independent(rows) if stated else rows
-    if stated and not dependencies.estimable(asked[len(picked) :]).all():
-        return WaldTest(len(rows), model.qty.df, np.nan, np.nan)
+    rows = dependencies.estimable_part(picked)
+    values = np.zeros(len(rows))
+    if stated:
+        both = _independent(np.vstack([*stated, np.c_[rows, values]]))
+        rows, values = both[:, :-1], -both[:, -1]
+        if not dependencies.estimable(asked[len(picked) :]).all():
+            return WaldTest(len(rows), model.qty.df, np.nan, np.nan)
     if finite and model.qty.root is not None and model.qty.root.shape[1] < len(rows):
         return WaldTest(len(rows), model.qty.df, np.nan, np.nan)  # their covariance is singular
     if finite:
-        return Hypothesis.of(model, rows[:, :-1], -rows[:, -1]).test()
-    (deviance,) = model.sample(PURPOSE).likelihood.constrained([(rows[:, :-1], -rows[:, -1])])
+        return Hypothesis.of(model, rows, values).test()
+    (deviance,) = model.sample(PURPOSE).likelihood.constrained([(rows, values)])
     return TermTest.of_gain(model, deviance - model.totals.deviance, len(rows)).test
 
 

@@ -1,6 +1,5 @@
 """Householder QR that keeps the columns in order and passes over the dependent ones."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +11,7 @@ from lmpick.linalg.lapack import triangulate
 # Without pivoting LAPACK cannot skip a column, so work past a dependent one is wasted.
 # Panels bound that waste.
 PANEL = 64
+STEP = 16  # columns whose zeros are looked for together
 
 
 @dataclass(frozen=True)
@@ -35,12 +35,12 @@ class Echelon:
         return self.rotated[: self.rank, slice(self.rank) if self.is_leading else self.kept]
 
 
-def echelon(matrix: Floats, floors: Floats) -> Echelon:
+def echelon(matrix: Floats, floors: Floats, *, overwrite: bool = False) -> Echelon:
     """Triangulate the first `len(floors)` columns and carry the others along.
 
     A column is kept if the part of it that earlier columns leave is longer than its floor.
     """
-    work = np.array(matrix, order="F")
+    work = np.asfortranarray(matrix) if overwrite else np.array(matrix, order="F")
     kept: list[int] = []
     start, count = 0, len(floors)
     depths = _depths(work[:, :count])
@@ -62,22 +62,25 @@ def echelon(matrix: Floats, floors: Floats) -> Echelon:
     return Echelon(work, np.array(kept, dtype=np.int64))
 
 
-def staircase_root(matrix: Floats) -> Floats:
+def staircase_root(matrix: Floats, *, overwrite: bool = False) -> Floats:
     """R of a matrix that is nearly triangular, as a triangle is without a few of its columns.
 
     It costs as the square of the width, where plain QR costs as the cube.
     """
     height, width = matrix.shape
-    if width < 4 * PANEL or np.mean(_depths(matrix) - np.arange(width)) > height / 4:
+    if width < 4 * PANEL or np.mean(_depths(matrix)) - width / 2 > height / 4:
         return triangulate(np.array(matrix, order="F"))
-    return echelon(matrix, np.full(width, -1.0)).rotated[:width]
+    return echelon(matrix, np.full(width, -1.0), overwrite=overwrite).rotated[:width]
 
 
-def _depths(matrix: Floats) -> Sequence[int]:
+def _depths(matrix: Floats) -> list[int]:
     """For each column, a row from which it and all earlier columns are zero."""
     height, width = matrix.shape
     if width <= PANEL or not height or matrix[-1, :PANEL].any():
         return [height] * width
-    filled = matrix[::-1] != 0
-    depths = (height - filled.argmax(axis=0)) * filled.any(axis=0)
-    return list(np.maximum.accumulate(depths))
+    depths, depth = [], 0
+    for start in range(0, width, STEP):
+        (filled,) = matrix[depth:, start : start + STEP].any(axis=1).nonzero()
+        depth += int(filled[-1]) + 1 if len(filled) else 0
+        depths += [depth] * STEP
+    return depths[:width]

@@ -8,6 +8,7 @@ could be rounding: in the arithmetic, or in data that were stored with 15 digits
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import lapack
 
 from lmpick.arrays import Floats
 from lmpick.linalg.echelon import Echelon, echelon
@@ -28,6 +29,7 @@ class Scaled:
     matrix: Floats
     scales: Floats
     floors: Floats
+    independent: Echelon | None = None  # of all but the response, if it is known that none depends
 
     @property
     def exact_rss(self) -> float:
@@ -53,6 +55,9 @@ def scaled(triangle: Triangle, intercept: bool) -> Scaled:
         reduced = echelon(matrix, floors)
         if reduced.rank in (0, triangle.df_residual(intercept)):
             return Scaled(matrix, scales, floors)  # with no rows to spare, everything is related
+        count = len(floors) - 1
+        if np.array_equal(reduced.kept[:count], np.arange(count)) and _clear(reduced, rounding):
+            return Scaled(matrix, scales, floors, Echelon(reduced.rotated, reduced.kept[:count]))
         inverse = invert(reduced.triangle)
         # Column j of the inverse combines earlier columns into a vector of length 1.
         hidden = np.flatnonzero(rounding[reduced.kept] @ np.abs(inverse) >= 1)
@@ -60,6 +65,17 @@ def scaled(triangle: Triangle, intercept: bool) -> Scaled:
             return Scaled(matrix, scales, _shared(floors, rounding, reduced, inverse))
         first = hidden[0]
         floors[reduced.kept[first]] = 2 * abs(reduced.triangle[first, first])
+
+
+def _clear(reduced: Echelon, rounding: Floats) -> bool:
+    """Whether a bound, far cheaper than the inverse, shows that rounding hides no dependency.
+
+    With every entry off the diagonal made negative, the inverse can only grow in size.
+    """
+    comparison = np.abs(reduced.triangle)
+    np.fill_diagonal(comparison, -comparison.diagonal())
+    bound = lapack.dtrtrs(comparison, -rounding[reduced.kept], trans=1)[0]
+    return bool(np.all(bound < 1))
 
 
 def _shared(floors: Floats, rounding: Floats, reduced: Echelon, inverse: Floats) -> Floats:

@@ -55,12 +55,15 @@ class Levels:
         start[columns[own]] *= not diagonal
         stack = np.zeros((len(present) + len(self.within), self.width + 2), order="F")
         top = stack[: len(present)]
-        top[:] = np.r_[1.0, -start]
+        top[:, 0], top[:, 1 + start.nonzero()[0]] = 1.0, -start[start != 0]
         top[own, 1 + columns[own]] += 1.0
         top[:, 1 + self.others] = self.means[present] - (origin[self.others] - self.origin)
         top *= np.sqrt(weights)[:, None]
         stack[len(present) :, 1 + self.others] = self.within
-        r = staircase_root(_gathered(stack, before)) if diagonal else stacked(stack[:0], stack)
+        if diagonal:
+            r = staircase_root(_gathered(stack, before), overwrite=True)
+        else:
+            r = stacked(stack[:0], stack)
         r[0, 1:] += r[0, 0] * (start - origin)
         return self.tally.triangle(r[: self.tally.n], origin)
 

@@ -124,6 +124,8 @@ class Solution:
 
     def padded(self, values: Floats, width: int) -> Floats:
         """One value per coefficient of a design this wide, with NaN for the aliased."""
+        if len(self.kept) == width:
+            return values.astype(np.float64)
         full = np.full((width + self.intercept, *values.shape[1:]), np.nan)
         full[self.places] = values
         return full
@@ -131,7 +133,7 @@ class Solution:
 
 def solve(triangle: Triangle, intercept: bool) -> Solution:
     system = scaled(triangle, intercept)
-    reduced = echelon(system.matrix, system.floors[:-1])
+    reduced = system.independent or echelon(system.matrix, system.floors[:-1])
     columns = np.append(reduced.kept, len(triangle.origin) - 1)
     first = int(intercept)
     top = np.zeros((first + reduced.rank, first + len(columns)), order="F")

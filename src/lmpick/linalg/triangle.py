@@ -122,7 +122,7 @@ class Triangle:
     def take(self, columns: Sequence[int]) -> "Triangle":
         """The triangle of these columns and the response."""
         chosen = np.array([*columns, len(self.origin) - 1])
-        r = staircase_root(self.r[:, np.append(0, chosen + 1)])
+        r = staircase_root(self.r[:, np.append(0, chosen + 1)], overwrite=True)
         before = None if self.unabsorbed is None else self.unabsorbed[chosen]
         return replace(self, r=r, origin=self.origin[chosen], unabsorbed=before)
 
