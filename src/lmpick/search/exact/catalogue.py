@@ -43,7 +43,9 @@ class Catalogue:
 
     def recombine(self, columns: Floats) -> Floats:
         """From the problem's columns on any rows, each as a row of a table, these columns."""
-        result = columns.copy() if self.recipes else columns
+        if not self.recipes and np.array_equal(self.columns, np.arange(len(columns))):
+            return columns
+        result = columns.copy()
         for sources, own, weights in self.recipes:
             result[own] = weights.T @ columns[sources]
         return result[self.columns]

@@ -93,7 +93,7 @@ class _Search:
         self._start = time.monotonic() - seconds_compiling()
         self._limit = math.inf if limit is None else limit
         self._progress, self._next_report = progress, REPORT_SECONDS
-        self._engine = engine
+        self._engine, self._short_work = engine, max(SHORT_WORK, engine.short_work)
         self._leaders = leaders = engine.leaders
         self._catalogue = catalogue = engine.catalogue
         self._tree = self._tree_under(np.full(len(leaders.cut), np.inf), STACK_BYTES)
@@ -124,7 +124,7 @@ class _Search:
         self._limit -= overrun
         if not overrun or self._may_go_on():
             main.step()
-        while (main.threads == 1 or main.work < SHORT_WORK) and self._may_go_on():
+        while (main.threads == 1 or main.work < self._short_work) and self._may_go_on():
             (self._side_job() or main.step)()
         if main.threads == 1 or not self._may_go_on():
             return
@@ -150,13 +150,13 @@ class _Search:
     def _side_job(self) -> Callable[[], None] | None:
         """The local search or the ratchet, if either has had less than its share."""
         work, local = self._tree.work, self._local
-        if work <= SHORT_WORK:
+        if work <= self._short_work:
             return None
         if self._tree.unbounded and self._listing is None:
             self._listing = listing_work(self._catalogue, self._leaders)
         if local and local.work < self._local_share(local):
             return lambda: local.step(tree.SLICE)
-        if work < RATCHET_AFTER or self._tree.unbounded:
+        if work < max(RATCHET_AFTER, 5 * self._short_work) or self._tree.unbounded:
             return None
         if self._ratchet is None and 0 < (gap := self._bound_and_gap()[1]) < math.inf:
             self._ratchet = Ratchet(self._leaders, gap, self._tree_under)

@@ -44,6 +44,11 @@ class Engine(ABC):
         self.leaders, self.eager = leaders, eager
         self.catalogue = catalogue_of(leaders.problem)
 
+    @property
+    def short_work(self) -> int:
+        """A search that ends within this is not worth a second subtree."""
+        return 0
+
     @abstractmethod
     def open(self, branch: Branch, ceiling: Floats, stack_bytes: int) -> Descent | list[Branch]:
         """Offer the node's fixed model. Return the rest for a kernel, or as nodes (best last)."""

@@ -18,7 +18,7 @@ from lmpick.search.exact.compiled import aligned, padded
 from lmpick.search.exact.descent import Descent
 from lmpick.search.exact.glm.leaders import SEPARATED, DevianceLeaders
 from lmpick.search.exact.glm.proposals import Proposals
-from lmpick.search.exact.glm.workspace import Workspace, kernel, workspace_bytes
+from lmpick.search.exact.glm.workspace import Workspace, combine, kernel, workspace_bytes
 from lmpick.search.exact.kernel import layout as tree_layout
 from lmpick.search.exact.kernel.glm import layout
 from lmpick.search.exact.kernel.layout import Record
@@ -50,6 +50,10 @@ class Deviance(Engine):
 
     def opening_work(self, columns: int) -> int:
         return 600_000 + columns**3 // 5 + self.leaders.problem.n * columns * (columns + 30) // 8
+
+    @property
+    def short_work(self) -> int:
+        return 3 * self.opening_work(len(self.columns))
 
     def proposer(self) -> Proposer:
         return Proposals(self.catalogue, self.leaders, self.columns)
@@ -112,12 +116,13 @@ class DevianceDescent(Descent):
 
         # The fixed columns are made orthonormal, and the free ones orthogonal to them.
         lengths = np.linalg.norm(part.rest[:, :-1], axis=0)
-        basis, free = space.columns[problem.intercept : base], space.columns[base:]
-        np.matmul(invert(part.top[:, :rank]).T, engine.columns[part.fixed_columns], out=basis)
-        free[:] = engine.columns[part.free_columns]
-        if rank:
-            free -= part.top[:, rank:].T @ basis
-        free /= lengths[:, None]
+        weights, inverse = (
+            np.diag(np.append(np.ones(rank), 1 / lengths)),
+            invert(part.top[:, :rank]),
+        )
+        weights[:rank] = np.hstack([inverse, -inverse @ part.top[:, rank:] / lengths])
+        chosen, free = np.append(part.fixed_columns, part.free_columns), space.columns[base:]
+        combine(weights.T, engine.columns, chosen, space.columns[problem.intercept :])
         vectors = aligned(count + len(self._levels), padded(len(part.rest)))
         vectors[:count, : len(part.rest)] = (part.rest[:, :-1] / lengths).T
 

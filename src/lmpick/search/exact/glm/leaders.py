@@ -8,7 +8,7 @@ from lmpick.arrays import Floats
 from lmpick.linalg.echelon import echelon
 from lmpick.linalg.triangle import invert
 from lmpick.search.criteria import Score
-from lmpick.search.exact.glm.workspace import Measurer
+from lmpick.search.exact.glm.workspace import Measurer, combine
 from lmpick.search.exact.leaders import OFFER_WORK, Leaders
 from lmpick.search.loss import Loss
 from lmpick.search.problem import TIE, Problem
@@ -56,7 +56,7 @@ class DevianceLeaders(Leaders):
         reduced = echelon(problem.matrix[:, columns], problem.floors[columns])
         first, kept, before = int(problem.intercept), columns[reduced.kept], measurer.work
         count, inverse = first + reduced.rank, invert(reduced.triangle)
-        np.matmul(inverse.T, self.columns[kept], out=measurer.columns[first:count])
+        combine(inverse.T, self.columns, kept, measurer.columns[first:count])
         start = np.append(self._last[:first], reduced.triangle @ self._last[1 + kept])
         deviance, reached = measurer.deviance(start)
         self._last[:] = 0.0

@@ -10,6 +10,7 @@ import numpy as np
 from lmpick.arrays import Floats
 from lmpick.search.exact.catalogue import Catalogue
 from lmpick.search.exact.glm.leaders import SEPARATED, DevianceLeaders
+from lmpick.search.exact.glm.workspace import CHUNK
 from lmpick.search.exact.leaders import OFFER_WORK, Leaders
 from lmpick.search.exact.local import LocalSearch
 from lmpick.search.problem import Problem
@@ -175,11 +176,14 @@ class Proposals:
         # Separated rows would have no weight, and the terms that separate them no worth.
         weights = weights + 1e-3 * np.abs(residuals) + 1e-4 * weights.mean() + 1e-12
         response = np.clip(eta, -30, 30) - loss.offset + residuals / weights
-        table = np.vstack([self._columns, response])
-        if self._leaders.problem.intercept:
-            table -= (table @ weights / weights.sum())[:, None]
-        table *= np.sqrt(weights)
-        gram = table @ table.T
-        lengths = np.append(np.sqrt(gram.diagonal()[:-1]), 1.0)
+        roots, gram = np.sqrt(weights), np.zeros((len(self._columns) + 2,) * 2)
+        for start in range(0, len(eta), CHUNK):
+            rows = slice(start, start + CHUNK)
+            table = np.vstack([np.ones(len(eta[rows])), self._columns[:, rows], response[rows]])
+            table *= roots[rows]
+            gram += table @ table.T
+        means = gram[0, 1:] / gram[0, 0] * self._leaders.problem.intercept
+        gram = gram[1:, 1:] - np.outer(means, gram[0, 1:])
+        lengths = np.append(np.sqrt(np.maximum(gram.diagonal()[:-1], 1e-300)), 1.0)
         values, vectors = np.linalg.eigh(gram / lengths / lengths[:, None])
         return np.asfortranarray(np.sqrt(np.maximum(values, 0.0))[:, None] * vectors.T)

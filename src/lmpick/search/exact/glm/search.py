@@ -46,12 +46,13 @@ def best_by_deviance(
 
 def _unweighted(problem: Problem, design: Floats) -> tuple[Problem, Floats]:
     """The problem of the design with no response, and its columns as the rows of a table."""
-    triangle = Triangle.empty(design.shape[1] + 1).extended(
-        np.column_stack([design, np.zeros(len(design))])
-    )
-    system, columns = scaled(triangle, problem.intercept), design.T
+    n, width = design.shape
+    table = np.zeros((width + 1, n))
+    table[:-1] = design.T
+    triangle = Triangle.empty(width + 1).extended(table.T)
+    system, columns = scaled(triangle, problem.intercept), table[:-1]
     if problem.intercept:
-        centre = triangle.r[0, 1:-1] / triangle.r[0, 0]
-        columns = columns - triangle.origin[:-1, None] - centre[:, None]
-    columns = np.ascontiguousarray(columns / system.scales[:-1, None])
-    return replace(problem, matrix=system.matrix, floors=system.floors[:-1], n=len(design)), columns
+        columns -= triangle.origin[:-1, None]
+        columns -= triangle.r[0, 1:-1, None] / triangle.r[0, 0]
+    columns /= system.scales[:-1, None]
+    return replace(problem, matrix=system.matrix, floors=system.floors[:-1], n=n), columns

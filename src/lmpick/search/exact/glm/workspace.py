@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from lmpick.arrays import Floats
+from lmpick.arrays import Floats, Ints
 from lmpick.search.exact.compiled import aligned, entry_point, padded
 from lmpick.search.exact.kernel import layout as tree_layout
 from lmpick.search.exact.kernel.glm import layout
@@ -15,6 +15,7 @@ from lmpick.search.exact.kernel.layout import MATRIX, Record
 from lmpick.search.exact.leaders import EPSILON
 from lmpick.search.loss import Loss
 
+CHUNK = 4096
 _TABLE, _NEEDS = np.empty((1, 1)), np.empty((1, 1), np.bool_)
 
 
@@ -97,3 +98,10 @@ class Measurer(Workspace):
         coefficients[:], self.fit["count"] = start, len(start)
         kernel()(*self._arguments)
         return self._loss.deviance(self.eta), coefficients
+
+
+def combine(weights: Floats, columns: Floats, chosen: Ints, out: Floats) -> None:
+    """Set `out` to `weights @ columns[chosen]`, in chunks of rows that stay in the cache."""
+    for start in range(0, columns.shape[1], CHUNK):
+        rows = slice(start, start + CHUNK)
+        np.matmul(weights, columns[chosen, rows], out=out[:, rows])
