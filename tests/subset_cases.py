@@ -41,8 +41,8 @@ class Case:
         basis, values, _ = np.linalg.svd(self.x[:, self.problem.columns(units)], False)
         basis = basis[:, values > 1e-11]
         residuals = self.y - basis @ (basis.T @ self.y)
-        spare = 1 - (basis**2).sum(axis=1) - self.root**2 / (self.root @ self.root)
-        press = np.sum((residuals / spare) ** 2) if spare.min() > 1e-10 else np.inf
+        one_less_leverage = 1 - (basis**2).sum(axis=1) - self.root**2 / (self.root @ self.root)
+        press = np.sum((residuals / one_less_leverage) ** 2) if spare.min() > 1e-10 else np.inf
         exact = self.problem.exact_rss
         return max(residuals @ residuals, exact), basis.shape[1], max(float(press), exact)
 

@@ -90,13 +90,13 @@ class Press:
         along = np.where(inside, response @ directions, before @ directions)
         residuals = before[:, None] - directions * (sign * along)
         leverage = self.base_leverage + np.einsum("ij,ij->i", basis, basis)
-        spare = 1 - leverage[:, None] - sign * directions**2
-        least, rss = spare.min(axis=0, initial=1.0), np.sum(residuals**2, axis=0)
+        one_less_leverage = 1 - leverage[:, None] - sign * directions**2
+        least, rss = one_less_leverage.min(axis=0, initial=1.0), np.sum(residuals**2, axis=0)
         collinear = np.abs(inverse).max(initial=0) > 1 / SAFE
         unsafe = (
             collinear | (sizes < SAFE) | (least < SAFE) | (rss < SAFE**2 * (response @ response))
         )
-        scores = np.sum((residuals / np.maximum(spare, SAFE)) ** 2, axis=0)
+        scores = np.sum((residuals / np.maximum(one_less_leverage, SAFE)) ** 2, axis=0)
         return np.where(unsafe, np.nan, scores)
 
     def unpredictable(self, units: Sequence[int]) -> int:

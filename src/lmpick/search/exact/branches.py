@@ -1,7 +1,7 @@
 """Open nodes of the tree, and how one is rebuilt from the problem's factor for the kernel.
 
 The few that the kernel cannot take are split here: exact fits, whose ties need the rule for ties,
-columns so near their floors that a model's rank is uncertain, and very many dependent columns.
+columns so near their tolerances that a model's rank is uncertain, and very many dependent columns.
 """
 
 import functools
@@ -46,7 +46,7 @@ class Projection:
     fixed_columns: Ints
     free_columns: Ints
     unit_of: Ints  # by free column
-    floors: Floats  # of the fixed columns, then the free
+    tolerances: Floats  # of the fixed columns, then the free
     top: Floats  # all the columns' part in the fixed span
     rest: Floats  # the other part of the free columns and, last, the response
 
@@ -98,11 +98,11 @@ class GramStart:
 class FactorStart:
     """Columns that are dependent or nearly so."""
 
-    slopes: Floats  # of the free columns on the fixed ones, times the floors of those
+    slopes: Floats  # of the free columns on the fixed ones, times the tolerances of those
     steps: Floats  # the free columns and the response, as a staircase
     heights: Ints  # the rows that each column reaches
     full_rss: float
-    condition: float  # the norm of the inverse of the fixed columns' factor, in floors
+    condition: float  # the norm of the inverse of the fixed columns' factor, in tolerances
 
 
 Start = TwoSidedStart | GramStart | FactorStart
@@ -153,10 +153,9 @@ def examine(
             return subtree(shortfall), start
         root, condition, shortfall = conditioning(part, None)
     room = int(live[-1]) - fixed_rank + shortfall
-    spare_rows = problem.n - problem.intercept - fixed_rank
-    if _worth_enumerating(count, reduced.rank, room, spare_rows):
+    if _worth_enumerating(count, reduced.rank, room, problem.df_residual(fixed_rank)):
         return subtree(shortfall), _gram_only(part, room, condition)
-    root = part.floors[:fixed_rank, None] * root
+    root = part.tolerances[:fixed_rank, None] * root
     if count <= WIDEST and (nearness := float(np.linalg.norm(root))) < 1:
         heights = np.searchsorted(reduced.kept, np.arange(count), side="right")
         steps = reduced.rotated[: reduced.rank]
@@ -177,9 +176,9 @@ def project(branch: Branch, catalogue: Catalogue) -> Projection:
         useful = np.linalg.norm(rest, axis=0) > catalogue.noise[free]
         places = np.concatenate([reduced.kept, len(fixed) + np.flatnonzero(useful), [-1]])
         rotated, fixed, free = reduced.rotated[:, places], fixed[reduced.kept], free[useful]
-    rank, floors = len(fixed), catalogue.floors[np.concatenate([fixed, free])]
+    rank, tolerances = len(fixed), catalogue.tolerances[np.concatenate([fixed, free])]
     top, rest = rotated[:rank, :-1], rotated[rank:, rank:]
-    return Projection(fixed, free, catalogue.unit_of[free], floors, top, rest)
+    return Projection(fixed, free, catalogue.unit_of[free], tolerances, top, rest)
 
 
 def _square(vector: Floats) -> float:
@@ -194,21 +193,21 @@ def _triangle(matrix: Floats) -> Floats:
 def conditioning(part: Projection, free_triangle: Floats | None) -> tuple[Floats, float, int]:
     """The inverse of the factor of the fixed columns or of all, its norm, and the shortfall.
 
-    A subset that loses d columns to their floors has d singular values under sqrt(d) floors, and
-    by interlacing so has the whole.
+    A subset that loses d columns to their tolerances has d singular values under sqrt(d) of
+    them, and by interlacing so has the whole.
     """
     rank = len(part.top)
     triangle = part.top[:, :rank]
     if free_triangle is not None:
-        triangle = np.zeros((len(part.floors), len(part.floors)))
+        triangle = np.zeros((len(part.tolerances), len(part.tolerances)))
         triangle[:rank], triangle[rank:, rank:] = part.top, free_triangle
-    floors, inverse = part.floors[: len(triangle)], invert(triangle)
+    tolerances, inverse = part.tolerances[: len(triangle)], invert(triangle)
     with np.errstate(over="ignore", invalid="ignore"):
         condition = float(np.linalg.norm(inverse))
-        nearness = float(np.linalg.norm(floors[:, None] * inverse))
+        nearness = float(np.linalg.norm(tolerances[:, None] * inverse))
     if nearness < 1:
         return inverse, max(condition, 1.0), 0
-    values = np.linalg.svd(triangle / floors, compute_uv=False)[::-1]
+    values = np.linalg.svd(triangle / tolerances, compute_uv=False)[::-1]
     small = np.flatnonzero(values**2 <= np.arange(1, len(values) + 1))
     shortfall = int(small[-1]) + 1 if len(small) else 0
     return np.nan_to_num(inverse).clip(-1e50, 1e50), min(WORST_CONDITION, condition), shortfall
@@ -249,7 +248,7 @@ def _gram_only(part: Projection, room: int, condition: float) -> GramStart:
     gram = part.rest.T @ part.rest
     rounding = 4 * EPSILON * (room + 2) * (room + 2 + math.sqrt(len(part.rest)))
     free = np.diag_indices(len(part.free_columns))
-    gram[free] = gram[free] * (1 - rounding) - (2 * part.floors.max() * condition) ** 2
+    gram[free] = gram[free] * (1 - rounding) - (2 * part.tolerances.max() * condition) ** 2
     return GramStart(gram, part.rest[:, :-1], rounding)
 
 

@@ -16,8 +16,8 @@ from lmpick.linalg.echelon import echelon
 from lmpick.linalg.triangle import invert
 from lmpick.search.problem import Problem
 
-# What is left of a column below this share of its floor is rounding. Anything longer counts as a
-# direction in the bounds, even if not in the rank, since a smaller model may depend on it.
+# What is left of a column below this share of its rank tolerance is rounding. Anything longer
+# counts as a direction in the bounds, even if not in the rank: a smaller model may depend on it.
 NOISE = 1e-2
 MOST_NOISE = 8  # how far a combination of columns may raise that share
 MOST_WEIGHT = 300  # a combination of columns with larger weights would lose too many digits
@@ -33,7 +33,7 @@ class Catalogue:
     matrix: Floats  # the useful columns, unit by unit and the needed first, then the response
     columns: Ints  # where each is in the problem
     noise: Floats  # what is left of a column is rounding if it is shorter than this
-    floors: Floats  # the problem's, raised to allow for the change of columns
+    tolerances: Floats  # the problem's, raised to allow for the change of columns
     stretch: float  # how much worse the problem's own columns can be conditioned
     unit_of: Ints  # by column
     needs: Bools  # needs[u, v]: u is v, or requires it
@@ -82,14 +82,14 @@ def catalogue_of(problem: Problem) -> Catalogue:
 
     units = [unit for unit in order if searched[unit]]
     columns = [column for unit in units for column in useful[unit]]
-    floors = np.maximum(problem.floors, 1e-15)
-    matrix, raised = _recombined(problem.matrix, floors, recipes)
+    tolerances = np.maximum(problem.floors, 1e-15)
+    matrix, raised = _recombined(problem.matrix, tolerances, recipes)
     return Catalogue(
         matrix=np.asfortranarray(matrix[:, [*columns, -1]]),
         columns=np.array(columns, dtype=np.int64),
-        noise=NOISE * np.minimum(raised, MOST_NOISE * floors)[columns],
-        floors=raised[columns],
-        stretch=float((raised / floors).max(initial=1.0)),
+        noise=NOISE * np.minimum(raised, MOST_NOISE * tolerances)[columns],
+        tolerances=raised[columns],
+        stretch=float((raised / tolerances).max(initial=1.0)),
         unit_of=np.array([unit for unit in units for _ in useful[unit]], dtype=np.int64),
         needs=needs,
         searched=searched,
@@ -113,19 +113,21 @@ def _own_parts(problem: Problem, given: list[int], own: list[int]) -> _Recipe:
     return columns[reduced.kept], columns[reduced.kept[adding]].tolist(), weights
 
 
-def _recombined(matrix: Floats, floors: Floats, recipes: list[_Recipe]) -> tuple[Floats, Floats]:
-    """The new columns, and floors high enough that a set clear of them was clear of the old.
+def _recombined(
+    matrix: Floats, tolerances: Floats, recipes: list[_Recipe]
+) -> tuple[Floats, Floats]:
+    """The new columns, and tolerances high enough that a set clear of them was clear of the old.
 
-    The floors follow from Schur's test for the norm of the weights.
+    The tolerances follow from Schur's test for the norm of the weights.
     """
     result, raised, demand = (
         matrix.copy() if recipes else matrix,
-        floors.copy(),
-        np.ones_like(floors),
+        tolerances.copy(),
+        np.ones_like(tolerances),
     )
     for sources, own, weights in recipes:
         result[:, own] = matrix[:, sources] @ weights
-        shares = floors[sources, None] * np.abs(weights)
+        shares = tolerances[sources, None] * np.abs(weights)
         raised[own] = shares.sum(axis=0)
         demand[sources] += (shares / raised[own]).sum(axis=1)
     scales = demand.copy()

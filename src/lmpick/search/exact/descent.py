@@ -87,7 +87,7 @@ class Descent(ABC):
         root["free"], root["smallest"], root["largest"] = count, 1, self._task["largest"]
         notes[layout.UNIT, :count], notes[layout.COLUMN, :count] = tree.unit_of, np.arange(count)
         notes[layout.NOISE, :count] = self._catalogue.noise[tree.free_columns]
-        notes[layout.FLOOR, :count] = self._catalogue.floors[tree.free_columns]
+        notes[layout.TOLERANCE, :count] = self._catalogue.tolerances[tree.free_columns]
         notes[layout.SHARE] = 1.0
 
     @property

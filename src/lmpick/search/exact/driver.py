@@ -19,7 +19,7 @@ from lmpick.search.exact import tree
 from lmpick.search.exact.catalogue import twin_models
 from lmpick.search.exact.compiled import seconds_compiling
 from lmpick.search.exact.leaders import Leaders
-from lmpick.search.exact.outlook import Ratchet, listing_work
+from lmpick.search.exact.outlook import Ratchet, models_to_list
 from lmpick.search.exact.squares import Squares
 from lmpick.search.exact.tree import Engine, Proposer, Tree
 from lmpick.search.problem import Problem, Subset
@@ -153,7 +153,9 @@ class _Search:
         if work <= self._short_work:
             return None
         if self._tree.unbounded and self._listing is None:
-            self._listing = listing_work(self._catalogue, self._leaders)
+            self._listing = self._engine.work_per_model * models_to_list(
+                self._catalogue, self._leaders
+            )
         if local and local.work < self._local_share(local):
             return lambda: local.step(tree.SLICE)
         if work < max(RATCHET_AFTER, 5 * self._short_work) or self._tree.unbounded:

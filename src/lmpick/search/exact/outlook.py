@@ -95,14 +95,6 @@ class Ratchet:
         return work * math.exp(min(STEEPENING * steps * math.log(work / less), 600.0))
 
 
-def listing_work(catalogue: Catalogue, leaders: Leaders) -> float:
-    """The work of trying every model. Pairs of single, unlinked columns are tried in bulk."""
-    plain = (
-        len(catalogue.needs) == catalogue.needs.sum() and np.bincount(catalogue.unit_of).max() == 1
-    )
-    return (1 if plain else 20) * models_to_list(catalogue, leaders)
-
-
 def models_to_list(catalogue: Catalogue, leaders: Leaders) -> float:
     """About how many admissible models are small enough, by Knuth's (1975) random paths.
 

@@ -48,6 +48,12 @@ def kernel(with_factors: bool) -> Callable[..., None]:
 class Squares(Engine):
     """The search by the RSS, or by PRESS."""
 
+    @property
+    def work_per_model(self) -> int:
+        """Pairs of single, unlinked columns are tried in bulk."""
+        needs, unit_of = self.catalogue.needs, self.catalogue.unit_of
+        return 1 if len(needs) == needs.sum() and np.bincount(unit_of).max() == 1 else 20
+
     def level_bytes(self, columns: int) -> int:
         return 8 * extent(layout.TWO_SIDED, padded(columns + 1), 0)
 

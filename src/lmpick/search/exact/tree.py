@@ -49,6 +49,11 @@ class Engine(ABC):
         """A search that ends within this is not worth a second subtree."""
         return 0
 
+    @property
+    @abstractmethod
+    def work_per_model(self) -> int:
+        """Where nothing bounds the search, and every model is tried."""
+
     @abstractmethod
     def open(self, branch: Branch, ceiling: Floats, stack_bytes: int) -> Descent | list[Branch]:
         """Offer the node's fixed model. Return the rest for a kernel, or as nodes (best last)."""

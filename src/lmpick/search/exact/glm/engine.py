@@ -55,6 +55,10 @@ class Deviance(Engine):
     def short_work(self) -> int:
         return 3 * self.opening_work(len(self.columns))
 
+    @property
+    def work_per_model(self) -> int:
+        return 10_000 + 30 * self.leaders.problem.n
+
     def proposer(self) -> Proposer:
         return Proposals(self.catalogue, self.leaders, self.columns)
 
@@ -75,7 +79,7 @@ class Deviance(Engine):
         if len(tied := self.tied_sizes(live)) > 1:
             return self._among_ties(branch, part, tied)
         lengths = np.linalg.norm(part.rest[:, :-1], axis=0)
-        if (doubtful := lengths < DOUBTFUL * part.floors[rank:]).any():
+        if (doubtful := lengths < DOUBTFUL * part.tolerances[rank:]).any():
             return split(branch, catalogue, int(part.unit_of[np.argmax(doubtful)]))
         clear = reduced.rank == count and conditioning(part, reduced.triangle)[2] == 0
         columns = part.fixed_columns, part.free_columns, part.unit_of
@@ -133,8 +137,8 @@ class DevianceDescent(Descent):
         fit["negligible"] = NEGLIGIBLE * min(3 * leaders.cold_deviance / problem.n, 1.0)
         self._task["rows"] = len(part.rest)
         notes[tree_layout.NOISE, :count] /= lengths
-        nearest = DOUBTFUL * part.floors[rank:] / lengths
-        notes[tree_layout.FLOOR, :count] = np.maximum(nearest, COLLINEAR)
+        nearest = DOUBTFUL * part.tolerances[rank:] / lengths
+        notes[tree_layout.TOLERANCE, :count] = np.maximum(nearest, COLLINEAR)
         space.places[layout.COLUMN_NOISE, :base] = 1e-11
         space.places[layout.COLUMN_NOISE, base : base + count] = (
             10 * notes[tree_layout.NOISE, :count]

@@ -25,7 +25,7 @@ from lmpick.search.exact.kernel.layout import (
     MATRIX,
     RIGHT,
     SCRATCH,
-    SPARE,
+    SCRATCH_2,
     Record,
 )
 
@@ -103,7 +103,7 @@ def find_suspect(node: Record, gram: Table, shared: Table, given: int) -> int:
         along = load(gram, pivot, start)
         right = load(gram, RIGHT, start) - along * spread(effect * weight)
         diagonal = load(gram, DIAGONAL, start) - along * along * spread(weight)
-        store(shared, SPARE, start, right)
+        store(shared, SCRATCH_2, start, right)
         store(shared, SCRATCH, start, diagonal - right * right * reciprocal)
         lane = first_not_negative(head(right * right * either - diagonal, count - start, -1.0))
         if lane < WIDTH:
@@ -111,12 +111,15 @@ def find_suspect(node: Record, gram: Table, shared: Table, given: int) -> int:
     for band in range(0, count if two < math.inf else 0, BAND):
         end = smaller(band + BAND, count)
         for start in range(0, end, WIDTH):
-            scaled, spare = load(shared, SPARE, start) * reciprocal, load(shared, SCRATCH, start)
+            scaled, pivots = (
+                load(shared, SCRATCH_2, start) * reciprocal,
+                load(shared, SCRATCH, start),
+            )
             along, worst = load(gram, pivot, start) * spread(weight), spread(-1.0)
             for row in range(larger(start + 1, band), end):
                 across = load(gram, MATRIX + row, start) - along * spread(gram[pivot, row])
-                across = across - scaled * spread(shared[SPARE, row])
-                excess = across * across - spare * spread(shared[SCRATCH, row])
+                across = across - scaled * spread(shared[SCRATCH_2, row])
+                excess = across * across - pivots * spread(shared[SCRATCH, row])
                 if row < start + WIDTH:
                     excess = head(excess, row - start, -1.0)
                 worst = larger(excess, worst)

@@ -30,7 +30,6 @@ from lmpick.search.exact.kernel.layout import (
     CUT,
     DIAGONAL,
     FLAT,
-    FLOOR,
     HEIGHT,
     IN_BASIS,
     MATRIX,
@@ -39,8 +38,9 @@ from lmpick.search.exact.kernel.layout import (
     NOTES,
     RIGHT,
     SCRATCH,
-    SPARE,
+    SCRATCH_2,
     STAYS,
+    TOLERANCE,
     TWO_SIDED,
     UNIT,
     USE,
@@ -136,10 +136,10 @@ def _project(node: Record, factor: Table, gram: Table, notes: Table, shared: Tab
             products = products + values * spread(factor[row, count])
         store(gram, DIAGONAL, start, squares)
         store(gram, RIGHT, start, products)
-        squares = load(notes, FLOOR, start) * load(notes, FLOOR, start)
+        squares = load(notes, TOLERANCE, start) * load(notes, TOLERANCE, start)
         for row in range(node.top):
             squares = squares + load(factor, row, start) * load(factor, row, start)
-        store(shared, SPARE, start, square_root(squares))
+        store(shared, SCRATCH_2, start, square_root(squares))
 
 
 @compiled
@@ -204,7 +204,7 @@ def _solve(
         if peak(reach) <= inflation:
             inverse[DIAGONAL, column] = inflation
             # A column that has to stay counts towards the size only if it surely adds to the rank.
-            condition = node.condition + shared[SPARE, column] * math.sqrt(count * inflation)
+            condition = node.condition + shared[SCRATCH_2, column] * math.sqrt(count * inflation)
             if condition < 1:
                 rss = node.beyond + solved[row, count] * solved[row, count] / inflation
                 shared[COST, column] = at_least(task, rss) - node.full_rss
@@ -260,7 +260,7 @@ def _take_up_sides(task: Record, node: Record, memory: Table, shared: Table) -> 
     if not rounding < task.safe_rounding:
         return False
     for column in range(count):
-        condition += shared[SPARE, column] * math.sqrt(inverse[DIAGONAL, column])
+        condition += shared[SCRATCH_2, column] * math.sqrt(inverse[DIAGONAL, column])
     if not condition < 1:
         return False
     for row in range(count):

@@ -200,8 +200,8 @@ def _bound(
     due = due and two_sided and shared[CUT, node.smallest] + shared[CUT, node.largest] < math.inf
     closed, before = 0.0, task.work
     if due and _has_ridge(task, node, gram, inverse, room, notes, shared):
-        spare = table_at(gram, extent(node.form, node.stride, 0), node.stride)  # a child's place
-        base = relax(task, node, gram, room, notes, shared, links, spare)
+        scratch = table_at(gram, extent(node.form, node.stride, 0), node.stride)  # a child's place
+        base = relax(task, node, gram, room, notes, shared, links, scratch)
         entry, leave = raise_bounds(node, notes, shared, base)
         alive = narrow(node, notes, shared, True)
         closed = _share_closed(node, notes, shared) if alive else 1.0

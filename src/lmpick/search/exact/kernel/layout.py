@@ -56,7 +56,7 @@ LEVEL = np.dtype(
         ("fixed_rss", np.float64),  # of the fixed columns alone
         ("full_rss", np.float64),  # of the fixed and the free
         ("beyond", np.float64),  # of a factor: the response's square outside its rows
-        ("condition", np.float64),  # and how near the fixed columns are to their floors, at 1
+        ("condition", np.float64),  # and how near the fixed columns are to their tolerances, at 1
         ("margin", np.float64),  # what was taken off each RSS for rounding
         ("resolution", np.float64),  # an RSS below this is too near the margin
         ("price", np.float64),  # what the relaxation charges for a column; 0 before its first use
@@ -87,7 +87,7 @@ POINT = 3  # the relaxation's solution
 SHARE = 4  # the multiple of the price that it pays
 HEIGHT = 5  # in a factor, the rows that it reaches
 NOISE = 6  # less than this of it is rounding
-FLOOR = 7  # and more than this surely adds to the rank
+TOLERANCE = 7  # and more than this surely adds to the rank
 COLUMN_NOTES = 8
 LOWER = 8  # by size, a lower bound on the RSS
 NOTES = 9
@@ -116,7 +116,7 @@ THRESHOLD = 17
 STEEP = 18
 FLAT = 19
 SCRATCH = 20
-SPARE = 21
+SCRATCH_2 = 21
 STAYS = 22  # in a factor, whether it is to be kept
 IN_BASIS = 23  # and whether it adds to the columns before it
 # Lists:

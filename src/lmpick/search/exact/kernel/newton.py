@@ -16,8 +16,8 @@ from lmpick.search.exact.kernel.layout import (
     RIDGE,
     RIGHT,
     SCRATCH,
+    SCRATCH_2,
     SLACK,
-    SPARE,
     STAYS,
     THRESHOLD,
     Record,
@@ -66,7 +66,7 @@ def _set_up(node: Record, gram: Table, notes: Table, shared: Table, table: Table
         for other in range(count):
             table[MATRIX + place, other] = gram[MATRIX + column, int(shared[BASIS, other])]
         point, ridge = notes[POINT, column], notes[RIDGE, column]
-        edge = shared[SPARE, place] = root * shared[THRESHOLD, column] / ridge
+        edge = shared[SCRATCH_2, place] = root * shared[THRESHOLD, column] / ridge
         table[RIGHT, place], shared[STAYS, place] = shared[SLACK, column], WHOLE
         if abs(point) < edge:
             table[MATRIX + place, place] -= ridge
@@ -88,7 +88,7 @@ def take_newton_step(
         task.work += 30 + count * (5 + count // 20)
         share, first, piece = 1.0, -1, UNUSED
         for place in range(count):
-            point, edge = notes[POINT, int(shared[BASIS, place])], shared[SPARE, place]
+            point, edge = notes[POINT, int(shared[BASIS, place])], shared[SCRATCH_2, place]
             outward, now = table[RIGHT, place] * math.copysign(1.0, point), shared[STAYS, place]
             distance, then = abs(point) - edge, PARTIAL
             if now == PARTIAL:
@@ -107,4 +107,4 @@ def take_newton_step(
         shared[STAYS, first] = piece
         if piece == UNUSED:
             notes[POINT, column] = table[RIGHT, first] = 0.0
-            shared[SPARE, first] = -math.inf
+            shared[SCRATCH_2, first] = -math.inf

@@ -40,9 +40,9 @@ from lmpick.search.exact.kernel.layout import (
     RIDGE,
     RIGHT,
     SCRATCH,
+    SCRATCH_2,
     SHARE,
     SLACK,
-    SPARE,
     STEEP,
     SUMS,
     THRESHOLD,
@@ -148,7 +148,7 @@ def _descend(
     notes: Table,
     shared: Table,
     links: Table,
-    spare: Table,
+    scratch: Table,
     sweeps: int,
 ) -> tuple[float, float]:
     """Move x towards the relaxation's solution. Return `x'Hx` and the bound's lead over the cut.
@@ -170,7 +170,7 @@ def _descend(
             for column in range(count):
                 used += notes[POINT, column] != 0
             if task.work - since > PATIENCE * newton_work(used) or task.eager:
-                take_newton_step(task, node, gram, notes, shared, spare)
+                take_newton_step(task, node, gram, notes, shared, scratch)
                 _set_slack(gram, notes, shared, count)
                 since = task.work
         task.work += 60 + (8 + count // 24) * count
@@ -210,7 +210,7 @@ def relax(
     notes: Table,
     shared: Table,
     links: Table,
-    spare: Table,
+    scratch: Table,
 ) -> float:
     """Improve x and D in turn, set the weights, and return `x'Hx`."""
     count, first = node.free, node.price <= 0
@@ -226,7 +226,7 @@ def relax(
     sweeps = MOST_FIRST_SWEEPS if first and task.depth == 0 else MOST_SWEEPS
     base = 0.0
     for passes_left in range(FIRST_PASSES if first else PASSES, -1, -1):
-        base, lead = _descend(task, node, gram, notes, shared, links, spare, sweeps)
+        base, lead = _descend(task, node, gram, notes, shared, links, scratch, sweeps)
         if lead > 0 or not passes_left or node.drift > MOST_DRIFT:
             break
         if not enlarge_ridge(task, node, gram, room, notes, shared):
@@ -272,8 +272,8 @@ def raise_bounds(node: Record, notes: Table, shared: Table, base: float) -> tupl
         notes[LOWER, size] = larger(bound, notes[LOWER, size])
         shared[LAST_WEIGHT, size], shared[LEEWAY, size] = weight, -math.inf
         if size >= node.smallest and notes[LOWER, size] <= shared[CUT, size]:
-            spare = shared[LEEWAY, size] = shared[CUT, size] - bound
-            entry, leave = smaller(entry, weight - spare), larger(leave, weight + spare)
+            leeway = shared[LEEWAY, size] = shared[CUT, size] - bound
+            entry, leave = smaller(entry, weight - leeway), larger(leave, weight + leeway)
     return entry, leave
 
 
@@ -331,12 +331,12 @@ def probe(
             own = spread(1 / INFLATED) / load(room, DIAGONAL, start)
         up = slack * slack * own / (ridge * (own + ridge))
         store(shared, SCRATCH, start, weight - up)
-        store(shared, SPARE, start, weight + point * point * own)
+        store(shared, SCRATCH_2, start, weight + point * point * own)
     set_merits(node, gram, room, notes, shared)
     essential = -1
     for column in range(count):
         weight, width = shared[WEIGHT, column], shared[WIDTHS, int(notes[UNIT, column])]
-        lower, higher = shared[SCRATCH, column], shared[SPARE, column]
+        lower, higher = shared[SCRATCH, column], shared[SCRATCH_2, column]
         barred, needed = lower < entry, higher > leave
         if node.wide and width > 1:
             barred = _loses_at_every_size(node, shared, -width, weight, weight - lower)

@@ -1,8 +1,8 @@
 """Updates of a level's factor: a column for each free one, and then the response.
 
-Its `top` rows are their coefficients on the fixed columns, each times that column's floor. The rows
-below are what the fixed columns leave, as a staircase that steps down at each column that adds to
-the ones before it. Rotations keep it so.
+Its `top` rows are their coefficients on the fixed columns, each times that column's tolerance.
+The rows below are what the fixed columns leave, as a staircase that steps down at each column that
+adds to the ones before it. Rotations keep it so.
 """
 
 import math
@@ -21,7 +21,7 @@ from lmpick.search.exact.kernel.layout import (
     BASIS,
     COLUMN,
     COLUMN_NOTES,
-    FLOOR,
+    TOLERANCE,
     HEIGHT,
     IN_BASIS,
     NOISE,
@@ -129,7 +129,7 @@ def fix_unit(
         shared[STAYS, column] = not needs[unit, int(notes[UNIT, column])]
     for column in range(count):
         row, height = node.top, int(notes[HEIGHT, column])
-        floor = notes[FLOOR, column]
+        tolerance = notes[TOLERANCE, column]
         if (
             shared[STAYS, column]
             or leftover(factor, column, row, row + height) <= notes[NOISE, column]
@@ -138,14 +138,14 @@ def fix_unit(
         if node.fixed > node.largest and node.condition < 1:
             return
         _clear(task, factor, column, row, row + height, 0, count)
-        reach = math.hypot(floor, leftover(factor, column, 0, row)) / factor[row, column]
+        reach = math.hypot(tolerance, leftover(factor, column, 0, row)) / factor[row, column]
         node.condition = math.sqrt(node.condition * node.condition + reach * reach)
         scale = spread(1 / factor[row, column])
         for above in range(row):
             shared[SCRATCH, above] = factor[above, column]
         for start in range(0, count + 1, WIDTH):
             slopes = load(factor, row, start) * scale
-            store(factor, row, start, slopes * spread(floor))
+            store(factor, row, start, slopes * spread(tolerance))
             for above in range(row):
                 change = slopes * spread(shared[SCRATCH, above])
                 store(factor, above, start, load(factor, above, start) - change)

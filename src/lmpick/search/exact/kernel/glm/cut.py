@@ -55,9 +55,9 @@ from lmpick.search.exact.kernel.layout import (
     POINT,
     RIDGE,
     RIGHT,
+    SCRATCH_2,
     SHARE,
     SLACK,
-    SPARE,
     STEEP,
     WEIGHT,
     Record,
@@ -94,11 +94,11 @@ def relax_on(
     room, count, shared = table_of(squares, trial, ROOM), trial.free, space.shared
     space.task.work += 300 + count * count * (count + 60) // 16
     for column in range(count):
-        shared[SPARE, column] = place_of(space, notes, column)
+        shared[SCRATCH_2, column] = place_of(space, notes, column)
     for column in range(count):
-        place = int(shared[SPARE, column])
+        place = int(shared[SCRATCH_2, column])
         for other in range(count):
-            inverse[MATRIX + column, other] = -side[MATRIX + place, int(shared[SPARE, other])]
+            inverse[MATRIX + column, other] = -side[MATRIX + place, int(shared[SCRATCH_2, other])]
         inverse[RIGHT, column] = space.places[BETA, place] + side[RIGHT, place]
         inverse[DIAGONAL, column] = inverse[MATRIX + column, column]
     copy_rows(inverse, gram, MATRIX + count, count)

@@ -23,10 +23,10 @@ from lmpick.search.exact.kernel.layout import (
     COLUMN,
     COLUMN_NOTES,
     DOOMED,
-    FLOOR,
     MATRIX,
     NOISE,
     RIGHT,
+    TOLERANCE,
     TRAIL,
     UNIT,
     UNSAFE,
@@ -78,7 +78,7 @@ def fix(space: Space, node: Record, unit: int, vectors: Table, notes: Table, nee
         if left > notes[NOISE, column]:
             space.shared[TRAIL, node.fixed] = notes[COLUMN, column]
             node.fixed += 1
-            if left < notes[FLOOR, column]:
+            if left < notes[TOLERANCE, column]:
                 task.stuck = UNSAFE
         else:
             space.fit.current = False
