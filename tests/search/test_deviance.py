@@ -53,6 +53,31 @@ def test_trees_deep_enough_for_the_cut_to_prune(seed, monkeypatch):
         assert_finds(case.search(top=4, eager=eager), expected)
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_no_model_of_an_open_node_is_below_its_bound(seed, monkeypatch):
+    """Most bounds decide nothing, so a false one would seldom change the leaders."""
+    monkeypatch.setattr(tree, "SLICE", 1)
+    monkeypatch.setattr(engine.Deviance, "fewest_columns", np.inf)
+    case = deep_case(seed, 10)
+    models = case.enumerate_all()
+    held = np.array([np.isin(np.arange(10), model.units) for model in models])
+    deviances, sizes = np.array([m.rss for m in models]), np.array([m.size for m in models])
+    collect, beyond_the_fit = engine.DevianceDescent.collect, []
+
+    def checking(descent, work):
+        for branch in descent.open_branches():
+            inside = ((held >= branch.fixed) & (held <= (branch.fixed | branch.free))).all(axis=1)
+            bounds = branch.lower[sizes[inside]]
+            live = np.isfinite(bounds)
+            assert (bounds[live] <= deviances[inside][live] + 1e-7).all()
+            beyond_the_fit.append((bounds[live] > deviances[inside].min(initial=np.inf)).any())
+        return collect(descent, work)
+
+    monkeypatch.setattr(engine.DevianceDescent, "collect", checking)
+    assert_finds(case.search(top=20, threads=1, eager=True), leading(models, 20, each_size=False))
+    assert any(beyond_the_fit)
+
+
 def test_a_best_model_that_needs_a_huge_linear_predictor_is_found():
     # The difference of two columns separates the rows, some of them by only 1e-6.
     rng = np.random.default_rng(0)

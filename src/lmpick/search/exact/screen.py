@@ -97,7 +97,8 @@ def surcharges(press: Press, fixed: Ints, free: Ints, cut: Floats) -> Floats:
         longest = np.minimum(longest, np.sqrt(np.maximum(room - excess, 0.0)))
     # The residuals err by the condition number times the rounding of the response.
     error = 1e-14 * np.linalg.norm(inverse) * np.linalg.norm(y) * weight.max() ** 3
-    return np.maximum(excess * (1 - 1e-4) - error * (error + 8 * np.linalg.norm(e)), 0.0)
+    safe: Floats = excess * (1 - 1e-4) - error * (error + 8 * np.linalg.norm(e))
+    return np.maximum(safe, 0.0)
 
 
 def _cross_norm(q: Floats, values: Floats) -> float:
