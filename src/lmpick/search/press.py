@@ -44,7 +44,7 @@ class RawRows:
 
 def _slices(matrix: Floats, axis: int) -> tuple[Floats, Floats, Floats]:
     """Three parts that add up to it. The first two have so few bits that sums of products along
-    the axis do not round (Ozaki and others, 2012).
+    the axis do not round.
     """
     bits = (51 - matrix.shape[axis].bit_length()) // 2
     grid = 2.0 ** (np.frexp(np.abs(matrix).max(axis=axis, keepdims=True))[1] - bits)

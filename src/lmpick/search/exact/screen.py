@@ -52,7 +52,9 @@ class Screen:
 
 def surcharge_work(rows: int, columns: int) -> int:
     return (
-        300_000 + rows * columns * (columns + 40) // 4 + min(rows * columns**3, MOST_PRODUCTS) // 30
+        1_000_000
+        + rows * columns * (columns + 40) // 4
+        + min(rows * columns**3, MOST_PRODUCTS) // 30
     )
 
 

@@ -33,7 +33,7 @@ from lmpick.search.exact.screen import Screen, surcharge_work, surcharges
 from lmpick.search.exact.tree import FEWEST_LEVELS, Engine, Proposer
 from lmpick.search.press import Press
 
-PATIENCE = 4  # by PRESS, the work that a subtree gets, in multiples of what its bound took
+PATIENCE = 15  # by PRESS, the work that a subtree gets, in multiples of what its bound took
 FORMS = {TwoSidedStart: layout.TWO_SIDED, GramStart: layout.GRAM_ONLY, FactorStart: layout.FACTOR}
 
 
