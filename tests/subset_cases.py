@@ -42,7 +42,11 @@ class Case:
         basis = basis[:, values > 1e-11]
         residuals = self.y - basis @ (basis.T @ self.y)
         one_less_leverage = 1 - (basis**2).sum(axis=1) - self.root**2 / (self.root @ self.root)
-        press = np.sum((residuals / one_less_leverage) ** 2) if spare.min() > 1e-10 else np.inf
+        press = (
+            np.sum((residuals / one_less_leverage) ** 2)
+            if one_less_leverage.min() > 1e-10
+            else np.inf
+        )
         exact = self.problem.exact_rss
         return max(residuals @ residuals, exact), basis.shape[1], max(float(press), exact)
 
