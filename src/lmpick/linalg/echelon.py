@@ -80,7 +80,7 @@ def _depths(matrix: Floats) -> list[int]:
         return [height] * width
     depths, depth = [], 0
     for start in range(0, width, STEP):
-        (filled,) = matrix[depth:, start : start + STEP].any(axis=1).nonzero()
+        filled = np.flatnonzero(matrix[depth:, start : start + STEP].any(axis=1))
         depth += int(filled[-1]) + 1 if len(filled) else 0
         depths += [depth] * STEP
     return depths[:width]

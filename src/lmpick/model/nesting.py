@@ -109,7 +109,7 @@ def _dropped(large: Model, small: Model, different: DataError) -> Floats | None:
         if not np.array_equal(first[:, :-2], second[:, :-2]):
             return None
     places = large.intercept + np.setdiff1d(np.arange(large.design.width), shared)
-    return np.equal.outer(places, np.arange(large.solution.rank)).astype(np.float64)
+    return np.asarray(places[:, None] == np.arange(large.solution.rank), dtype=np.float64)
 
 
 def _hashes(columns: Sequence[int], block: Block) -> Floats:

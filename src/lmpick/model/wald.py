@@ -31,7 +31,7 @@ class Hypothesis:
     def of(model: Model, rows: Floats, constants: Floats | None = None) -> "Hypothesis":
         """That independent, estimable combinations of the coefficients have these values, or 0."""
         solution = model.solution
-        touched = rows.any(axis=0)[solution.places]
+        touched = np.asarray(rows.any(axis=0))[solution.places]
         plain = not (
             (constants is not None and constants.any()) or touched[: model.intercept].any()
         )
