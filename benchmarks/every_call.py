@@ -1,6 +1,6 @@
 """Every public call at a usual size, and at ten times the rows, the columns and the levels.
 
-    python benchmarks/every_call.py                        all, in a few minutes
+    python benchmarks/every_call.py                        all, in about three CPU minutes
     python benchmarks/every_call.py "^linear: Fit" vif     those that match any of these patterns
     python benchmarks/every_call.py --size 20000 10 3000 --grow    at this size alone
     python benchmarks/every_call.py --save old.json        then, on other code: --against old.json
@@ -180,7 +180,8 @@ class Run:
             else:
                 calls[name] = partial(getattr, result, name)
         if kind is lp.Fit:
-            calls["predict(one row)"] = partial(result.predict, self.data.iloc[0].to_dict())
+            row = self.data.iloc[0].to_dict()
+            calls["predict(one row) x 100"] = lambda: [result.predict(row) for _ in range(100)]
             calls["equation(sql)"] = partial(result.equation, "sql")
             calls["coefficients(HC3)"] = partial(result.coefficients, robust="HC3")
             calls["load"] = partial(lp.load, self.folder / "model.json")
@@ -305,7 +306,9 @@ def print_growth(runs, options):
     slowest, steepest = [], []
     for name, seconds in usual.items():
         grown = {size: runs[size].times.get(name, np.nan) for size in options.grow}
-        growth = {size: own / max(seconds, 1e-4) for size, own in grown.items()}
+        # Of a call that was cut off, the growth is a lower bound.
+        known = {size: options.cut_off if own == np.inf else own for size, own in grown.items()}
+        growth = {size: own / max(seconds, 1e-4) for size, own in known.items()}
         if np.nanmax([seconds, *grown.values()]) >= least:
             cells = (f"{1000 * grown[size]:9.0f} x{growth[size]:<5.1f}" for size in grown)
             print(f"{name:46}{1000 * seconds:9.1f}{''.join(cells)}")
