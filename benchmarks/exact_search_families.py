@@ -131,13 +131,14 @@ def press() -> None:
 
 def threads() -> None:
     header("problem", "one thread", "two", "ratio")
-    for name, options in [("spectf", {"top": 200}), ("doctor2", {"criterion": 5.0}), ("spam", {})]:
+    for name, options in [("spam", {"criterion": 6.0}), ("spam", {})]:
         entry, seconds = PROBLEMS[name], []
         options = {"family": entry["family"], "criterion": entry["criterion"], "top": 1} | options
         for count in (1, 2):
             own = options | {"threads": count, "time_limit": 200}
             seconds.append(timed(entry["formula"], table_of(name), time.perf_counter, **own)[0])
-        row(f"`{name}`", *(f"{one:.3g}" for one in seconds), f"{seconds[0] / seconds[1]:.2f}")
+        label = f"`{name}`, {options['criterion']}"
+        row(label, *(f"{one:.3g}" for one in seconds), f"{seconds[0] / seconds[1]:.2f}")
 
 
 def start() -> None:
