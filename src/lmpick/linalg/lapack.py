@@ -10,7 +10,7 @@ from functools import cache, lru_cache
 from types import ModuleType
 
 import numpy as np
-from scipy.linalg import cython_blas, cython_lapack, lapack
+from scipy.linalg import blas, cython_blas, cython_lapack, lapack
 
 from lmpick.arrays import Bools, Floats
 
@@ -55,6 +55,8 @@ def divide(rows: Floats, triangle: Floats) -> Floats:
     height, width = rows.shape
     if triangle.shape != (width, width):
         raise ValueError(f"A triangle of shape {triangle.shape} cannot divide rows of {width}.")
+    if 0 < rows.size * width < BRIEF_WORK:
+        return np.asarray(blas.dtrsm(1.0, triangle, rows, side=1, overwrite_b=True))
     if rows.size:
         form = b"R", b"U", b"N", b"N"
         _call(cython_blas, "dtrsm", *form, height, width, np.ones(1), triangle, width, rows, height)

@@ -89,13 +89,13 @@ class Solution:
             return self.times(matrix, self.inverse)
         return divide(self.regressors(matrix), self.triangle)
 
-    def condensed(self, x: Columns) -> Floats:
+    def condensed(self, x: Floats | Columns) -> Floats:
         """Rows as long as the whitened ones, in few columns if one factor has most of them.
 
         The inverse's rows for the other columns span a small space. A row has one level of the
         factor, so of that level's part outside the space only the length matters.
         """
-        if len(self.triangle) < FEWEST_CONDENSED or not x.coded:
+        if len(self.triangle) < FEWEST_CONDENSED or not isinstance(x, Columns):
             return self.whitened(x)
         factor = max(x.select(self.kept).coded, key=lambda term: len(term.live), default=None)
         if factor is None or 4 * len(factor.live) < 3 * self.rank:

@@ -254,8 +254,9 @@ class Predictor:
     ) -> tuple[Floats, Floats]:
         """The lines of COLUMNS, and each row's leverage."""
         model, solution = self.model, self.model.solution
-        whitened = (solution.condensed if model.qty.root is None else solution.whitened)(block.x)
-        mean = model.qty.linear(whitened, solution.fitted(block.x) + block.offset)
+        x = block.x.dense() if len(block) == 1 else block.x  # codes cost more than they save
+        whitened = (solution.condensed if model.qty.root is None else solution.whitened)(x)
+        mean = model.qty.linear(whitened, solution.fitted(x) + block.offset)
         critical, fit, std_errors = t_critical(level, mean.df), mean.values, mean.std_errors
         if self._absorbing:  # the error of an absorbed effect is not worked out
             std_errors = np.full(len(fit), np.nan)
