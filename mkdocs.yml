@@ -1,5 +1,5 @@
 site_name: lmpick
-site_description: Linear regression with R's formulas, and the proven best subset of predictors.
+site_description: Regression with R's formulas, and the proven best subset of predictors.
 theme:
   name: readthedocs
   highlightjs: false

@@ -1,4 +1,4 @@
-"""Linear regression with R's formulas and numbers, and the proven best subset of predictors."""
+"""Regression with R's formulas and numbers, and the proven best subset of predictors."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -134,3 +134,17 @@ def test_a_row_that_a_separated_fold_rules_out_leaves_the_calibration_slope_alon
         for term in (" + g", "")
     )
     assert with_level == pytest.approx(without, abs=0.1)
+
+
+def test_a_clean_check_names_only_what_it_could_test():
+    random = np.random.default_rng(0)
+    x = random.normal(size=400)
+    won = random.binomial(5, expit(x))
+    data = {"x": x, "y": random.binomial(1, expit(x)), "won": won, "g": np.arange(400) % 40}
+    single = str(lp.fit("y ~ x", data, family="binomial", cluster="g").check())
+    assert single.startswith("Nothing stands out")
+    assert "clusters" not in single
+    assert "overdispersion" not in str(lp.fit("y ~ x", data, family="binomial").check())
+    shares = str(lp.fit("cbind(won, 5 - won) ~ x", data).check())
+    assert "no overdispersion" in shares
+    assert "clusters" in shares

@@ -81,9 +81,30 @@ def test_a_selection_prints_one_line_for_a_large_factor():
     random, level = np.random.default_rng(0), np.arange(400) % 40
     x = random.normal(size=400)
     data = {"g": [f"L{k}" for k in level], "x": x, "y": x + level + random.normal(size=400)}
-    text = str(lp.select("y ~ g + x", data))
-    assert "g: 39 coefficients, not shown." in text
-    assert "gL7" not in text
+    sel = lp.select("y ~ g + x", data)
+    for result in (
+        sel,
+        sel.infer("full"),
+        sel.stability(4),
+        sel.average(),
+        lp.average(sel.fit, sel.fit.update(". ~ g")),
+    ):
+        assert "g: 39 coefficients, not shown." in str(result)
+        assert "gL7" not in str(result)
+
+
+def test_a_ratio_stays_with_its_interval_in_a_split_table(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    random, name = np.random.default_rng(0), "a_predictor_with_a_long_name"
+    data = {name: random.normal(size=50), "y": random.poisson(3, 50)}
+    lines = str(lp.fit(f"y ~ {name}", data, family="poisson")).splitlines()
+    assert ["term", "rate_ratio", "conf_low", "conf_high"] in [line.split() for line in lines]
+
+
+def test_a_centred_column_is_held_at_zero():
+    x = np.random.default_rng(0).normal(size=60)
+    data = {"x": x - x.mean(), "g": ["a", "b"] * 30, "y": np.sin(np.arange(60))}
+    assert "Held at x = 0." in str(lp.fit("y ~ x + g", data).means("g"))
 
 
 def test_the_picture_of_an_average(data):

@@ -46,7 +46,7 @@ class _Commands(click.Group):
 )
 @click.version_option(__version__, message="lmpick %(version)s")
 def app() -> None:
-    """Linear regression with R's formulas, and the proven best subset of predictors."""
+    """Regression with R's formulas, and the proven best subset of predictors."""
 
 
 def main() -> None:

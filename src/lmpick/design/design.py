@@ -27,6 +27,7 @@ from lmpick.formula.syntax import Call, Name, Node, names_in, spell, walk
 from lmpick.formula.terms import Terms
 from lmpick.linalg.columns import Coded, Columns
 
+MOST_PRINTED = 30  # coefficients of one factor; more print as one line
 INTERCEPT = "(Intercept)"
 FEW_ROWS = 200  # up to here, Python looks levels up faster than a call to polars
 WEIGHT_ARRAY, MASK = "(weights)", "(subset)"  # the columns for values that came beside the data
@@ -173,6 +174,14 @@ class Design:
             for position, term in enumerate(self._ranges)
             if math.prod(len(own) for label, own in term.items() if label in self.factors) > most
         ]
+
+    def long_factors(self) -> dict[str, list[str]]:
+        """The names of the coefficients of each term that a print gives one line."""
+        first, names = self.formula.intercept, self.names
+        return {
+            self.formula.labels[position]: [names[first + at] for at in self.spans[position]]
+            for position in self.many_levelled(MOST_PRINTED)
+        }
 
     def with_terms(self, positions: Iterable[int]) -> "Design":
         """The submodel of these terms, on the same rows. Main effects come first, as in R."""

@@ -21,6 +21,8 @@ from lmpick.formula.syntax import Name, Node, names_in, spell, walk
 from lmpick.merging import ByKey
 from lmpick.passes.rows import Rows
 
+CENTRED = 1e-14  # a mean below this share of its column's range is the rounding error of zero
+
 
 @dataclass(frozen=True)
 class Nest:
@@ -92,7 +94,8 @@ def typical_values(design: Design, rows: Rows, aliased: bool) -> TypicalValues:
             missing = seen.distinct & {None} if label in levelled else ()
             values[label] = [*sorted(seen.distinct - {None}), *missing]
         else:
-            values[label], ranges[label] = [seen.mean if seen.count else None], seen.range
+            mean = 0.0 if abs(seen.mean) < CENTRED * seen.range else seen.mean
+            values[label], ranges[label] = [mean if seen.count else None], seen.range
     pools = []
     for label in (label for label in columns if label in levelled):
         if rare := _rare(own, columns[label], values[label]):

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import pairwise
 
@@ -49,6 +49,7 @@ class AveragedModels:
     notes: tuple[str, ...] = ()
     left_out: float | None = 0.0
     family: Family = USUAL
+    long_factors: dict[str, list[str]] = field(default_factory=dict)  # each prints as one line
 
     @np.errstate(invalid="ignore")  # an infinite estimate has no spread
     def coefficients(self, level: float) -> pl.DataFrame:
@@ -108,6 +109,7 @@ def average_fits(models: Sequence[Model], criterion: str | None) -> AveragedMode
         partial(_as_given, models, weights),
         (searched,) if any(model.searched for model in models) else (),
         family=models[0].family,
+        long_factors={k: v for model in models for k, v in model.design.long_factors().items()},
     )
 
 
@@ -146,7 +148,15 @@ def average(choice: SubsetResult, criterion: str | None) -> AveragedModels:
     if pool.left_out is None or pool.left_out >= 5e-4:
         notes.append(_omission(pool))
     return AveragedModels(
-        criterion, models, by_term, estimates, members, tuple(notes), pool.left_out, family
+        criterion,
+        models,
+        by_term,
+        estimates,
+        members,
+        tuple(notes),
+        pool.left_out,
+        family,
+        search.sample.design.long_factors(),
     )
 
 

@@ -61,6 +61,7 @@ class Resamples:
     stratified: bool  # each subsample has the data's share of responses above zero
     separated: int  # bootstrap samples with an infinite estimate
     unscored: int  # those that rule out a row of the data, and so have no finite optimism
+    long_factors: dict[str, list[str]]  # whose coefficients print as one line
 
 
 @dataclass(frozen=True)
@@ -194,6 +195,7 @@ def stability(
         ),
         averaged=over_rows is not None,
         family=sample.family,
+        long_factors=design.long_factors(),
         stratified=resampler.strata is not None and 0 < resampler.strata.mean() < 1,
         separated=sum(bool(np.isinf(resample.coefficients).any()) for resample in drawn),
         unscored=len(drawn) - len(scored),

@@ -77,8 +77,11 @@ def _table(table: TableView, width: int) -> Iterator[str]:
     panels = [[columns[0]]]
     for column in columns[1:]:
         if len(panels[-1]) > 1 and _span([*panels[-1], column], SQUEEZED, 1) > width:
-            lower_limit = len(panels[-1]) > 2 and panels[-1][-1].texts[0].endswith("_low")
-            panels.append([columns[0], panels[-1].pop()] if lower_limit else [columns[0]])
+            carried: list[_TextColumn] = []  # an interval stays whole, and with its ratio
+            for ending in ("_low", "ratio"):
+                if len(panels[-1]) > 2 and panels[-1][-1].texts[0].endswith(ending):
+                    carried.insert(0, panels[-1].pop())
+            panels.append([columns[0], *carried])
         panels[-1].append(column)
     for number, panel in enumerate(panels):
         gutter = GUTTER if _span(panel, SQUEEZED, GUTTER) <= width else 1

@@ -38,5 +38,6 @@ def check(model: Model) -> Checks:
             if not (one.needs_residuals and model.exact)
             and one.needs in (None, *model.family.offers)
             and (one.of_the_data or not model.design.penalised)
+            and one.possible(examination)
         }
     )

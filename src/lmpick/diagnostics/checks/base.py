@@ -72,6 +72,7 @@ class Check:
     needs_residuals: bool = True  # so it is not made on an exact fit
     of_the_data: bool = False  # it needs no solution, so it suits a penalised model too
     needs: str | None = None  # something that the family must offer
+    possible: Callable[[Examination], bool] = lambda seen: True  # or else it is not said to be made
 
 
 def p_text(p: float) -> str:

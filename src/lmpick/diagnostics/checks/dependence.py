@@ -66,5 +66,6 @@ CHECKS = {
         13,
         "Rows with the same {terms} are alike, so they hold less evidence than it seems.",
         "clusters",
+        possible=lambda seen: seen.options.cluster is None,
     ),
 }

@@ -40,6 +40,12 @@ def _too_few_events(seen: Examination) -> Iterator[Finding]:
         )
 
 
+def _tests_dispersion(seen: Examination) -> bool:
+    model = seen.model
+    assert isinstance(model.family, Generalised)
+    return model.family.tests_dispersion(model.totals, bool(model.covariance))
+
+
 def _overdispersion(seen: Examination) -> Iterator[Finding]:
     model = seen.model
     assert isinstance(model.family, Generalised)
@@ -98,6 +104,7 @@ CHECKS = {
         "{y} varies more than this model allows, so the evidence is weaker than it seems.",
         "overdispersion",
         needs="overdispersion",
+        possible=_tests_dispersion,
     ),
     "too_few_events": Check(
         _too_few_events,

@@ -96,9 +96,12 @@ class Binomial(Generalised):
         within = np.where(others <= 0, 1.0, special.betainc(others, events + 1, chance))
         return np.where(events < 0, 0.0, within)
 
-    def overdispersion(self, totals: Totals, robust: bool) -> str:
+    def tests_dispersion(self, totals: Totals, robust: bool) -> bool:
         # With one trial a row the constant is zero, and the dispersion says nothing.
-        if totals.constant and not robust and overdispersed(totals):
+        return bool(totals.constant) and not robust
+
+    def overdispersion(self, totals: Totals, robust: bool) -> str:
+        if self.tests_dispersion(totals, robust) and overdispersed(totals):
             return (
                 f"The shares vary {self.statistics(totals).dispersion:.3g} times as much as "
                 "binomial ones would, so the standard errors are too small. "

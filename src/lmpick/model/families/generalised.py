@@ -87,6 +87,10 @@ class Generalised(Family):
         """The chances of a response below y, and of one up to y; NaN if the family gives none."""
         return np.full((2, len(y)), np.nan)
 
+    def tests_dispersion(self, totals: Totals, robust: bool) -> bool:
+        """Whether `overdispersion` could have anything to say of such a model."""
+        return True
+
     def overdispersion(self, totals: Totals, robust: bool) -> str:
         """What to say if the response varies more than the family allows."""
         return ""

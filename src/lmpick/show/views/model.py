@@ -1,10 +1,14 @@
 """Views of a fit and of its diagnostics."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import or_
 
 import numpy as np
 import polars as pl
 
+from lmpick.design.design import MOST_PRINTED
 from lmpick.diagnostics.events import separation_note
 from lmpick.diagnostics.quantiles import EXACT_UP_TO, residual_quantiles
 from lmpick.errors import counted, listing
@@ -21,7 +25,6 @@ from lmpick.show.views.rows import rows_used, shapes
 
 SEARCHED = "A search chose these terms, so the p-values and intervals above are too optimistic."
 CUT_SHORT = "The search stopped at a limit of time or effort, so a better model may exist."
-MOST_LEVELS = 30  # coefficients of one factor; more print as one line
 STARS = {0.001: "***", 0.01: "**", 0.05: "*", 0.1: "."}
 
 
@@ -89,6 +92,19 @@ def factor_line(model: Model, position: int) -> str:
     return f"{design.formula.labels[position]}: {count:,} coefficients, not shown; {joint}."
 
 
+def without_long_factors(table: TableView, factors: Mapping[str, list[str]]) -> list[Element]:
+    """A table of coefficients, with one line in place of each factor of many levels."""
+    names = table.frame["term"]
+    own = {label: names.is_in(found) & names.is_unique() for label, found in factors.items()}
+    hidden = reduce(or_, own.values(), names.is_null())
+    lines = (
+        f"{label}: {counted(int(rows.sum()), 'coefficient')}, not shown."
+        for label, rows in own.items()
+        if rows.any()
+    )
+    return [replace(table, frame=table.frame.filter(~hidden)), paragraph(*lines)]
+
+
 def method_line(model: Model) -> str:
     """Empty for least squares."""
     family = model.family
@@ -126,7 +142,7 @@ def _coefficients(model: Model, level: float, exponentiate: bool, intervals: str
         found.insert_column(6, found["estimate"].alias(column))
         found = found.with_columns(model.coefficients(level)["estimate"])
         limits += f" for the {ratio.replace('ratio', 'ratios')}"
-    crowded = model.design.many_levelled(MOST_LEVELS)
+    crowded = model.design.many_levelled(MOST_PRINTED)
     hidden = [column + model.intercept for i in crowded for column in model.design.spans[i]]
     shown = found.filter(~pl.int_range(pl.len()).is_in(hidden))
     return TableView(shown, f"Coefficients, with {errors}{limits}:", null="NA")
@@ -142,7 +158,7 @@ def fit_view(
     sampled = (" (quartiles from a sample)") if (stats.n > EXACT_UP_TO) else ""
     residuals = "Weighted residuals" if weights else "Residuals"
     residuals = residuals if model.family.is_linear else "Deviance residuals"
-    crowded = model.design.many_levelled(MOST_LEVELS)
+    crowded = model.design.many_levelled(MOST_PRINTED)
     uncentred = "" if model.intercept else " (uncentred, with no intercept)"
     if absorbed := model.design.formula.absorbed:
         uncentred = f", within R² {number(stats.within_r_squared)}"

@@ -15,6 +15,7 @@ from lmpick.resampling.stability import Resamples
 from lmpick.search.criteria import criterion_of
 from lmpick.show.document import Code, Element, TableView, number, paragraph
 from lmpick.show.views.base import view
+from lmpick.show.views.model import without_long_factors
 
 MOST_TERMS = 25  # rows of a printed table of terms, beyond those chosen
 MOST_MODELS = 5
@@ -142,10 +143,14 @@ def bootstrap_view(stability: Resamples) -> list[Element]:
     ]
     limits = pl.col("lower").alias("2.5%"), pl.col("upper").alias("97.5%")
     return [
-        TableView(
-            found.select("term", "chosen", "median", *limits, *against_full),
-            "Bootstrap coefficients, 0 when not chosen, of terms chosen here or in most samples:",
-            figures=("RMSD", "bias"),
+        *without_long_factors(
+            TableView(
+                found.select("term", "chosen", "median", *limits, *against_full),
+                "Bootstrap coefficients, 0 when not chosen, of terms chosen here or in most "
+                "samples:",
+                figures=("RMSD", "bias"),
+            ),
+            stability.long_factors,
         ),
         paragraph(
             "RMSD is the distance from the full model's estimate, in its standard errors; above "
@@ -242,11 +247,14 @@ def _(inference: ValidIntervals) -> list[Element]:
     return [
         Code(inference.design.formula.text),
         paragraph(*_how(inference), *_dependence(inference)),
-        TableView(
-            inference.coefficients(inference.level),
-            f"Coefficients, with p-values and {100 * inference.level:g}% intervals that allow "
-            "for the search:",
-            null="NA",
+        *without_long_factors(
+            TableView(
+                inference.coefficients(inference.level),
+                f"Coefficients, with p-values and {100 * inference.level:g}% intervals that allow "
+                "for the search:",
+                null="NA",
+            ),
+            inference.design.long_factors(),
         ),
         *([TableView(tests, "Joint tests of whole terms:", "NA")] if any(tests["df"] > 1) else []),
         paragraph(
@@ -287,12 +295,17 @@ def _(average: AveragedModels) -> list[Element]:
             f"{averaged_models(average)}{first}:",
             figures=("weight", "delta"),
         ),
-        TableView(
-            average.coefficients(0.95).filter(pl.col("weight") > 0).with_columns(percent("weight")),
-            "Averaged coefficients, with 95% intervals. An absent one counts as 0, except in the "
-            "conditional mean:",
-            "NA",
-            figures=("weight",),
+        *without_long_factors(
+            TableView(
+                average.coefficients(0.95)
+                .filter(pl.col("weight") > 0)
+                .with_columns(percent("weight")),
+                "Averaged coefficients, with 95% intervals. An absent one counts as 0, except in "
+                "the conditional mean:",
+                "NA",
+                figures=("weight",),
+            ),
+            average.long_factors,
         ),
         paragraph(
             *average.notes,

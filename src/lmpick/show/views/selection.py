@@ -1,7 +1,6 @@
 """The view of a selection. It shows no p-value for the chosen model: the search spoiled them."""
 
 import math
-from dataclasses import replace
 
 import polars as pl
 
@@ -15,7 +14,7 @@ from lmpick.selection.remarks import remarks
 from lmpick.selection.subsets import SubsetResult
 from lmpick.show.document import Code, Element, TableView, filled, number, paragraph
 from lmpick.show.views.base import view
-from lmpick.show.views.model import MOST_LEVELS, method_line
+from lmpick.show.views.model import method_line, without_long_factors
 from lmpick.show.views.rows import rows_used, shapes
 from lmpick.validation.schemes import held_together
 
@@ -219,15 +218,7 @@ def estimates(selection: SubsetResult) -> TableView:
 
 def estimates_view(selection: SubsetResult) -> list[Element]:
     """With one line for a factor of many levels."""
-    design, table = selection.model.design, estimates(selection)
-    crowded = design.many_levelled(MOST_LEVELS)
-    hidden = [column + design.formula.intercept for i in crowded for column in design.spans[i]]
-    lines = (
-        f"{design.formula.labels[i]}: {len(design.spans[i]):,} coefficients, not shown."
-        for i in crowded
-    )
-    shown = table.frame.filter(~pl.int_range(pl.len()).is_in(hidden))
-    return [replace(table, frame=shown), paragraph(*lines)]
+    return without_long_factors(estimates(selection), selection.model.design.long_factors())
 
 
 @view.register
