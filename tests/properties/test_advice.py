@@ -197,7 +197,10 @@ CASES = {
         "no estimate of the error", chosen("y ~ .", wide, criterion="cp"), {"criterion": "ebic"}
     ),
     "few rows for each": Case(
-        "under 3 rows", chosen("y ~ .", lambda: wide(20, 8), criterion=0), {"method": "blend"}
+        "under 3 rows",
+        chosen("y ~ .", lambda: wide(20, 8), criterion=0),
+        {"method": "blend"},
+        together=True,
     ),
     "no start": Case("cannot start", chosen("y ~ .", wide, method="backward"), {"method": "best"}),
     "tests": Case("single moves", chosen("y ~ x + z", study, criterion="p"), {"method": "forward"}),

@@ -28,9 +28,12 @@ def remarks(choice: SubsetResult) -> Iterator[str]:
     if search.saturated(size) and choice.terms:
         yield "The model is nearly saturated: it would fit any response, so it is no finding."
     elif search.sample.n < ROWS_FOR_EACH * size:
+        blend = 'method="blend" (--method blend)'
+        if choice.options.criterion is not None:  # which the blend would refuse
+            blend += " with criterion=None (no --criterion)"
         yield (
             f"The model has under {ROWS_FOR_EACH} rows for each coefficient, so it may predict "
-            'badly. To predict, method="blend" (--method blend) is safer.'
+            f"badly. To predict, {blend} is safer."
         )
     free = [name for unit, name in enumerate(search.units.names) if unit not in search.units.forced]
     if len(free) == 1:
