@@ -37,6 +37,7 @@ import pandas as pd
 
 import lmpick as lp
 from lmpick.cli import COMMANDS, app
+from lmpick.registry import collected
 from lmpick.show.plots.kinds import kinds_of
 
 DIMENSIONS = ["rows", "columns", "levels"]
@@ -54,6 +55,7 @@ OPTIONS = {  # the defaults ask for thousands of searches
     ("Selection", "report"): {"resamples": 10},
     ("Selection", "stability"): {"resamples": 10},
 }
+PICTURES = collected("lmpick.show.plots", "PICTURES")
 REPEAT_BELOW = 0.01  # seconds; a quicker call is the best of two
 
 
@@ -180,11 +182,7 @@ class Run:
             else:
                 calls[name] = partial(getattr, result, name)
         if kind is lp.Fit:
-            row = self.data.iloc[0].to_dict()
-            calls["predict(one row) x 100"] = lambda: [result.predict(row) for _ in range(100)]
-            calls["equation(sql)"] = partial(result.equation, "sql")
-            calls["coefficients(HC3)"] = partial(result.coefficients, robust="HC3")
-            calls["load"] = partial(lp.load, self.folder / "model.json")
+            calls |= {name: partial(call, result) for name, call in self.more_of_a_fit().items()}
         for name, call in calls.items():
             if name == "load" and self.wanted(f"{model}: Fit.load"):
                 self.time("", partial(result.save, *self.arguments["save"]), result, needed=True)
@@ -198,13 +196,24 @@ class Run:
                 call = partial(result.plot, name)
                 self.time(f"{model}: {kind.__name__}.plot({name})", call, result)
 
+    def more_of_a_fit(self):
+        row = self.data.iloc[0].to_dict()
+        return {
+            "predict(one row) x 100": lambda fit: [fit.predict(row) for _ in range(100)],
+            "equation(sql)": lambda fit: fit.equation("sql"),
+            "coefficients(HC3)": lambda fit: fit.coefficients(robust="HC3"),
+            "load": lambda _: lp.load(self.folder / "model.json"),
+        }
+
     def leads_to_wanted(self, model, kind, name):
         member = inspect.getattr_static(kind, name, None)
         returned = str(getattr(member, "__annotations__", {}).get("return"))
         return any(self.asks_of(model, one) for one in lp.__all__ if one in returned)
 
     def asks_of(self, model, kind):
-        names = ["print", "html", "load", "plot(", *own_names(getattr(lp, kind))]
+        names = ["print", "html", *own_names(getattr(lp, kind))]
+        names += [f"plot({name})" for _, name in PICTURES] * ("plot" in names)
+        names += [*self.more_of_a_fit()] * (kind == "Fit")
         return any(self.wanted(f"{model}: {kind}.{name}") for name in names)
 
     def model(self, name):
