@@ -90,7 +90,7 @@ CASES += [
 ]
 CASES += [
     ("y ~ x + flag | g + k + h^i", {}, "model"),
-    ("log(y) ~ x * h | year(day) + flag", {"missing": "fill"}, "response"),
+    ("log(y) ~ x * h | month(day) + flag + i", {"missing": "fill"}, "response"),
 ]
 # The second, third and fourth are separated.
 CASES += [

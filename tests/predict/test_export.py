@@ -204,7 +204,7 @@ def test_a_dialect_that_cannot_be_written_is_refused(monkeypatch):
 
 def test_every_function_is_written_out_and_tried():
     only_in_lists = {"range", "seq"}  # of knots or breaks, which are worked into the numbers
-    assert WRITERS.keys() == REGISTRY.keys() - only_in_lists
+    assert WRITERS.keys() == REGISTRY.keys() - only_in_lists - {"cbind"}  # which is a response
     tried = {name for formula, *_ in CASES for name in re.findall(r"([\w.]+)\(", formula)}
     assert tried >= REGISTRY.keys()
 

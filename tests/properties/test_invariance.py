@@ -197,7 +197,8 @@ OF_FITS = {
     "table": Case(lambda fit, s: len(lp.table(smaller(fit), fit).to_frame())),
 }
 OF_SEARCHES = {
-    "choice": Case(lambda sel, s: [sel.terms, sel.optimal, sel.fit.coefficients()]),
+    "choice": Case(lambda sel, s: [sel.terms, sel.fit.coefficients()]),
+    "proof": Case(lambda sel, s: sel.optimal),
     "predict": Case(lambda sel, s: sel.predict(s.new)),
     "at": Case(lambda sel, s: sel.at(2).stats.aic),
     "infer": Case(lambda sel, s: sel.infer().coefficients()[["term", "estimate", "std_error"]]),
@@ -275,6 +276,8 @@ def slow_clock(monkeypatch):
 )
 def test_the_answers_stay(name, change, tmp_path, monkeypatch):
     expected, changed = usual(name), CHANGES[change](study(), tmp_path)
+    if change == "streamed" and "family" in GRID[name][1].options:
+        expected = expected | {"proof": False}  # the bounds on a deviance need the rows at hand
     start = slow_clock(monkeypatch) if change == "slow clock" else lambda: None
     differences = {}
     for called, answer in answers(name, changed, change, start).items():

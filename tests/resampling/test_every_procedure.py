@@ -56,7 +56,7 @@ def test_a_fit_is_validated_against_the_null_model_alone():
     assert result["model"].to_list() == ["selected", "null"]
     assert result["rmse"][0] ** 2 * data["w"].sum() == pytest.approx(fit.press())
     assert "search" not in str(result)
-    assert "too small" in str(lp.select(FORMULA, data).fit.validate())
+    assert "too small" in " ".join(str(lp.select(FORMULA, data).fit.validate()).split())
     assert len(result.plot().axes) == 1
 
 
