@@ -26,7 +26,7 @@ class Case:
         units = tuple(tuple(range(*pair)) for pair in itertools.pairwise(edges))
         self.problem = Problem(
             matrix=np.linalg.qr(np.column_stack([self.x, self.y]), mode="r"),
-            floors=np.full(p, 1e-10),
+            tolerances=np.full(p, 1e-10),
             n=n,
             intercept=True,
             exact_rss=max(1e-20 * float(self.y @ self.y), 1e-300),

@@ -217,7 +217,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         terms += map(quote_name, names)
         data = columns | {response: y}
         selection = lp.select(f"{response} ~ {' + '.join(terms)}", data, **options)
-        if incomplete := list(selection.record.sample.account.missing):
+        if incomplete := list(selection.record.sample.row_counts.missing):
             raise lp.DataError(
                 f'X has missing values in {listing(incomplete)}. Pass missing="fill" to fill them.'
             )

@@ -96,8 +96,8 @@ def test_the_local_search_offers_only_admissible_models(monkeypatch):
 def check_near_the_floors(seed):
     rng = np.random.default_rng(seed)
     case = random_case(rng, condition=1e6, dependent=seed % 3 == 0)
-    floors = 10 ** rng.uniform(-7, -4.5, len(case.problem.floors))
-    case.problem = replace(case.problem, floors=floors)
+    tolerances = 10 ** rng.uniform(-7, -4.5, len(case.problem.tolerances))
+    case.problem = replace(case.problem, tolerances=tolerances)
     criterion, each_size = case.criterion(CRITERIA[seed % 2]), seed % 4 < 2
     expected = leading(enumerate_all(case, criterion, by_measure=True), 3, each_size)
     assert_proves(best_subsets(case.problem, criterion, top=3, each_size=each_size), expected)

@@ -134,7 +134,7 @@ class Extras:
             yield Output.of_printed("compare", lp.compare(*fits, criterion=self.criterion))
             if self.average or self.criterion:
                 average = lp.average(fits, criterion=self.criterion)
-                yield Output.of_result_object("average", average, called=["coefficients"])
+                yield Output.of_wrapper("average", average, called=["coefficients"])
         elif self.average or self.criterion:
             raise OptionError("--average needs other models: give each with --compare.")
         if self.vif:

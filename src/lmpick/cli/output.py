@@ -35,7 +35,7 @@ class Output:
         return Output({key: frame}, [TableView(frame, caption)])
 
     @staticmethod
-    def of_result_object(
+    def of_wrapper(
         key: str,
         result: Wrapper[Any],
         *,

@@ -94,13 +94,13 @@ class Resampling:
         if "stability" in verbs:
             options = self._given("resamples", "share", "seed") | self._clusters(self.draw_by)
             stability = selection.stability(**options)
-            yield Output.of_result_object("stability", stability)
+            yield Output.of_wrapper("stability", stability)
         if "infer" in verbs:
             options = self._given("level", "gamma", "max_models", "seed")
             inference = selection.infer(self.infer_method, **options)
-            yield Output.of_result_object("inference", inference, called=("coefficients", "tests"))
+            yield Output.of_wrapper("inference", inference, called=("coefficients", "tests"))
         if "average" in verbs:
-            yield Output.of_result_object("average", selection.average(), called=["coefficients"])
+            yield Output.of_wrapper("average", selection.average(), called=["coefficients"])
 
     def _validation(self, selection: lp.Selection, reading: Reading) -> Output:
         options = self._given("folds", "repeats", "seed", "scale", "unseen") | self._clusters(
@@ -117,10 +117,10 @@ class Resampling:
                 options.pop("folds", None)
         validation = selection.validate(**options)
         if not self.by_size:
-            return Output.of_result_object(
+            return Output.of_wrapper(
                 "validation", validation, skipped=("by_size", "unproven_by_size")
             )
-        section = Output.of_result_object("validation", validation)
+        section = Output.of_wrapper("validation", validation)
         return Output(section.data, [*section.elements, *by_size_view(validation.record)])
 
     def _clusters(self, column: str | None) -> dict[str, Any]:

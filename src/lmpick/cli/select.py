@@ -194,7 +194,7 @@ def _validated(formula: str, source: Source, keywords: dict[str, Any]) -> Output
             refused[method] = str(error)
             continue
         sample, size = selection.record.sample, selection.record.chosen.fit.size
-        loss, filled = sample.family.measures[0].name, bool(sample.account.filled)
+        loss, filled = sample.family.measures[0].name, bool(sample.row_counts.filled)
         figures = found.record.table.select(loss, f"{loss}_se", "r_squared").row(0, named=True)
         rows.append({"method": method, "terms": len(selection.terms), "size": size} | figures)
     notes = [scheme_note(found.record)] if rows else []
@@ -242,10 +242,8 @@ def _every_method(formula: str, source: Source, keywords: dict[str, Any]) -> lis
         "bic",
         pl.Series("proven", [selection.optimal for selection in selections]),
     )
-    name, reasons = (
-        criterion_of(selections[0].criterion or USUAL).label,
-        {m: str(e) for m, e in refused.items()},
-    )
+    name = criterion_of(selections[0].criterion or USUAL).label
+    reasons = {m: str(e) for m, e in refused.items()}
     data = {"compare": compared, "selections": {m: _summary(s) for m, s in done.items()}}
     elements: list[Element] = [
         TableView(chosen, f"The terms that each method chose by {name}:"),

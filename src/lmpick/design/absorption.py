@@ -175,10 +175,8 @@ class LevelSums:
 
         vectors = [*(x.dense().T if x.coded else x.vectors), response]
         origin, factors = np.array([v[0] for v in vectors]), range(len(at.codes))
-        sums, squares = (
-            [np.empty((len(vectors), size)) for size in at.sizes],
-            np.empty(len(vectors)),
-        )
+        sums = [np.empty((len(vectors), size)) for size in at.sizes]
+        squares = np.empty(len(vectors))
         for place, vector in enumerate(vectors):
             shifted = vector - origin[place]
             weighted = shifted if weights is None else shifted * weights

@@ -11,7 +11,6 @@ import polars as pl
 
 from lmpick.arrays import Bools, Floats, Ints
 from lmpick.design.absorption import Absorption, Effects, Placement, factor_values
-from lmpick.design.account import Account, examine
 from lmpick.design.block import Block as Block
 from lmpick.design.coding import Coding, always_contrasted, contrasted
 from lmpick.design.evaluate import Evaluator, Schema
@@ -20,6 +19,7 @@ from lmpick.design.functions import made_factors
 from lmpick.design.keys import UNKNOWN
 from lmpick.design.pooling import stood_in
 from lmpick.design.products import term_pieces
+from lmpick.design.row_counts import RowCounts, examine
 from lmpick.design.values import Labels, Numbers, Value, as_labels
 from lmpick.errors import DataError, listing, rows_named
 from lmpick.formula.parser import parse
@@ -239,8 +239,8 @@ class Design:
         own = replace(self, formula=model, schema=schema, codings=codings)
         return own.with_effects(self.effects)
 
-    def examine(self, batch: pl.DataFrame) -> tuple[dict[str, Value], Bools, Account]:
-        """Every expression's value, the rows to use, and their account. It needs no codings."""
+    def examine(self, batch: pl.DataFrame) -> tuple[dict[str, Value], Bools, RowCounts]:
+        """Every expression's value, the rows to use, and their counts. It needs no codings."""
         alone = self._singletons if self.absorption and self.absorption.drops_others else None
         found = examine(self.nodes, self.weights, self.subset, self.schema, batch, alone)
         if not self.formula.absorbed:
@@ -272,9 +272,9 @@ class Design:
             return evaluate(node)
         return stood_in(evaluate, self.codings, variables, node)
 
-    def encode(self, batch: pl.DataFrame) -> tuple[Block, Account]:
-        values, used, account = self.examine(batch)
-        keep = slice(None) if account.used == len(batch) else used
+    def encode(self, batch: pl.DataFrame) -> tuple[Block, RowCounts]:
+        values, used, row_counts = self.examine(batch)
+        keep = slice(None) if row_counts.used == len(batch) else used
         block, unseen = self._block(values, used, keep)
         _refuse_unseen(self, unseen, block.rows)
         y, trials = self._response(values[spell(self.formula.response)], block.rows, keep)
@@ -286,8 +286,8 @@ class Design:
         if self.absorption is not None:
             codes = [own[keep] for own in self._absorbed_codes(values)]
             block = replace(block, placement=Placement(codes, [*map(len, self.absorption.levels)]))
-        with np.errstate(all="ignore"):  # faults are reported from the account
-            return block.without(self.effects) if self.effects else block, account
+        with np.errstate(all="ignore"):  # faults are reported from the row counts
+            return block.without(self.effects) if self.effects else block, row_counts
 
     def _response(
         self, value: Value, rows: Ints, keep: Bools | slice
@@ -306,7 +306,7 @@ class Design:
         y = _numbers(value)[keep]
         if not self.has_trials:
             return y, None
-        with np.errstate(all="ignore"):  # faults are reported from the account
+        with np.errstate(all="ignore"):  # faults are reported from the row counts
             return y[:, 0] / y.sum(axis=1), y.sum(axis=1)
 
     def encode_new(self, batch: pl.DataFrame, rows_before: int = 0) -> Block:
@@ -385,7 +385,7 @@ class Design:
     ) -> Columns:
         vectors: dict[int, Floats] = {}
         coded: list[Coded] = []
-        with np.errstate(all="ignore"):  # faults are reported from the account
+        with np.errstate(all="ignore"):  # faults are reported from the row counts
             for term, span in terms:
                 own, others = term_pieces(term, span, values, self.codings)
                 vectors |= own
@@ -402,7 +402,7 @@ def _numbers(value: Value) -> Floats:
 def _lacking(value: Value) -> Bools | None:
     """The rows with no usable value, if there are any."""
     if isinstance(value, Labels):
-        return value.gaps() if value.values.has_nulls() else None
+        return value.is_missing() if value.values.has_nulls() else None
     if value.values.size == 1 and math.isfinite(value.values.item()):
         return None
     finite = np.isfinite(value.values)

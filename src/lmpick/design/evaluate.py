@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from lmpick.arrays import Bools, Floats
-from lmpick.design.fills import SEE_GAPS, Fill, filled, levelled_column
+from lmpick.design.fills import SEE_MISSING, Fill, filled, levelled_column
 from lmpick.design.functions import arguments, function_of, learning_calls
 from lmpick.design.functions.base import Learned, Use, items, sequence
 from lmpick.design.values import (
@@ -149,15 +149,15 @@ class Evaluator:
 
     def called(self, call: Call) -> Value:
         value = function_of(call).apply(self.use(call))
-        if (column := self._with_gap_level(call)) is None:
+        if (column := self._with_missing_level(call)) is None:
             return value
         # The level is added afterwards, since a list of levels or labels would not name it.
-        labels, lacking = as_labels(value, column.name), self.column(column).gaps()
+        labels, lacking = as_labels(value, column.name), self.column(column).is_missing()
         if not lacking.any():
             return labels
         return replace(labels, values=labels.values.set(pl.Series(lacking), MISSING))
 
-    def _with_gap_level(self, call: Call) -> Name | None:
+    def _with_missing_level(self, call: Call) -> Name | None:
         column = levelled_column(call) if self.schema.fills else None
         return column if column and self.schema.fills.get(column.name) == MISSING else None
 
@@ -240,7 +240,7 @@ class Evaluator:
         if isinstance(left, Numbers) and isinstance(right, Numbers):
             _check_one_unit(left, right, first, second)
             holds = COMPARISONS[symbol](as_numbers(left, first), right.values)
-            return logical(holds, left.gaps() | right.gaps())
+            return logical(holds, left.is_missing() | right.is_missing())
         if symbol not in ("==", "!="):
             raise first.place.through(second.place).error(f"Levels have no '{symbol}'.")
         if isinstance(left, Numbers):
@@ -252,8 +252,8 @@ class Evaluator:
     def use(self, call: Call) -> Use:
         text, given = _parsed(call, call.place)
         learned, whole = self.schema.learned.get(text), self.schema.whole.get(text)
-        sees_gaps = call.function in SEE_GAPS or self._with_gap_level(call)
-        evaluate = self.unfilled if sees_gaps else self
+        sees_missing = call.function in SEE_MISSING or self._with_missing_level(call)
+        evaluate = self.unfilled if sees_missing else self
         return Use(call, given, evaluate, learned, whole=whole)
 
 

@@ -16,7 +16,7 @@ from lmpick.formula.syntax import Call, Name, Node, children
 
 Fill = float | str
 
-SEE_GAPS = ("is.na", "addNA", "offset", "as.Date")
+SEE_MISSING = ("is.na", "addNA", "offset", "as.Date")
 
 
 def filled(value: Value, fill: Fill | None, name: str) -> Value:
@@ -27,13 +27,13 @@ def filled(value: Value, fill: Fill | None, name: str) -> Value:
         if not labels.values.has_nulls():
             return labels
         return replace(labels, values=labels.values.fill_null(MISSING))
-    lacking = value.gaps()
+    lacking = value.is_missing()
     return replace(value, values=np.where(lacking, fill, value.values)) if lacking.any() else value
 
 
 def levelled_column(call: Call) -> Name | None:
     """The column that a call such as `factor(x)` reads as levels."""
-    if call.function in SEE_GAPS or not function_of(call).makes_factor:
+    if call.function in SEE_MISSING or not function_of(call).makes_factor:
         return None
     return column if isinstance(column := arguments(call).get("x"), Name) else None
 
@@ -44,6 +44,6 @@ def fillable(node: Node) -> Iterator[tuple[str, bool]]:
         yield node.name, False
     elif isinstance(node, Call) and node.function != "c" and (column := levelled_column(node)):
         yield column.name, True
-    elif not (isinstance(node, Call) and node.function in SEE_GAPS):
+    elif not (isinstance(node, Call) and node.function in SEE_MISSING):
         for child in children(node):
             yield from fillable(child)

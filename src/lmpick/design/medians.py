@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from lmpick.design.design import Design
 from lmpick.design.fills import Fill, fillable
-from lmpick.design.survey import Run, Surveyor, check_kinds, learn_calls
+from lmpick.design.learning import Run, Summariser, check_kinds, learn_calls
 from lmpick.design.values import MISSING
 from lmpick.errors import DataError
 from lmpick.formula.syntax import Name
@@ -36,14 +36,14 @@ def with_fills(draft: Design, run: Run) -> Design:
     bare = learn_calls(bare, bare.nodes.values(), run)
     pending = dict.fromkeys(numeric, Inquiry((0.5,), len(numeric)))
     while pending:
-        found = run(Surveyor(bare, medians=pending))
-        if not found.account.used:
-            found.account.check()
+        found = run(Summariser(bare, medians=pending))
+        if not found.row_counts.used:
+            found.row_counts.check()
         inquiries = {name: findings.narrowed() for name, findings in found.medians.items()}
         pending = {name: inquiry for name, inquiry in inquiries.items() if inquiry.windows}
         for name in inquiries.keys() - pending.keys():
             (median,) = inquiries[name].quantiles()
-            incomplete = inquiries[name].n != found.account.used
+            incomplete = inquiries[name].n != found.row_counts.used
             if schema.columns[name].kind == "logical":
                 if name in in_arithmetic or not incomplete:
                     fills[name] = float(median > 0.5)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from lmpick.design.design import Design
 from lmpick.design.fills import fillable
 from lmpick.design.functions.curves import bent_by
-from lmpick.design.survey import Run, Surveyor
+from lmpick.design.learning import Run, Summariser
 from lmpick.formula.syntax import Name
 
 
@@ -24,5 +24,5 @@ def clampable(design: Design, order: str | None) -> list[str]:
 def with_ranges(design: Design, names: list[str], run: Run) -> Design:
     if not names:
         return design
-    found = run(Surveyor(design, ranged=tuple(names))).ranges
+    found = run(Summariser(design, ranged=tuple(names))).ranges
     return replace(design, schema=replace(design.schema, ranges=found))

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from lmpick.design.design import Design
 from lmpick.design.functions import function_of, learning_calls
+from lmpick.design.learning import Run, learn
 from lmpick.design.medians import with_fills
 from lmpick.design.ranges import with_ranges
-from lmpick.design.survey import Run, learn
 from lmpick.formula.syntax import children, spell
 
 

@@ -35,9 +35,9 @@ class Numbers:
     values: Floats
     kind: Kind = "number"
 
-    def gaps(self) -> Bools:
-        gaps = np.isnan(self.values)
-        return gaps if gaps.ndim == 1 else np.logical_or.reduce(gaps, axis=1)
+    def is_missing(self) -> Bools:
+        absent = np.isnan(self.values)
+        return absent if absent.ndim == 1 else np.logical_or.reduce(absent, axis=1)
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Labels:
     contrast: str = "treatment"  # an ordered factor's is "poly"
     complete: bool = False  # `first` is every level, even any that no row has
 
-    def gaps(self) -> Bools:
+    def is_missing(self) -> Bools:
         if not self.values.has_nulls():
             return np.zeros(len(self.values), dtype=np.bool_)
         return self.values.is_null().to_numpy()

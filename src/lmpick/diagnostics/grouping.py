@@ -129,7 +129,7 @@ def _candidates(model: Model) -> tuple[Rows, list[str]]:
     factors += sorted(design.formula.keys_only)
     used = {name for node in design.trimmed().nodes.values() for name in names_in(node)}
     unused = [name for name in data.rows.source.names if name not in used]
-    if len(unused) > UNUSED_COLUMNS or len(unused) * model.account.read > UNUSED_CELLS:
+    if len(unused) > UNUSED_COLUMNS or len(unused) * model.row_counts.read > UNUSED_CELLS:
         unused = []
     try:
         return data.rows.carrying(design, *unused), list(dict.fromkeys(factors + unused))

@@ -29,16 +29,19 @@ def _influence(
     family: Family, solution: Solution, totals: Totals, exact: bool, block: Block
 ) -> pl.DataFrame:
     """One line for each row, by R's definitions; `row` is its position in the source, from 0."""
-    rows, own, df = (
-        Residuals.of(solution, block),
-        RowFit.of(family, solution, block),
-        totals.df_residual,
-    )
+    rows = Residuals.of(solution, block)
+    own = RowFit.of(family, solution, block)
+    df = totals.df_residual
     # The residuals of an exact fit are rounding error, and scaling them up would mean nothing.
     dispersion = np.nan if exact else 1.0 if family.known_dispersion else solution.rss / df
-    unit, odds = np.sqrt(dispersion * rows.spare), rows.leverage / rows.spare
+    unit, odds = (
+        np.sqrt(dispersion * rows.one_minus_leverage),
+        rows.leverage / rows.one_minus_leverage,
+    )
     # The share of the deviance that the other rows have, and the spread that it gives.
-    left = 1 - own.deviance**2 / rows.spare / (np.nan if exact or df < 2 else totals.deviance)
+    left = 1 - own.deviance**2 / rows.one_minus_leverage / (
+        np.nan if exact or df < 2 else totals.deviance
+    )
     sigma = np.sqrt(np.where(left > 1e-12, left, np.nan) * totals.deviance / max(df - 1, 1))
     student = np.sign(own.deviance) * np.sqrt(own.deviance**2 + odds * own.pearson**2)
     one_parameter = isinstance(family, Generalised) and not family.parameters
@@ -51,7 +54,7 @@ def _influence(
             "std_residual": own.deviance / unit,
             "student_residual": student / (dispersion if one_parameter else sigma),
             "cooks_distance": (own.pearson / unit) ** 2 * odds / (totals.n - df or np.nan),
-            "dffits": own.deviance * np.sqrt(odds / rows.spare) / sigma,
+            "dffits": own.deviance * np.sqrt(odds / rows.one_minus_leverage) / sigma,
             STD_PEARSON: own.pearson / unit,
         }
     )
@@ -104,4 +107,4 @@ def press(model: Model) -> float:
 
 def _press(solution: Solution, block: Block) -> float:
     rows = Residuals.of(solution, block)
-    return float(np.sum((rows.scaled / rows.spare) ** 2))
+    return float(np.sum((rows.scaled / rows.one_minus_leverage) ** 2))

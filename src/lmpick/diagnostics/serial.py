@@ -46,7 +46,7 @@ class SerialCorrelation:
     """A correlation that is both large and significant."""
 
     test: SerialTest
-    gaps: int = 0  # rows that have no time
+    untimed: int = 0  # rows that have no time
     times: int = 0  # that differ
 
 
@@ -72,10 +72,10 @@ def serial_correlation(model: Model) -> SerialCorrelation | None:
     data = model.data(PURPOSE)
     if data.dataset.options.order is not None:
         ordered = model.in_order(PURPOSE)
-        if (found := _correlation(model, ordered)) or not ordered.survey.repeats:
+        if (found := _correlation(model, ordered)) or not ordered.statistics.repeats:
             return found
     elif dated := list(filter(None, map(partial(_correlation, model), _by_dates(model)))):
-        return min(dated, key=lambda one: (one.gaps > 0, one.test.statistic))
+        return min(dated, key=lambda one: (one.untimed > 0, one.test.statistic))
     if (
         data.dataset.options.cluster is not None
     ):  # tables are often sorted by cluster, which does no harm
@@ -90,8 +90,8 @@ def telling_order(model: Model) -> str | None:
     if (order := model.data(PURPOSE).dataset.options.order) is not None:
         return order
     if found := serial_correlation(model):
-        return None if found.gaps else found.test.order
-    dates = (rows.timeline for rows in _by_dates(model) if not rows.survey.missing)
+        return None if found.untimed else found.test.order
+    dates = (rows.timeline for rows in _by_dates(model) if not rows.statistics.missing)
     return next((timeline.name for timeline in dates if timeline), None)
 
 
@@ -111,7 +111,7 @@ def _by_dates(model: Model) -> Iterator[OrderedRows]:
     for name in islice(date_columns(rows), MOST_DATES):
         try:
             ordered = OrderedRows.by(rows, model.design, name)
-            varies = len(ordered.survey.times) > 1
+            varies = len(ordered.statistics.times) > 1
         except DataError:  # nobody asked for this column, so its faults stop nothing
             continue
         if varies:
@@ -129,7 +129,7 @@ def _correlation(model: Model, rows: OrderedRows) -> SerialCorrelation | None:
         return None
     if rows.timeline is None:
         return SerialCorrelation(test)
-    return SerialCorrelation(test, rows.survey.missing, len(rows.survey.times))
+    return SerialCorrelation(test, rows.statistics.missing, len(rows.statistics.times))
 
 
 def _sorted_by_response(model: Model, rows: OrderedRows) -> bool:

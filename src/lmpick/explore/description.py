@@ -6,8 +6,8 @@ from typing import Any
 
 import polars as pl
 
-from lmpick.design.account import Account
 from lmpick.design.evaluate import Schema
+from lmpick.design.row_counts import RowCounts
 from lmpick.design.values import EPOCH, TIME_UNITS
 from lmpick.errors import DataError, OptionError
 from lmpick.explore.columns import Names, Readable, chosen_names, readable
@@ -108,11 +108,11 @@ def _described(
 ) -> ColumnSummaries:
     table = found.table
     kinds = {name: table.columns[name].kind for name in found.names}
-    account: Account = summaries[None]
+    row_counts: RowCounts = summaries[None]
     spreads: dict[str, Spread] = {name: summaries[name] for name in middles}
     numeric, dates, categorical = [], [], []
     for name, kind in kinds.items():
-        counts = account.read - account.missing[name], account.missing[name]
+        counts = row_counts.read - row_counts.missing[name], row_counts.missing[name]
         if name not in spreads:
             levels: Levels = summaries[name]
             by_level = _in_order(levels, name, table, dataset)
@@ -125,10 +125,14 @@ def _described(
         else:
             centres = _centres(spreads[name], middles[name])
             dates.append((name, *(_moment(centre, kind) for centre in centres), *counts))
-    gaps = [(n, account.missing[n], account.only[n]) for n in table.columns if account.missing[n]]
+    gaps = [
+        (n, row_counts.missing[n], row_counts.only[n])
+        for n in table.columns
+        if row_counts.missing[n]
+    ]
     return ColumnSummaries(
-        account.read,
-        account.used,
+        row_counts.read,
+        row_counts.used,
         found.troubles,
         _table(numeric, NUMERIC).fill_nan(None),
         _table(dates, DATES),

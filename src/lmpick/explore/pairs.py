@@ -53,7 +53,7 @@ def pairs_of(
     values[huge] = 0.0
     present, infinite = ~np.isnan(values), huge.any(axis=0)
     if not present.all():
-        return _with_gaps(values, present, weight, leading, infinite)
+        return _with_missing(values, present, weight, leading, infinite)
     right, deviations = Moments.of(values, weight)
     left = Moments(right.weight, *(field[:leading, None] for field in _by_column(right)))
     products = (deviations[:, :leading] * weight).T @ deviations
@@ -64,7 +64,7 @@ def _by_column(moments: Moments) -> tuple[Floats, Floats, Floats]:
     return moments.origin, moments.offset, moments.squares
 
 
-def _with_gaps(
+def _with_missing(
     values: Floats, present: Bools, weight: Floats, leading: int, infinite: Bools
 ) -> Pairs:
     """Matrix products about each column's own mean, then mended where those lose digits."""

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from lmpick.arrays import Floats
-from lmpick.design.account import Account
+from lmpick.design.row_counts import RowCounts
 from lmpick.explore.columns import numbers, weights_in
 from lmpick.explore.groups import Grouping, GroupSummaries
 from lmpick.explore.levels import Levels
@@ -102,10 +102,10 @@ class Summariser:
             for name in self.numeric:
                 own = None if name == self.weights else weights
                 found[name] = Spread.of(numbers(batch[name]), own, points)
-        return ByKey({**found, None: _account(batch)})
+        return ByKey({**found, None: _row_counts(batch)})
 
 
-def _account(batch: pl.DataFrame) -> Account:
+def _row_counts(batch: pl.DataFrame) -> RowCounts:
     lacking = {
         column.name: np.isnan(column.to_numpy())
         if column.dtype.is_float()
@@ -114,7 +114,7 @@ def _account(batch: pl.DataFrame) -> Account:
     }
     lacking = {name: rows for name, rows in lacking.items() if rows.any()}
     in_row = sum(lacking.values(), np.zeros(len(batch), dtype=np.int32))
-    return Account(
+    return RowCounts(
         read=len(batch),
         used=int(np.count_nonzero(in_row == 0)),
         missing=Counter({name: int(rows.sum()) for name, rows in lacking.items()}),

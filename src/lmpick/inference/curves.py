@@ -99,10 +99,10 @@ class Averaging:
         fitted = self.grid.model.solution.fitted(known) + known[:, -1]
         return np.where(np.isnan(rows).any(axis=1), np.nan, fitted)
 
-    def errors(self, rows: Floats) -> Floats:
+    def std_errors(self, rows: Floats) -> Floats:
         """NaN for a mean that the data do not identify."""
-        errors = self.grid.model.mean_at(np.nan_to_num(rows)).std_errors
-        return np.where(np.isnan(rows).any(axis=1) | self.unidentified(rows), np.nan, errors)
+        std_errors = self.grid.model.mean_at(np.nan_to_num(rows)).std_errors
+        return np.where(np.isnan(rows).any(axis=1) | self.unidentified(rows), np.nan, std_errors)
 
     def unidentified(self, rows: Floats) -> Bools:
         return self._dependencies.broken_by(np.nan_to_num(rows)) & ~np.isnan(rows).any(axis=1)

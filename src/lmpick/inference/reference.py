@@ -94,7 +94,7 @@ class ReferenceGrid:
         direct |= {
             k for k in named & design.factors if k not in columns_in(design, _nodes_of(design)[k])
         }
-        nests = _nests(model, usual, dimensions, (made.keys() - direct))
+        nests = _nests(model, usual, dimensions, made.keys() - direct)
         outer = [label for label in _with_outer(first, nests) if label not in {*first, *second}]
         first += outer
         second += [label for label in _with_outer(second, nests) if label not in {*first, *second}]
@@ -188,10 +188,8 @@ class ReferenceGrid:
         design, formula = self.design, self.design.formula
         rows = np.zeros((len(self.cells), design.width + 1))
         for position in terms:
-            nodes, span = (
-                [formula.variables[k] for k in formula.terms[position]],
-                design.spans[position],
-            )
+            nodes = [formula.variables[k] for k in formula.terms[position]]
+            span = design.spans[position]
             rows[:, span.start : span.stop] = self._averaged(nodes, position, moved, step)
         for node in offsets:
             rows[:, -1:] += self._averaged([node], None, moved, step)

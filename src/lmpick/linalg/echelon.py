@@ -35,21 +35,21 @@ class Echelon:
         return self.rotated[: self.rank, slice(self.rank) if self.is_leading else self.kept]
 
 
-def echelon(matrix: Floats, floors: Floats, *, overwrite: bool = False) -> Echelon:
-    """Triangulate the first `len(floors)` columns and carry the others along.
+def echelon(matrix: Floats, tolerances: Floats, *, overwrite: bool = False) -> Echelon:
+    """Triangulate the first `len(tolerances)` columns and carry the others along.
 
     A column is kept if the part of it that earlier columns leave is longer than its floor.
     """
     work = np.asfortranarray(matrix) if overwrite else np.array(matrix, order="F")
     kept: list[int] = []
-    start, count = 0, len(floors)
+    start, count = 0, len(tolerances)
     depths = _depths(work[:, :count])
     while start < count and len(kept) < len(work):
         rank = len(kept)
         stop = min(start + PANEL, count, start + len(work) - rank)
         rows = slice(rank, max(depths[stop - 1], rank + stop - start))
         packed, tau, _, _ = lapack.dgeqrf(work[rows, start:stop])
-        weak = np.flatnonzero(np.abs(packed.diagonal()) <= floors[start:stop])
+        weak = np.flatnonzero(np.abs(packed.diagonal()) <= tolerances[start:stop])
         good = int(weak[0]) if len(weak) else stop - start
         if good:
             rest = work[rows, start + good :]

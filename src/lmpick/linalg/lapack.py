@@ -29,8 +29,10 @@ def triangulate(stack: Floats) -> Floats:
     stack = _writable(stack)
     if rank:
         block = _block(rank)
-        spare, work = np.empty((2, block * width))
-        _call(cython_lapack, "dgeqrt", height, width, block, stack, height, spare, block, work, 0)
+        reflectors, work = np.empty((2, block * width))
+        _call(
+            cython_lapack, "dgeqrt", height, width, block, stack, height, reflectors, block, work, 0
+        )
     triangle: Floats = np.triu(stack[:rank])
     return triangle
 
@@ -43,9 +45,21 @@ def absorb(triangle: Floats, rows: Floats, *, triangular: bool = False) -> Float
         raise ValueError(f"A triangle of shape {triangle.shape} cannot take rows of {width}.")
     if height:
         block = _block(width)
-        spare, work = np.empty((2, block * width))
+        reflectors, work = np.empty((2, block * width))
         sizes = height, width, height * triangular, block
-        _call(cython_lapack, "dtpqrt", *sizes, triangle, width, rows, height, spare, block, work, 0)
+        _call(
+            cython_lapack,
+            "dtpqrt",
+            *sizes,
+            triangle,
+            width,
+            rows,
+            height,
+            reflectors,
+            block,
+            work,
+            0,
+        )
     return triangle
 
 

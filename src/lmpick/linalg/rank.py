@@ -28,12 +28,12 @@ class Scaled:
 
     matrix: Floats
     scales: Floats
-    floors: Floats
+    tolerances: Floats
     independent: Echelon | None = None  # of all but the response, if it is known that none depends
 
     @property
     def exact_rss(self) -> float:
-        return max(float(self.floors[-1] * self.scales[-1]) ** 2, np.finfo(np.float64).tiny)
+        return max(float(self.tolerances[-1] * self.scales[-1]) ** 2, np.finfo(np.float64).tiny)
 
 
 def scaled(triangle: Triangle, intercept: bool) -> Scaled:
@@ -47,24 +47,28 @@ def scaled(triangle: Triangle, intercept: bool) -> Scaled:
     scales = np.where(varies, size, 1.0)
     matrix = system * (varies / scales)
     rounding = noise * (varies / scales)
-    floors = np.maximum(ARITHMETIC, rounding)
+    tolerances = np.maximum(ARITHMETIC, rounding)
     if not (intercept or triangle.absorbed):
-        # An offset stays in the lengths then, and must not raise the floors
-        floors = np.maximum(ARITHMETIC * centred / scales, 10 * rounding)
+        # An offset stays in the lengths then, and must not raise the tolerances
+        tolerances = np.maximum(ARITHMETIC * centred / scales, 10 * rounding)
     while True:
-        reduced = echelon(matrix, floors)
+        reduced = echelon(matrix, tolerances)
         if reduced.rank in (0, triangle.df_residual(intercept)):
-            return Scaled(matrix, scales, floors)  # with no rows to spare, everything is related
-        count = len(floors) - 1
+            return Scaled(
+                matrix, scales, tolerances
+            )  # with no rows to spare, everything is related
+        count = len(tolerances) - 1
         if np.array_equal(reduced.kept[:count], np.arange(count)) and _clear(reduced, rounding):
-            return Scaled(matrix, scales, floors, Echelon(reduced.rotated, reduced.kept[:count]))
+            return Scaled(
+                matrix, scales, tolerances, Echelon(reduced.rotated, reduced.kept[:count])
+            )
         inverse = invert(reduced.triangle)
         # Column j of the inverse combines earlier columns into a vector of length 1.
         hidden = np.flatnonzero(rounding[reduced.kept] @ np.abs(inverse) >= 1)
         if not len(hidden):
-            return Scaled(matrix, scales, _shared(floors, rounding, reduced, inverse))
+            return Scaled(matrix, scales, _shared(tolerances, rounding, reduced, inverse))
         first = hidden[0]
-        floors[reduced.kept[first]] = 2 * abs(reduced.triangle[first, first])
+        tolerances[reduced.kept[first]] = 2 * abs(reduced.triangle[first, first])
 
 
 def _clear(reduced: Echelon, rounding: Floats) -> bool:
@@ -78,21 +82,21 @@ def _clear(reduced: Echelon, rounding: Floats) -> bool:
     return bool(np.all(bound < 1))
 
 
-def _shared(floors: Floats, rounding: Floats, reduced: Echelon, inverse: Floats) -> Floats:
-    """Raise the floors of all columns in a dependency, so that it is seen in any order."""
-    spare = rounding > 0
-    spare[reduced.kept] = spare[-1] = False
-    aliased = np.flatnonzero(spare)
+def _shared(tolerances: Floats, rounding: Floats, reduced: Echelon, inverse: Floats) -> Floats:
+    """Raise the tolerances of all columns in a dependency, so that it is seen in any order."""
+    dependent = rounding > 0
+    dependent[reduced.kept] = dependent[-1] = False
+    aliased = np.flatnonzero(dependent)
     if not len(aliased):
-        return floors
+        return tolerances
     weights = np.abs(inverse @ reduced.rotated[: reduced.rank, aliased])
     noise = rounding[aliased] + rounding[reduced.kept] @ weights
     implied = noise / np.maximum(weights, 1e-100)
     # A weight that is itself rounding implies a floor near all that is the column's own.
     own = 1 / lengths(inverse.T)[:, None]
-    raised = floors.copy()
-    raised[aliased] = np.maximum(floors[aliased], noise)
+    raised = tolerances.copy()
+    raised[aliased] = np.maximum(tolerances[aliased], noise)
     raised[reduced.kept] = np.maximum(
-        floors[reduced.kept], np.where(implied < 1e-4 * own, implied, 0.0).max(axis=1)
+        tolerances[reduced.kept], np.where(implied < 1e-4 * own, implied, 0.0).max(axis=1)
     )
     return raised

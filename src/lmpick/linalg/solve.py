@@ -27,7 +27,7 @@ class Solution:
     kept: Ints  # the columns that are not aliased
     origin: Floats  # of the kept columns and the response; zero if nothing centres them
     triangle: Floats
-    effects: Floats  # Q'y: each column's sequential sum of squares is its effect squared
+    qty: Floats  # Q'y: each column's sequential sum of squares is its entry squared
     shifted: Floats  # the coefficients in these coordinates
     estimates: Floats  # the coefficients of the columns as given
     rss: float
@@ -39,7 +39,7 @@ class Solution:
 
     @property
     def explained(self) -> float:
-        return float(np.sum(self.effects[self.intercept :] ** 2))
+        return float(np.sum(self.qty[self.intercept :] ** 2))
 
     @cached_property
     def inverse(self) -> Floats:
@@ -133,7 +133,7 @@ class Solution:
 
 def solve(triangle: Triangle, intercept: bool) -> Solution:
     system = scaled(triangle, intercept)
-    reduced = system.independent or echelon(system.matrix, system.floors[:-1])
+    reduced = system.independent or echelon(system.matrix, system.tolerances[:-1])
     columns = np.append(reduced.kept, len(triangle.origin) - 1)
     first = int(intercept)
     top = np.zeros((first + reduced.rank, first + len(columns)), order="F")
@@ -170,11 +170,11 @@ def solve_nested(
     whole = solve(triangle.take(order), intercept)
     if len(whole.kept) < len(order) and order != list(models[-1]):
         return None
-    left = np.append(np.cumsum(whole.effects[::-1] ** 2)[::-1], 0.0) + whole.rss
+    left = np.append(np.cumsum(whole.qty[::-1] ** 2)[::-1], 0.0) + whole.rss
     solutions = []
     for size in np.searchsorted(whole.kept, [len(columns) for columns in models]):
         rank, origin = size + intercept, np.append(whole.origin[:size], whole.origin[-1])
-        own = whole.triangle[:rank, :rank], whole.effects[:rank], float(left[rank])
+        own = whole.triangle[:rank, :rank], whole.qty[:rank], float(left[rank])
         solutions.append(_solution(intercept, whole.kept[:size], origin, *own, whole.exact_rss))
     return order, solutions
 
@@ -184,15 +184,15 @@ def _solution(
     kept: Ints,
     origin: Floats,
     upper: Floats,
-    effects: Floats,
+    qty: Floats,
     rss: float,
     exact_rss: float,
 ) -> Solution:
-    shifted = back_substitute(upper, effects)
+    shifted = back_substitute(upper, qty)
     estimates = shifted.copy()
     if intercept:
         estimates[0] += origin[-1] - origin[:-1] @ shifted[1:]
-    return Solution(intercept, kept, origin, upper, effects, shifted, estimates, rss, exact_rss)
+    return Solution(intercept, kept, origin, upper, qty, shifted, estimates, rss, exact_rss)
 
 
 def back_substitute(triangle: Floats, right: Floats, *, transposed: bool = False) -> Floats:

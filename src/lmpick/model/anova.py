@@ -111,7 +111,7 @@ def additions(model: Model, scope: str | Iterable[str] | None) -> pl.DataFrame:
     design = replace(pool.design, formula=union)
     present = _submodel(model, pool, design.with_terms(sorted(members)))
     if present.totals.df_residual <= 0:
-        raise pool.account.shortage("Too few rows are left to test these terms.", "")
+        raise pool.row_counts.shortage("Too few rows are left to test these terms.", "")
     totals, tests = [present.totals], []
     for offer in offers:
         larger = _submodel(model, pool, design.with_terms(sorted({*members, offer})))
@@ -171,7 +171,7 @@ def blockwise(model: Model, blocks: Blocks | None) -> pl.DataFrame:
         # Entering earlier than in the formula, a factor can need the baseline that it dropped.
         pool = _fully_coded(model, model.data("This order of blocks").dataset, terms)
     elif model.training is None and family.is_linear:  # the triangle is enough
-        pool = Sample(model.design, model.triangle, family, ModelOptions(), model.account, 1)
+        pool = Sample(model.design, model.triangle, family, ModelOptions(), model.row_counts, 1)
     else:
         pool = model.sample("A test of blocks")
     fits, tests = _in_turn(model, pool, designs)
@@ -200,10 +200,10 @@ def _in_turn(
         fits = [_submodel(model, pool, design) for design in designs]
         return fits, [_gain(pool, *two) for two in pairwise(fits)]
     fits = [
-        Model(design, pool.triangle, own, classical(own, pool.triangle), pool.account)
+        Model(design, pool.triangle, own, classical(own, pool.triangle), pool.row_counts)
         for design, own in zip(designs, nested[1], strict=True)
     ]
-    added = [larger.solution.effects[smaller.solution.rank :] for smaller, larger in pairwise(fits)]
+    added = [larger.solution.qty[smaller.solution.rank :] for smaller, larger in pairwise(fits)]
     pairs = zip(fits[1:], added, strict=True)
     return fits, [TermTest.of_gain(fit, float(qty @ qty), len(qty)) for fit, qty in pairs]
 

@@ -61,10 +61,8 @@ class Fitted:
 
 def linear_predictors(fits: Sequence[Fitted], block: Block, less: float = 0.0) -> Floats:
     """A line for each model. An unseen level is predicted as `predict(unseen="average")` does."""
-    slopes, levels = (
-        np.array([fit.slopes for fit in fits]),
-        np.array([(fit.base - less) + fit.level for fit in fits]),
-    )
+    slopes = np.array([fit.slopes for fit in fits])
+    levels = np.array([(fit.base - less) + fit.level for fit in fits])
     eta: Floats = block.x.times(slopes.T, fits[0].origin).T + levels[:, None]
     lost: dict[Unseen, dict[Term, Bools]] = {}
     for line, fit in zip(eta, fits, strict=True):

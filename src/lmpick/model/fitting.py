@@ -44,7 +44,7 @@ def solved(sample: Sample, *, hold: bool = False) -> Model:
     design, triangle, family = sample.design, sample.triangle, sample.family
     if family.is_linear:
         solution = solve(triangle, design.formula.intercept)
-        return Model(design, triangle, solution, classical(solution, triangle), sample.account)
+        return Model(design, triangle, solution, classical(solution, triangle), sample.row_counts)
     firth, intercept = sample.options.firth and not hold, design.formula.intercept
     found = sample.likelihood.maximum(range(design.width), reduce_bias=firth, hold=hold)
     at_best = sample.likelihood.under(found.family)
@@ -63,7 +63,7 @@ def solved(sample: Sample, *, hold: bool = False) -> Model:
         found.triangle,
         found.solution,
         classical(found.solution, found.triangle, family),
-        sample.account,
+        sample.row_counts,
         family=found.family,
         likelihood=totals,
         separation=found.separation,
@@ -76,7 +76,7 @@ def _estimate(dataset: Dataset, sample: Sample) -> Model:
     too_wide = triangle.df_residual(design.width + design.formula.intercept) <= 0
     if too_wide and triangle.df_residual(solve(triangle, design.formula.intercept).rank) <= 0:
         coefficients = len(design.names) + triangle.absorbed
-        raise rows.account.shortage(
+        raise rows.row_counts.shortage(
             f"The model has {counted(coefficients, 'coefficient')} for "
             f"{counted(triangle.n, 'row')}, which leaves no residual degrees of freedom.",
             "Use fewer terms, or let a forward search choose.",

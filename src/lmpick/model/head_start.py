@@ -60,7 +60,7 @@ def _along_least_squares(
 
     For normal predictors the optimum is nearly such a multiple (Brillinger, 1982).
     """
-    length, slopes = float(np.linalg.norm(prior.effects[1:])), np.zeros(len(job.start))
+    length, slopes = float(np.linalg.norm(prior.qty[1:])), np.zeros(len(job.start))
     if not (prior.intercept and length):
         return job.start, []
     slopes[prior.kept + 1] = prior.shifted[1:] / length
@@ -71,7 +71,7 @@ def _along_least_squares(
     if found is None or not found.finite:
         return job.start, []
     plane = np.zeros((prior.rank, 2))
-    plane[0, 0], plane[1:, 1] = np.sign(prior.triangle[0, 0]), prior.effects[1:] / length
+    plane[0, 0], plane[1:, 1] = np.sign(prior.triangle[0, 0]), prior.qty[1:] / length
     root = found.triangle.about(np.zeros(2))[:, :2] / [abs(prior.triangle[0, 0]), 1]
     curvatures, turn = np.linalg.eigh(THINNING * root.T @ root)
     level, multiple = found.coefficients

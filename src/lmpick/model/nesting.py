@@ -33,8 +33,8 @@ def nesting(one: Model, other: Model) -> Hypothesis | None:
             "different scales, so they cannot be compared. Use validate() on each."
         )
     if one.triangle.n != other.triangle.n:
-        lacking = (one.account.missing - other.account.missing) | (
-            other.account.missing - one.account.missing
+        lacking = (one.row_counts.missing - other.row_counts.missing) | (
+            other.row_counts.missing - one.row_counts.missing
         )
         blame = (
             f" The missing values of {', '.join(lacking)} make the difference." if lacking else ""

@@ -79,7 +79,7 @@ class PenalisedSolution(Solution):
 
 def no_errors(solution: Solution) -> Estimates:
     """What stands for Q'y."""
-    return Estimates(solution.effects, None, np.inf, np.nan)
+    return Estimates(solution.qty, None, np.inf, np.nan)
 
 
 def outline(triangle: Triangle, columns: list[int]) -> Triangle:

@@ -10,8 +10,8 @@ import numpy as np
 import polars as pl
 
 from lmpick.arrays import Bools, Floats
-from lmpick.design.account import Account
 from lmpick.design.design import Block, Design
+from lmpick.design.row_counts import RowCounts
 from lmpick.errors import DataError
 from lmpick.linalg.solve import Solution
 from lmpick.linalg.triangle import Triangle, lengths
@@ -48,7 +48,7 @@ class Model:
     triangle: Triangle
     solution: Solution
     qty: Estimates  # the solution's Q'y; every other estimate is a combination of these
-    account: Account
+    row_counts: RowCounts
     notes: tuple[str, ...] = ()
     training: TrainingData | None = None
     searched: bool = False  # a search chose the terms, so the usual tests do not hold
@@ -222,14 +222,14 @@ class Model:
         data = self.data("Fitting")
         options, threads = data.dataset.options, data.dataset.workers.threads
         own = Sample(
-            self.design, self.triangle, self.family, options, self.account, threads, data.rows
+            self.design, self.triangle, self.family, options, self.row_counts, threads, data.rows
         )
         return own if self.family.is_linear else own.over(own.parts)  # under the prior weights
 
     def in_order(self, purpose: str) -> OrderedRows:
         """The rows by the option `order`, or else as they come."""
         data = self.data(purpose)
-        return OrderedRows.by(data.rows, self.design, data.dataset.options.order).without_gaps()
+        return OrderedRows.by(data.rows, self.design, data.dataset.options.order).fully_timed()
 
     def coefficients(self, level: float) -> pl.DataFrame:
         return self.estimates.table(self.design.names, level)
@@ -317,7 +317,7 @@ def classical(solution: Solution, triangle: Triangle, family: Family = USUAL) ->
     """Q'y, for independent rows whose variance is as the family says."""
     df = triangle.df_residual(solution.rank)
     scale = 1.0 if family.known_dispersion else (solution.rss / df) ** 0.5 if df else np.nan
-    return Estimates(solution.effects, None, family.test_df(df), scale)
+    return Estimates(solution.qty, None, family.test_df(df), scale)
 
 
 def coefficients_of(solution: Solution, qty: Estimates, width: int) -> Estimates:

@@ -41,6 +41,6 @@ class Residuals:
         return np.where(found > FULL_LEVERAGE, 1.0, found)
 
     @cached_property
-    def spare(self) -> Floats:
+    def one_minus_leverage(self) -> Floats:
         """One minus the leverage; NaN where the leverage is one."""
         return np.where(self.leverage == 1, np.nan, 1 - self.leverage)

@@ -8,9 +8,9 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from lmpick.design.account import Account
 from lmpick.design.design import Block, Design
-from lmpick.design.survey import Surveyor
+from lmpick.design.learning import Summariser
+from lmpick.design.row_counts import RowCounts
 from lmpick.formula.terms import Terms
 from lmpick.linalg.columns import Columns
 from lmpick.linalg.solve import Solution, solve, solve_nested
@@ -21,7 +21,7 @@ from lmpick.model.fitted import Fitted
 from lmpick.model.likelihood import Likelihood
 from lmpick.model.unseen import Unseen
 from lmpick.passes.absorbing import with_effects
-from lmpick.passes.dataset import Dataset, survey_of
+from lmpick.passes.dataset import Dataset, statistics_of
 from lmpick.passes.discreet import for_pickle
 from lmpick.passes.options import ModelOptions
 from lmpick.passes.rows import BLOCK_CELLS, Rows, reduce_rows
@@ -42,7 +42,7 @@ class Sample:
     triangle: Triangle
     family: Family
     options: ModelOptions
-    account: Account  # for blaming missing values when rows run short
+    row_counts: RowCounts  # for blaming missing values when rows run short
     threads: int
     rows: Rows | None = None  # None in a fold or a resample that need not be read again
     block: Block | None = None  # the rows of such a sample, where they are at hand
@@ -59,10 +59,10 @@ class Sample:
     def of_rows(dataset: Dataset, design: Design, triangle: Triangle, rows: Rows) -> "Sample":
         rows = replace(rows, label_given=dataset.label_given)
         options, threads = dataset.options, dataset.workers.threads
-        regains = design.for_search and options.regains and rows.account.incomplete
+        regains = design.for_search and options.regains and rows.row_counts.incomplete
         kind = RegainingSample if regains else Sample
         return kind(
-            design, triangle, family_of(options, design), options, rows.account, threads, rows
+            design, triangle, family_of(options, design), options, rows.row_counts, threads, rows
         )
 
     @property
@@ -171,7 +171,7 @@ class Sample:
             self,
             design=design,
             triangle=triangle,
-            account=rows.account,
+            row_counts=rows.row_counts,
             rows=rows,
             block=None,
             within=None,
@@ -244,7 +244,7 @@ class Sample:
         )
         if not factors:
             return {}
-        found = survey_of(parts, self.source.workers, Surveyor(design, factors=factors))
+        found = statistics_of(parts, self.source.workers, Summariser(design, factors=factors))
         return {label: set(counts) for label, counts in found.used_levels.items()}
 
     def _fit(self, terms: tuple[int, ...]) -> Fitted:

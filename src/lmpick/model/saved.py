@@ -13,9 +13,9 @@ import numpy as np
 
 from lmpick.arrays import Floats
 from lmpick.design import codec
-from lmpick.design.account import Account
+from lmpick.design.learning import checked_width
 from lmpick.design.response import SmearingSums
-from lmpick.design.survey import checked_width
+from lmpick.design.row_counts import RowCounts
 from lmpick.errors import DataError, LmpickError
 from lmpick.files import PathLike, replacing
 from lmpick.linalg.solve import Solution
@@ -34,7 +34,13 @@ from lmpick.tables import defined
 
 FORMAT = "lmpick model"
 VERSION = 3
-SOLUTION_VECTORS = ("origin", "effects", "shifted", "estimates")
+# The file's name for each.
+SOLUTION_VECTORS = {
+    "origin": "origin",
+    "qty": "effects",
+    "shifted": "shifted",
+    "estimates": "estimates",
+}
 MOST_LISTED = 40_000  # numbers of a matrix; more are written as bytes, ten times as quickly
 
 
@@ -57,7 +63,7 @@ def without_rows(model: Model, quantiles: Floats) -> Model:
 
 
 def _content(model: Model, quantiles: Floats) -> dict[str, Any]:
-    solution, triangle, account = model.solution, model.triangle, model.account
+    solution, triangle, row_counts = model.solution, model.triangle, model.row_counts
     return {
         "design": codec.to_json(model.design.trimmed()),
         "factor": {
@@ -70,19 +76,19 @@ def _content(model: Model, quantiles: Floats) -> dict[str, Any]:
         "solution": {
             "kept": solution.kept.tolist(),
             "triangle": None if _is_within(solution, triangle) else _packed(solution.triangle),
-            **{name: getattr(solution, name).tolist() for name in SOLUTION_VECTORS},
+            **{key: getattr(solution, name).tolist() for name, key in SOLUTION_VECTORS.items()},
             "rss": solution.rss,
             "exact_rss": solution.exact_rss,
         },
         "rows": {
-            "read": account.read,
-            "zero_weight": account.zero_weight,
-            "missing": dict(account.missing),
-            "only": dict(account.only),
-            "essential": sorted(account.essential),
-            "outside": account.outside,
-            "filled": dict(account.filled),
-            "singletons": account.singletons,
+            "read": row_counts.read,
+            "zero_weight": row_counts.zero_weight,
+            "missing": dict(row_counts.missing),
+            "only": dict(row_counts.only),
+            "essential": sorted(row_counts.essential),
+            "outside": row_counts.outside,
+            "filled": dict(row_counts.filled),
+            "singletons": row_counts.singletons,
         },
         "absorbed": _absorbed(model),
         "residual_quantiles": quantiles.tolist(),
@@ -152,11 +158,12 @@ def _restore(content: dict[str, Any]) -> Model:
         rss=float(saved["rss"]),
         exact_rss=float(saved["exact_rss"]),
         **{
-            n: _vector(saved[n], len(kept) + 1 if n == "origin" else rank) for n in SOLUTION_VECTORS
+            name: _vector(saved[key], len(kept) + 1 if name == "origin" else rank)
+            for name, key in SOLUTION_VECTORS.items()
         },
     )
     rows = content["rows"]
-    account = Account(
+    row_counts = RowCounts(
         read=int(rows["read"]),
         used=triangle.n,
         zero_weight=int(rows["zero_weight"]),
@@ -173,7 +180,7 @@ def _restore(content: dict[str, Any]) -> Model:
         triangle,
         solution,
         classical(solution, triangle, family),
-        account,
+        row_counts,
         tuple(content["notes"]),
         searched=bool(content["searched"]),
         cut_short=bool(content["cut_short"]),
@@ -238,7 +245,7 @@ def _covariance(model: Model) -> dict[str, Any]:
 
 
 def _with_covariance(model: Model, saved: dict[str, Any]) -> Model:
-    values, rows = model.solution.effects, saved["root"]
+    values, rows = model.solution.qty, saved["root"]
     root = np.full((len(values), 1), np.nan)
     if rows:
         root = _numbers(rows).reshape(len(values), -1)

@@ -60,10 +60,8 @@ class _Suspects:
     def split(self, whole: Block) -> tuple[Floats, Floats]:
         """The rows of `[1, x - origin]`, and for a suspect the sign of its end; else 0."""
         block = self.job.own(whole)
-        matrix, ends = (
-            np.full((len(block), block.x.width + 1), float(self.intercept)),
-            self.family.ends(block.y),
-        )
+        matrix = np.full((len(block), block.x.width + 1), float(self.intercept))
+        ends = self.family.ends(block.y)
         block.x.write(matrix[:, 1:], self.job.origin)
         if self.is_direction:
             return matrix, ends * (ends * (matrix @ self.coefficients) > 0.5)

@@ -12,8 +12,10 @@ from lmpick.tables import table
 
 
 def gaps(model: Model) -> pl.DataFrame:
-    account = model.account
-    rows = [(name, count, account.only[name]) for name, count in account.missing.most_common()]
+    row_counts = model.row_counts
+    rows = [
+        (name, count, row_counts.only[name]) for name, count in row_counts.missing.most_common()
+    ]
     schema = {"column": pl.String, "missing": pl.Int64, "regained": pl.Int64}
     return pl.DataFrame(rows, schema=schema, orient="row")
 

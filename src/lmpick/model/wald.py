@@ -92,7 +92,7 @@ def submodel_suffices(
 def _along(model: Model, basis: Floats, with_mean: bool) -> Floats:
     """Q'y lacks the response's origin, which only a test of the mean's level needs."""
     solution = model.solution
-    values: Floats = basis @ solution.effects
+    values: Floats = basis @ solution.qty
     if with_mean and solution.intercept:
         values += basis[:, 0] * solution.triangle[0, 0] * solution.origin[-1]
     return values

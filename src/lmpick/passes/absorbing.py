@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 
 from lmpick.design.absorption import Absorption, LevelSums, factor_values
-from lmpick.design.account import Account
 from lmpick.design.design import Design
 from lmpick.design.evaluate import Evaluator
 from lmpick.design.keys import Keys
+from lmpick.design.row_counts import RowCounts
 from lmpick.design.values import Numbers
 from lmpick.errors import DataError, listing
 from lmpick.formula.bar import NO_INSTRUMENTS, keyed_by
@@ -28,7 +28,7 @@ def with_levels(
     """With every level in parts that need hold no other columns."""
     found = workers.total(partial(_keys, Portable(design)), parts, "Finding absorbed levels")
     if found is None:
-        raise Account().shortage("There are no rows to fit.", "")
+        raise RowCounts().shortage("There are no rows to fit.", "")
     _refuse_measurements(design, found.items, declared)
     levels = (found.items[place].in_order() for place in range(len(design.formula.absorbed)))
     return replace(design, absorption=Absorption(tuple(levels)))
@@ -66,17 +66,17 @@ def with_effects(
 @dataclass(frozen=True)
 class _Found:
     sums: LevelSums | None
-    account: Account
+    row_counts: RowCounts
 
     def __add__(self, later: "_Found") -> "_Found":
-        return _Found(merged([self.sums, later.sums]), self.account + later.account)
+        return _Found(merged([self.sums, later.sums]), self.row_counts + later.row_counts)
 
 
 def _summed(design: Design, parts: Sequence[Part], workers: Workers, index: object) -> LevelSums:
     job = partial(_part_sums, Portable(design.with_effects(None)))
     with np.errstate(all="ignore"):
-        found = merged(workers.map(job, parts, "Absorbing factors")) or _Found(None, Account())
-    found.account.check(index)
+        found = merged(workers.map(job, parts, "Absorbing factors")) or _Found(None, RowCounts())
+    found.row_counts.check(index)
     assert found.sums is not None  # there are rows, and no faults
     if not np.isfinite(found.sums.squares).all():
         raise DataError("A term's values are too large to square. Rescale its columns.")
@@ -85,8 +85,10 @@ def _summed(design: Design, parts: Sequence[Part], workers: Workers, index: obje
 
 def _part_sums(portable: Portable, part: Part) -> _Found | None:
     def each(design: Design) -> Iterator[_Found]:
-        for block, account in map(design.encode, slices(part, design, dense=False)):
-            yield _Found(block.level_sums() if len(block) and not account.faults else None, account)
+        for block, row_counts in map(design.encode, slices(part, design, dense=False)):
+            yield _Found(
+                block.level_sums() if len(block) and not row_counts.faults else None, row_counts
+            )
 
     with np.errstate(all="ignore"):  # overflow is reported from the merged sums
         return merged(each(portable.design))

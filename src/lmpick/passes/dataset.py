@@ -8,9 +8,16 @@ from typing import Any
 from lmpick.design.design import Design, required
 from lmpick.design.evaluate import IMPLICIT, Schema
 from lmpick.design.functions import arguments, calls_in, learning_calls, made_factors
+from lmpick.design.learning import (
+    ColumnStatistics,
+    Summariser,
+    check_kinds,
+    checked_width,
+    learn,
+    learn_calls,
+)
 from lmpick.design.medians import with_fills
 from lmpick.design.ranges import clampable, with_ranges
-from lmpick.design.survey import Survey, Surveyor, check_kinds, checked_width, learn, learn_calls
 from lmpick.design.values import level_label
 from lmpick.errors import OptionError, listing, suggestion
 from lmpick.formula.parser import parse
@@ -94,7 +101,7 @@ class Dataset:
             return dataset
         alone = Terms(node, {}, (), True, ())
         table = dataset.table(alone)
-        run = partial(survey_of, table.parts, self.workers)
+        run = partial(statistics_of, table.parts, self.workers)
         design = learn_calls(dataset.draft(alone, table), [node], run)
         return replace(dataset, learned=design.schema.learned)
 
@@ -151,7 +158,7 @@ class Dataset:
         if model.absorbed:
             design = self._without_singletons(design, table)
         if self.options.clamp:
-            run = partial(survey_of, table.parts, self.workers)
+            run = partial(statistics_of, table.parts, self.workers)
             design = with_ranges(design, clampable(design, self.options.order), run)
         if for_search:
             design = checked_width(replace(design, for_search=True))
@@ -180,7 +187,7 @@ class Dataset:
         return self._learned(draft, table)
 
     def _learned(self, draft: Design, table: Table) -> Design:
-        run = partial(survey_of, table.parts, self.workers)
+        run = partial(statistics_of, table.parts, self.workers)
         if self.options.missing == "fill":
             draft = with_fills(draft, run)
         return learn(draft, run, self.source.pandas_index)
@@ -271,5 +278,7 @@ def _declared(factors: Factors) -> dict[str, tuple[str, ...]]:
     return declared
 
 
-def survey_of(parts: Sequence[Part], workers: Workers, surveyor: Surveyor) -> Survey:
-    return workers.total(surveyor, parts, "Learning levels, parts") or Survey()
+def statistics_of(
+    parts: Sequence[Part], workers: Workers, summariser: Summariser
+) -> ColumnStatistics:
+    return workers.total(summariser, parts, "Learning levels, parts") or ColumnStatistics()

@@ -68,7 +68,7 @@ def for_pickle(
         rows,
         source=Snapshot(PICKLED, columns, (FramePart(frame),), source.files, index),
         columns=held,
-        parts=(PlacedPart(FramePart(frame), 0, 0, rows.account.used),),
+        parts=(PlacedPart(FramePart(frame), 0, 0, rows.row_counts.used),),
         label=label,
         numbered=rows.numbered or isinstance(index, int),
     )

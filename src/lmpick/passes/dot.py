@@ -13,8 +13,8 @@ import numpy as np
 import polars as pl
 
 from lmpick.arrays import Bools
-from lmpick.design.account import Account
 from lmpick.design.design import Design
+from lmpick.design.row_counts import RowCounts
 from lmpick.errors import listing
 from lmpick.formula.syntax import Dot, Formula, names_in, quote_name, walk
 from lmpick.limits import MAX_COLUMNS
@@ -133,11 +133,11 @@ def _least(counts: pl.DataFrame) -> pl.DataFrame:
 
 @dataclass(frozen=True)
 class _Tally:
-    account: Account = field(default_factory=Account)
+    row_counts: RowCounts = field(default_factory=RowCounts)
     columns: dict[str, _Seen] = field(default_factory=dict)
 
     def __add__(self, later: "_Tally") -> "_Tally":
-        return _Tally(self.account + later.account, by_key(self.columns, later.columns))
+        return _Tally(self.row_counts + later.row_counts, by_key(self.columns, later.columns))
 
 
 @dataclass(frozen=True)
@@ -162,7 +162,7 @@ class Screening:
         doubtful = [column.name for column in columns if not self._varies(column, complete)]
         suspects = {*doubtful, *(column.name for column in columns if self._may_identify(column))}
         found = self._tally(bare, [name for name in dotted if name in suspects])
-        if (rows := found.account.used) < 2:
+        if (rows := found.row_counts.used) < 2:
             return {}
         reasons = {
             name: why
@@ -193,13 +193,15 @@ class Screening:
         while doubtful := [name for name in doubtful if name not in reasons]:
             design = self._without(map(quote_name, reasons))
             found = self._tally(design, doubtful, until_varied=True)
-            account = found.account
+            row_counts = found.row_counts
             still = {
                 name: Reason.CONSTANT if why is Reason.EMPTY else why
                 for name, seen in found.columns.items()
-                if (why := self._still(name, seen, account.used))
+                if (why := self._still(name, seen, row_counts.used))
             }
-            if not still or (account.costliest and account.used <= len(design.formula.variables)):
+            if not still or (
+                row_counts.costliest and row_counts.used <= len(design.formula.variables)
+            ):
                 break  # if so few rows are left, the user must hear of the missing values
             # One that costs rows goes first, since the others may vary in the rows that return.
             costly = {name: why for name, why in still.items() if name in incomplete}
@@ -293,7 +295,7 @@ class Screening:
         for tally in self.workers.map(partial(_tally, design, counted), parts, "Screening, parts"):
             total += tally
             if until_varied and total.columns:
-                rows = total.account.used
+                rows = total.row_counts.used
                 if not any(self._still(n, seen, rows) for n, seen in total.columns.items()):
                     break
         return total
@@ -310,8 +312,8 @@ def _first_rows(count: int, part: Part) -> list[pl.DataFrame]:
 
 def _tally(design: Design, counted: dict[str, bool], part: Part) -> _Tally:
     def of(batch: pl.DataFrame) -> _Tally:
-        _, used, account = design.examine(batch)
+        _, used, row_counts = design.examine(batch)
         rows = batch[list(counted)].filter(used)
-        return _Tally(account, {c.name: _Seen.of(c, counted[c.name]) for c in rows})
+        return _Tally(row_counts, {c.name: _Seen.of(c, counted[c.name]) for c in rows})
 
     return merged(of(batch) for batch in part.batches() if len(batch)) or _Tally()

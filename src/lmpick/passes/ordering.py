@@ -59,7 +59,7 @@ class Windows(Generic[Summary]):
 
 
 @dataclass(frozen=True)
-class TimeSurvey:
+class TimeStatistics:
     """What the times of a run of rows are like."""
 
     first: float
@@ -73,11 +73,11 @@ class TimeSurvey:
     keys: Floats  # the time and the position of sampled rows
 
     @staticmethod
-    def of(timeline: Timeline, n: int, block: Block) -> "TimeSurvey":
+    def of(timeline: Timeline, n: int, block: Block) -> "TimeStatistics":
         times = timeline.of(block)
         missing, steps = np.isnan(times), np.diff(times)
         picked = sampled(block.rows, SAMPLED_KEYS, n)
-        return TimeSurvey(
+        return TimeStatistics(
             times[0],
             times[-1],
             bool((steps >= 0).all()),
@@ -93,8 +93,8 @@ class TimeSurvey:
         """Whether most rows share their time with another, as in a panel."""
         return bool(2 * self.counts[self.counts > 1].sum() > self.counts.sum())
 
-    def __add__(self, later: "TimeSurvey") -> "TimeSurvey":
-        return TimeSurvey(
+    def __add__(self, later: "TimeStatistics") -> "TimeStatistics":
+        return TimeStatistics(
             self.first,
             later.last,
             self.rising and later.rising and self.last <= later.first,
@@ -132,16 +132,17 @@ class OrderedRows:
         return OrderedRows(rows, design, timeline)
 
     @cached_property
-    def survey(self) -> TimeSurvey:
+    def statistics(self) -> TimeStatistics:
         assert self.timeline is not None
-        work = partial(TimeSurvey.of, self.timeline, self.rows.account.used)
+        work = partial(TimeStatistics.of, self.timeline, self.rows.row_counts.used)
         return self.rows.total(self.design.with_terms([]), work, "Reading times")
 
-    def without_gaps(self) -> "OrderedRows":
-        if self.timeline is not None and self.survey.missing:
+    def fully_timed(self) -> "OrderedRows":
+        if self.timeline is not None and self.statistics.missing:
             raise DataError(
-                f"{self.timeline.name} is missing in {counted(self.survey.missing, 'row')} that "
-                "the model uses, so they have no place in time. Fill them, or leave those rows out."
+                f"{self.timeline.name} is missing in {counted(self.statistics.missing, 'row')} "
+                "that the model uses, so they have no place in time. Fill them, or leave those "
+                "rows out."
             )
         return self
 
@@ -170,17 +171,17 @@ class OrderedRows:
     def _in_order(self, shuffle_ties: bool) -> bool:
         if self.timeline is None:
             return True
-        survey = self.survey
-        return survey.falling or (survey.rising and not (shuffle_ties and survey.tied))
+        statistics = self.statistics
+        return statistics.falling or (statistics.rising and not (shuffle_ties and statistics.tied))
 
     def _sorted(
         self, values: Callable[[Block], Floats], width: int, shuffle_ties: bool
     ) -> Iterator[Floats]:
         """One pass for each range of keys, which takes a bounded number of rows."""
         assert self.timeline is not None
-        sample = _keys(self.survey.keys[:, 0], self.survey.keys[:, 1], shuffle_ties)
+        sample = _keys(self.statistics.keys[:, 0], self.statistics.keys[:, 1], shuffle_ties)
         sample = sample[np.lexsort(sample.T[::-1])]
-        ranges = min(-(-self.rows.account.used * (width + 2) // SORTED_CELLS), len(sample))
+        ranges = min(-(-self.rows.row_counts.used * (width + 2) // SORTED_CELLS), len(sample))
         cuts = [sample[len(sample) * index // ranges] for index in range(1, ranges)]
         for low, high in pairwise([np.full(2, -np.inf), *cuts, np.full(2, np.inf)]):
             work = partial(_within, self.timeline, shuffle_ties, values, low, high)

@@ -1,4 +1,4 @@
-"""One new row whose values already have the kinds that a design knows, and need no survey."""
+"""One new row whose values already have the kinds that a design knows, and need no typing."""
 
 import re
 import unicodedata

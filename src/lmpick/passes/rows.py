@@ -11,9 +11,9 @@ import polars as pl
 
 from lmpick.arrays import Ints
 from lmpick.design.absorption import Absorption
-from lmpick.design.account import Account
 from lmpick.design.codec import from_json, to_json
 from lmpick.design.design import Block, Design
+from lmpick.design.row_counts import RowCounts
 from lmpick.errors import DataError, listing
 from lmpick.linalg.root import Root
 from lmpick.linalg.triangle import Triangle
@@ -45,9 +45,9 @@ class PlacedPart:
         """One for each batch, even if it has no usable row."""
         read, used = self.read_before, self.used_before
         for batch in slices(self.part, design, dense=dense):
-            block, account = design.encode(batch)
+            block, row_counts = design.encode(batch)
             yield _placed_block(block, batch, read, used)
-            read, used = read + account.read, used + account.used
+            read, used = read + row_counts.read, used + row_counts.used
         if used != self.used_before + self.used:
             raise DataError(CHANGED)
 
@@ -71,7 +71,7 @@ class Rows:
     source: Source
     columns: dict[str, Column]  # those that the parts hold
     parts: tuple[PlacedPart, ...]
-    account: Account
+    row_counts: RowCounts
     workers: Workers
     label: str | None
     notes: tuple[str, ...] = ()  # what reading left out or decided
@@ -100,9 +100,11 @@ class Rows:
         factors = design.factor_columns | (set(wanted) - design.schema.columns.keys())
         factors |= {name for name, column in self.columns.items() if column.kind == "text"}
         table = self.source.select(wanted, factors=factors)
-        job = partial(_account_of, Portable(design))
-        placed, account = _placed(table.parts, self.workers.map(job, table.parts, "Counting rows"))
-        if account.used != self.account.used:
+        job = partial(_row_counts_of, Portable(design))
+        placed, row_counts = _placed(
+            table.parts, self.workers.map(job, table.parts, "Counting rows")
+        )
+        if row_counts.used != self.row_counts.used:
             raise DataError(CHANGED)
         return replace(self, columns=table.columns, parts=placed)
 
@@ -119,7 +121,7 @@ class Rows:
 
     def _encoded(self, design: Design, dense: bool = True) -> list[_Encoded]:
         held = {label for term in design.formula.terms for label in term}
-        if len(held) < len(design.formula.variables) and not self.account.incomplete:
+        if len(held) < len(design.formula.variables) and not self.row_counts.incomplete:
             design = design.trimmed()  # the other variables cost no row, so they need no look
         return [_Encoded(part, Portable(design), dense) for part in self.parts if part.used]
 
@@ -202,7 +204,7 @@ def reduce_rows(
     job = partial(_reduce_part, Portable(design))
     found = merged(workers.map(job, table.parts, "Reading parts", design.width))
     found = found or _Reduction(None, ())
-    rows = _counted(source, table, workers, label, found.accounts)
+    rows = _counted(source, table, workers, label, found.part_counts)
     assert found.root is not None  # there are rows, and no faults
     with workers.blas(design.width), np.errstate(all="ignore"):
         triangle = found.root.triangle
@@ -216,14 +218,14 @@ def encode_rows(
     design: Design, source: Source, table: Table, workers: Workers, label: str | None
 ) -> tuple[list[Block], Rows]:
     """In place of `reduce_rows`, for rows in memory whose reduction depends on their count."""
-    blocks, accounts, total = [], [], Account()
+    blocks, part_counts, total = [], [], RowCounts()
     for part in table.parts:
-        accounts.append(Account())
+        part_counts.append(RowCounts())
         for batch in slices(part, design, dense=False):
-            block, account = design.encode(batch)
+            block, row_counts = design.encode(batch)
             blocks.append(_placed_block(block, batch, total.read, total.used))
-            total, accounts[-1] = total + account, accounts[-1] + account
-    return list(filter(len, blocks)), _counted(source, table, workers, label, accounts)
+            total, part_counts[-1] = total + row_counts, part_counts[-1] + row_counts
+    return list(filter(len, blocks)), _counted(source, table, workers, label, part_counts)
 
 
 def check_squares(triangle: Triangle) -> None:
@@ -232,11 +234,15 @@ def check_squares(triangle: Triangle) -> None:
 
 
 def _counted(
-    source: Source, table: Table, workers: Workers, label: str | None, accounts: Iterable[Account]
+    source: Source,
+    table: Table,
+    workers: Workers,
+    label: str | None,
+    part_counts: Iterable[RowCounts],
 ) -> Rows:
-    parts, account = _placed(table.parts, accounts)
-    account.check(source.pandas_index)
-    return Rows(source, table.columns, parts, account, workers, label, table.notes)
+    parts, row_counts = _placed(table.parts, part_counts)
+    row_counts.check(source.pandas_index)
+    return Rows(source, table.columns, parts, row_counts, workers, label, table.notes)
 
 
 def _placed_block(block: Block, batch: pl.DataFrame, read: int, used: int) -> Block:
@@ -246,20 +252,20 @@ def _placed_block(block: Block, batch: pl.DataFrame, read: int, used: int) -> Bl
 @dataclass(frozen=True)
 class _Reduction:
     root: Root | None
-    accounts: tuple[Account, ...]  # of each part
+    part_counts: tuple[RowCounts, ...]  # of each part
 
     def __add__(self, later: "_Reduction") -> "_Reduction":
         with np.errstate(all="ignore"):
-            return _Reduction(merged([self.root, later.root]), self.accounts + later.accounts)
+            return _Reduction(merged([self.root, later.root]), self.part_counts + later.part_counts)
 
 
 def _placed(
-    parts: Sequence[Part], accounts: Iterable[Account]
-) -> tuple[tuple[PlacedPart, ...], Account]:
-    total, placed = Account(), []
-    for part, account in zip(parts, accounts, strict=True):
-        placed.append(PlacedPart(part, total.read, total.used, account.used))
-        total += account
+    parts: Sequence[Part], part_counts: Iterable[RowCounts]
+) -> tuple[tuple[PlacedPart, ...], RowCounts]:
+    total, placed = RowCounts(), []
+    for part, row_counts in zip(parts, part_counts, strict=True):
+        placed.append(PlacedPart(part, total.read, total.used, row_counts.used))
+        total += row_counts
     return tuple(placed), total
 
 
@@ -286,16 +292,16 @@ def _arrive(data: dict[str, object], absorption: Absorption | None) -> Portable:
 
 
 def _reduce_part(portable: Portable, part: Part) -> _Reduction:
-    design, root, total = portable.design, None, Account()
+    design, root, total = portable.design, None, RowCounts()
     for batch in slices(part, design, dense=False):
-        block, account = design.encode(batch)
-        total += account
-        if account.used and not total.faults:
+        block, row_counts = design.encode(batch)
+        total += row_counts
+        if row_counts.used and not total.faults:
             with np.errstate(all="ignore"):  # overflow is reported from the merged triangle
                 root = merged([root, block.root()])
     return _Reduction(root, (total,))
 
 
-def _account_of(portable: Portable, part: Part) -> Account:
+def _row_counts_of(portable: Portable, part: Part) -> RowCounts:
     design = portable.design.with_terms([])
-    return sum((design.encode(batch)[1] for batch in part.batches()), Account())
+    return sum((design.encode(batch)[1] for batch in part.batches()), RowCounts())

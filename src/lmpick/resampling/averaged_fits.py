@@ -133,15 +133,13 @@ def _blend(choice: SubsetResult, subsets: Sequence[Subset], weights: Floats) -> 
     triangle = replace(search.sample.triangle, r=r, origin=origin).take(
         design.columns_in(search.sample.design)
     )
-    solution, training = (
-        solve(triangle, problem.intercept),
-        TrainingData(choice.dataset, search.sample.source),
-    )
+    solution = solve(triangle, problem.intercept)
+    training = TrainingData(choice.dataset, search.sample.source)
     return Model(
         design,
         triangle,
         solution,
         classical(solution, triangle),
-        search.sample.account,
+        search.sample.row_counts,
         training=training,
     )

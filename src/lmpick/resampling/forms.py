@@ -17,8 +17,8 @@ def as_in_full(design: Design, everyone: Triangle) -> tuple[Design, Floats]:
     columns = full.columns_in(design)
     mapping = np.eye(design.width + 1)[[0, *(column + 1 for column in columns)]][1 - intercept :]
     for column in sorted(set(range(design.width)) - set(columns)):
-        spare = everyone.combined(np.eye(design.width + 1)[:, [*columns, column]])
-        solution = solve(spare, intercept)
+        extended = everyone.combined(np.eye(design.width + 1)[:, [*columns, column]])
+        solution = solve(extended, intercept)
         weights = np.nan_to_num(solution.padded(solution.estimates, full.width))
         mapping[:, column + 1] = weights * (np.abs(weights) > 1e-9 * np.abs(weights).max())
     return full, mapping

@@ -33,7 +33,7 @@ from lmpick.tables import table
 from lmpick.validation.schedule import TimeLimit, seconds_for
 from lmpick.validation.splits import RUN, generator
 
-SIMULTANEOUS, FULL, RANDOMISE = METHODS = ("simultaneous", "full", "randomise")
+SIMULTANEOUS, FULL, RANDOMISE = METHODS = "simultaneous", "full", "randomise"
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,7 +129,7 @@ def infer(
             'Use method="full" (--infer-method full), which takes them into account.'
         )
     serial = _serial_correlation(choice)
-    order = serial.test.order if serial and not serial.gaps and method in (None, FULL) else None
+    order = serial.test.order if serial and not serial.untimed and method in (None, FULL) else None
     models = (
         None
         if errors or order or method in (FULL, RANDOMISE)
@@ -149,7 +149,7 @@ def infer(
     else:
         adjusted = over_models(choice.search, models, seed)
     solution = solve(triangle.take(design.columns_in(sample.design)), design.formula.intercept)
-    qty = Estimates(solution.effects, None, df, sigma * math.hypot(1, 1 / gamma if gamma else 0))
+    qty = Estimates(solution.qty, None, df, sigma * math.hypot(1, 1 / gamma if gamma else 0))
     return ValidIntervals(
         method=method or SIMULTANEOUS,
         level=level,
@@ -284,7 +284,7 @@ def _error_of_full_model(sample: Sample) -> tuple[float, int]:
         width = len(sample.design.ordinary.names)
         known = sample.family.known_dispersion
         lacking = "standard errors" if known else "estimate of the error variance"
-        raise sample.account.shortage(
+        raise sample.row_counts.shortage(
             f"The largest model has {counted(width, 'coefficient')} for {counted(n, 'row')}, so "
             f"it leaves no {lacking}, which valid intervals need.",
             "Use fewer candidates, chosen without looking at the response. validate() still works.",

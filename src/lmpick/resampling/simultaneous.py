@@ -102,10 +102,8 @@ def over_models(search: Search, models: Sequence[tuple[int, ...]] | None, seed: 
     basis, upper = np.linalg.qr(columns[:, np.r_[: int(intercept), full.kept + 1]])
     # Fixed signs give the draws the same meaning, however the rows were batched.
     coordinates = (basis * np.sign(upper.diagonal())).T @ columns
-    draws, dependent = (
-        _directions(seed, full.rank, DRAWS),
-        len(full.kept) < search.sample.design.width,
-    )
+    draws = _directions(seed, full.rank, DRAWS)
+    dependent = len(full.kept) < search.sample.design.width
 
     batches = list(_batches(search, search.problem(), dependent, models, full.rank))
     reach: dict[int, Floats] = defaultdict(lambda: np.zeros(DRAWS))

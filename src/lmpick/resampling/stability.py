@@ -109,7 +109,7 @@ class _Resampler:
         if self.frame is None:
             assert sample.block is not None
             return sample.of_block(sample.block.subset(rows))
-        here = Rows(open_source(self.frame), self.columns, (), sample.account, Workers(), None)
+        here = Rows(open_source(self.frame), self.columns, (), sample.row_counts, Workers(), None)
         return replace(sample, rows=here).over([FramePart(self.frame[rows])])
 
 

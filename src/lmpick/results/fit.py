@@ -105,7 +105,7 @@ class Fit(FitPredictions, FitTests, FitGroups, FitDiagnostics):
     @property
     def n_dropped(self) -> int:
         """The number of rows left out for missing values."""
-        return self.record.account.incomplete
+        return self.record.row_counts.incomplete
 
     @cached_property
     def residual_quantiles(self) -> list[float]:

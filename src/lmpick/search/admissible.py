@@ -43,7 +43,9 @@ def admissible(
 
 def independent(problem: Problem, columns: list[int]) -> list[int]:
     """Those that are not aliased."""
-    return [columns[i] for i in echelon(problem.matrix[:, columns], problem.floors[columns]).kept]
+    return [
+        columns[i] for i in echelon(problem.matrix[:, columns], problem.tolerances[columns]).kept
+    ]
 
 
 def triangles(

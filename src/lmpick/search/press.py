@@ -106,7 +106,7 @@ class Press:
     def _fit(self, units: Sequence[int]) -> tuple[Floats, Floats]:
         problem = self.problem
         columns = np.array(problem.columns(units), dtype=np.int64)
-        reduced = echelon(problem.matrix[:, [*columns, -1]], problem.floors[columns])
+        reduced = echelon(problem.matrix[:, [*columns, -1]], problem.tolerances[columns])
         kept, inverse = columns[reduced.kept], invert(reduced.triangle)
         qty, response = reduced.rotated[: reduced.rank, -1], self.rows[:, -1]
         basis = self.rows[:, kept] @ inverse

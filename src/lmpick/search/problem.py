@@ -62,7 +62,7 @@ class Problem:
     """
 
     matrix: Floats
-    floors: Floats  # a column adds to the rank if more than this is left of it after projection
+    tolerances: Floats  # a column adds to the rank if more than this is left of it after projection
     n: int
     intercept: bool
     exact_rss: float  # a fit this close is exact; smaller sums are reported as this one
@@ -97,13 +97,13 @@ class Problem:
     def measure(self, units: Iterable[int]) -> tuple[float, int]:
         """The RSS and the size (rank without the intercept) of a model, by QR."""
         columns = self.columns(units)
-        block, floors = self.matrix[:, [*columns, -1]], self.floors[columns]
+        block, tolerances = self.matrix[:, [*columns, -1]], self.tolerances[columns]
         if len(columns) < min(len(block), ONE_CALL_COLUMNS):
             # Searches measure many models, and most have independent columns: one call does.
             diagonal = np.abs(lapack.dgeqrf(block, lwork=64 * block.shape[1])[0].diagonal())
-            if (diagonal[:-1] > floors).all():
+            if (diagonal[:-1] > tolerances).all():
                 return max(float(diagonal[-1]) ** 2, self.exact_rss), len(columns)
-        reduced = echelon(block, floors)
+        reduced = echelon(block, tolerances)
         left = reduced.rotated[reduced.rank :, -1]
         return max(float(np.dot(left, left)), self.exact_rss), reduced.rank
 
@@ -112,13 +112,13 @@ class Problem:
         columns = np.array(self.columns(units), dtype=np.int64)
         if len(columns) == size:
             return None
-        reduced = echelon(self.matrix[:, columns], self.floors[columns])
+        reduced = echelon(self.matrix[:, columns], self.tolerances[columns])
         aliased = np.setdiff1d(np.arange(len(columns)), reduced.kept)
         inverse = invert(reduced.triangle)
         # What dropping a kept column would leave of each aliased one, which then takes its place.
         left = inverse @ reduced.rotated[: reduced.rank, aliased]
         left /= np.linalg.norm(inverse, axis=1, keepdims=True)
-        replaceable = (np.abs(left) > 1e-2 * self.floors[columns[aliased]]).any(axis=1)
+        replaceable = (np.abs(left) > 1e-2 * self.tolerances[columns[aliased]]).any(axis=1)
         unique = set(columns[reduced.kept[~replaceable]].tolist())
         bound = self.forced.union(*(self.needs[unit] for unit in units))
         for unit in reversed(units):

@@ -26,7 +26,7 @@ def problem_of(
     room = min(len(triangle.origin) - 1, triangle.df_residual(intercept) - 1)
     return Problem(
         matrix=system.matrix,
-        floors=system.floors[:-1],
+        tolerances=system.tolerances[:-1],
         n=triangle.n,
         intercept=intercept,
         exact_rss=system.exact_rss,

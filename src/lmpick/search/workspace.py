@@ -29,7 +29,7 @@ class Workspace:
         self.members = list(members)  # in the order of entry
         inside = problem.columns(members)
         order = np.r_[inside, np.setdiff1d(np.arange(problem.matrix.shape[1]), inside)].astype(int)
-        start = echelon(problem.matrix[:, order], problem.floors[inside])
+        start = echelon(problem.matrix[:, order], problem.tolerances[inside])
         self.work = np.ascontiguousarray(start.rotated[:, np.argsort(order)])
         self.kept: list[int] = order[start.kept].tolist()
         # The column of each unit that has just one; such units are scored all at once.
@@ -69,15 +69,15 @@ class Workspace:
 
     def after_adding(self, units: Ints) -> tuple[Floats, Ints]:
         """The RSS and size that each of these units would bring."""
-        left, floors = self.work[self.size :], self.problem.floors
+        left, tolerances = self.work[self.size :], self.problem.tolerances
         columns, residual = self.only_column[units], left[:, -1]
         squares = np.einsum("ij,ij->j", left, left)
-        counts = (columns >= 0) & (squares[columns] > np.append(floors, 0)[columns] ** 2)
+        counts = (columns >= 0) & (squares[columns] > np.append(tolerances, 0)[columns] ** 2)
         gain = (residual @ left)[columns] ** 2 / np.where(counts, squares[columns], np.inf)
         rss, size = squares[-1] - gain, self.size + counts.astype(np.int64)
         for index in np.flatnonzero((columns < 0) | (rss < CANCELLATION * squares[-1])):
             own = list(self.problem.units[units[index]])
-            rss[index], gained = _remainder(left[:, [*own, -1]], floors[own])
+            rss[index], gained = _remainder(left[:, [*own, -1]], tolerances[own])
             size[index] = self.size + gained
         return np.maximum(rss, self.problem.exact_rss), size
 
@@ -86,7 +86,7 @@ class Workspace:
         rss, size = np.full(len(units), self.rss), np.full(len(units), self.size)
         if not (len(units) and self.kept):
             return rss, size
-        top, floors = self.work[: self.size], self.problem.floors
+        top, tolerances = self.work[: self.size], self.problem.tolerances
         directions, reach = self._directions()
         aliased = self._aliased()
         others = top[:, [*aliased, -1]]
@@ -94,7 +94,7 @@ class Workspace:
         is_kept = reach[columns] > 0
         along = (others.T @ directions).T[columns] / np.where(is_kept, reach[columns], 1.0)[:, None]
         # An aliased column that reaches into the lost direction takes the dropped one's place.
-        lost = is_kept & ~(np.abs(along[:, :-1]) > floors[aliased]).any(axis=1)
+        lost = is_kept & ~(np.abs(along[:, :-1]) > tolerances[aliased]).any(axis=1)
         rss, size = rss + lost * along[:, -1] ** 2, size - lost
         for index in np.flatnonzero(columns < 0):
             own = self.problem.units[units[index]]
@@ -104,10 +104,12 @@ class Workspace:
                 if len(own_kept) > max(self.size / 2, FEWEST_UPDATED):  # the others are fewer
                     staying = sorted({*self.kept} - {*own})
                     stack = np.hstack([top[:, staying], parts])
-                    parts = echelon(stack, -floors[staying]).rotated[len(staying) :, len(staying) :]
+                    parts = echelon(stack, -tolerances[staying]).rotated[
+                        len(staying) :, len(staying) :
+                    ]
                 else:
                     parts = np.linalg.qr(directions[:, own_kept] / reach[own_kept])[0].T @ parts
-                cost, regained = _remainder(parts, floors[standby])
+                cost, regained = _remainder(parts, tolerances[standby])
                 rss[index] += cost
                 size[index] -= len(own_kept) - regained
         exact = self.problem.exact_rss
@@ -130,7 +132,7 @@ class Workspace:
     def _admit(self, columns: Sequence[int]) -> None:
         for column in columns:
             left = self.work[self.size :]
-            if np.linalg.norm(left[:, column]) > self.problem.floors[column]:
+            if np.linalg.norm(left[:, column]) > self.problem.tolerances[column]:
                 _reflect(left, column)
                 if (dual := self._dual) is not None:
                     dual[self.size] = -self.work[: self.size, column] @ dual[: self.size]
@@ -163,8 +165,8 @@ def workspace(problem: Problem, members: Sequence[int]) -> Workspace:
     return (DevianceWorkspace if problem.likelihood else Workspace)(problem, members)
 
 
-def _remainder(matrix: Floats, floors: Floats) -> tuple[float, int]:
-    reduced = echelon(matrix, floors)
+def _remainder(matrix: Floats, tolerances: Floats) -> tuple[float, int]:
+    reduced = echelon(matrix, tolerances)
     return float(np.sum(reduced.rotated[reduced.rank :, -1] ** 2)), reduced.rank
 
 

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 from lmpick.design.design import Design
 from lmpick.design.functions.curves import NAME, USUAL_KNOTS, bent_by
-from lmpick.design.survey import Surveyor
+from lmpick.design.learning import Summariser
 from lmpick.design.values import Numbers
 from lmpick.formula.parser import parse
 from lmpick.formula.syntax import Name, Node, names_in, spell
 from lmpick.formula.terms import Terms
-from lmpick.passes.dataset import Dataset, survey_of
+from lmpick.passes.dataset import Dataset, statistics_of
 
 
 def straight_terms(formula: Terms) -> dict[int, int]:
@@ -48,9 +48,9 @@ def with_indicators(dataset: Dataset, terms: Terms, numbers: dict[str, Node]) ->
     plain = {label: node for label, node in numbers.items() if isinstance(node, Name)}
     own = replace(terms, variables={**plain}, terms=())
     table = dataset.table(own)
-    missing = survey_of(
-        table.parts, dataset.workers, Surveyor(dataset.draft(own, table))
-    ).account.missing
+    missing = statistics_of(
+        table.parts, dataset.workers, Summariser(dataset.draft(own, table))
+    ).row_counts.missing
     return _followed(terms, {k: f"is.na({k})" for k, node in plain.items() if node.name in missing})
 
 

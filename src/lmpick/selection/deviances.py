@@ -54,7 +54,9 @@ class UnitDeviances:
     def working(self, units: Sequence[int]) -> Problem:
         likelihood, problem, columns = self._likelihood, self.problem, self.problem.columns(units)
         own = problem_of(likelihood.around(columns), problem.intercept, ())
-        return replace(problem, matrix=own.matrix, floors=own.floors, exact_rss=own.exact_rss)
+        return replace(
+            problem, matrix=own.matrix, tolerances=own.tolerances, exact_rss=own.exact_rss
+        )
 
     @property
     def obstacle(self) -> str:

@@ -6,13 +6,13 @@ from functools import cached_property
 from typing import Any
 
 from lmpick.design.design import Design
-from lmpick.design.survey import Surveyor
+from lmpick.design.learning import Summariser
 from lmpick.formula.syntax import names_in
 from lmpick.model.fitting import estimate
 from lmpick.model.record import Model
 from lmpick.model.sample import Sample
 from lmpick.model.saturation import supports_all_columns
-from lmpick.passes.dataset import Dataset, survey_of
+from lmpick.passes.dataset import Dataset, statistics_of
 from lmpick.passes.discreet import dataset_on
 from lmpick.search.options import SearchOptions
 from lmpick.validation.held_out import HeldOut, ValidationOptions, validate
@@ -73,10 +73,10 @@ class SearchResult(ABC):
         own, sample = self.design.trimmed(), self.sample
         unchosen = sample.design.formula.variables.keys() - own.formula.variables.keys()
         others = {n for k in unchosen for n in [k, *names_in(sample.design.nodes[k])]}
-        if sample.regains or others.isdisjoint(sample.account.missing):
+        if sample.regains or others.isdisjoint(sample.row_counts.missing):
             return 0
-        found = survey_of(sample.parts, sample.source.workers, Surveyor(own))
-        return found.account.used - sample.account.used
+        found = statistics_of(sample.parts, sample.source.workers, Summariser(own))
+        return found.row_counts.used - sample.row_counts.used
 
     def validate(self, options: ValidationOptions, time_limit: TimeLimit = ...) -> HeldOut:
         seconds = seconds_for(self.options.time_limit, time_limit)

@@ -50,10 +50,14 @@ class Search:
         """Refuse data that cannot support the search, counting copied rows once."""
         if offer := (criterion := self.options.asked_criterion).needs:
             self.sample.family.require(offer, f"The criterion {criterion.label}")
-        triangle, design, account = self.sample.triangle, self.sample.design, self.sample.account
+        triangle, design, row_counts = (
+            self.sample.triangle,
+            self.sample.design,
+            self.sample.row_counts,
+        )
         n, width = triangle.n, design.width
-        if n < 2 or (n <= width + design.formula.intercept and account.costliest):
-            raise account.shortage(
+        if n < 2 or (n <= width + design.formula.intercept and row_counts.costliest):
+            raise row_counts.shortage(
                 f"The search has {counted(n, 'row')} for {counted(width, 'column')}.", ""
             )
         check_response(self.sample)
@@ -80,10 +84,8 @@ class Search:
 
     def run(self, seconds: float | None, stop_at: float = math.inf) -> Outcome:
         """Only an exact search is held to `seconds`. No step is taken past `stop_at`."""
-        options, criterion = (
-            replace(self.options, criterion=self.criterion),
-            criterion_of(self.criterion),
-        )
+        options = replace(self.options, criterion=self.criterion)
+        criterion = criterion_of(self.criterion)
         # The copies in a bootstrap sample are meant, so here every row counts.
         sample, inputs = self.sample, self.inputs(self.sample.triangle.n)
         if criterion.needs_rows:
@@ -156,7 +158,7 @@ class Search:
             criterion.never_stops and not criterion.cross_validated
         )
         if not asked and set(chosen.units) != self.units.forced and self.saturated(chosen.size):
-            raise self.sample.account.shortage(
+            raise self.sample.row_counts.shortage(
                 f"The search by {criterion.label} went on to size {chosen.size:,} on "
                 f"{self._rows()}. "
                 "So large a model fits any response, and is no finding.",
@@ -171,7 +173,7 @@ class Search:
 
     def _check(self, problem: Problem, too_few: int | None, capped: bool) -> None:
         """`too_few` is the number of rows, if the largest model uses them up."""
-        options, shortage = self.options, self.sample.account.shortage
+        options, shortage = self.options, self.sample.row_counts.shortage
         if too_few is not None:
             rows = self._rows()
             width = len(self.sample.design.ordinary.names)

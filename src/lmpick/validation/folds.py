@@ -15,7 +15,7 @@ from lmpick.linalg.root import Root
 from lmpick.linalg.triangle import Triangle
 from lmpick.merging import ByKey
 from lmpick.model.sample import Sample
-from lmpick.passes.dataset import survey_of
+from lmpick.passes.dataset import statistics_of
 from lmpick.passes.rows import PlacedPart
 from lmpick.validation.procedure import Procedure
 from lmpick.validation.schedule import Result, spread
@@ -114,9 +114,9 @@ def moved(fold: Fold, sample: Sample, split: Split) -> Fold:
     if (own := fold.training.rows) is None:
         return fold
     parts = _training_parts(sample, split, fold.repeat, fold.number)
-    places = own.parts if parts[1:] else [PlacedPart(parts[0], 0, 0, own.account.used)]
+    places = own.parts if parts[1:] else [PlacedPart(parts[0], 0, 0, own.row_counts.used)]
     placed = tuple(replace(place, part=part) for place, part in zip(places, parts, strict=True))
-    rows = replace(sample.source, parts=placed, account=own.account)
+    rows = replace(sample.source, parts=placed, row_counts=own.row_counts)
     return replace(fold, training=replace(fold.training, rows=rows))
 
 
@@ -130,6 +130,6 @@ def _read_anew(sample: Sample, split: Split, repeat: int, number: int) -> Sample
     parts = _training_parts(sample, split, repeat, number)
     if not must_relearn(design):
         return sample.over(parts)
-    design = relearned(design, partial(survey_of, parts, rows.workers))
+    design = relearned(design, partial(statistics_of, parts, rows.workers))
     design = replace(design, codings=with_empty_pools(design.codings, sample.design.codings))
     return sample.over(parts, design.with_levels(sample.levels_in(sample.parts, design)))

@@ -14,13 +14,13 @@ LARGEST_PAST = 0.9
 
 
 def blocks_for_folds(rows: OrderedRows, folds: int | None) -> TimeBlocks:
-    times = len(rows.survey.times)
+    times = len(rows.statistics.times)
     if folds is not None and folds >= times > 1:
         raise OptionError(
             f"folds is {folds:,}, but there are only {counted(times, 'different time')}, and the "
             "first can only train."
         )
-    needed = ROWS_PER_COLUMN * (rows.design.width + 1) / rows.rows.account.used
+    needed = ROWS_PER_COLUMN * (rows.design.width + 1) / rows.rows.row_counts.used
     return _cut(rows, min(max(PAST, needed), LARGEST_PAST), folds)
 
 
@@ -32,7 +32,7 @@ def blocks_for_test(rows: OrderedRows, share: float) -> TimeBlocks:
 def _cut(rows: OrderedRows, past: float, count: int | None) -> TimeBlocks:
     """After the `past` share of the rows, blocks as equal as whole times allow."""
     assert rows.timeline is not None
-    times, counts = rows.survey.times, rows.survey.counts
+    times, counts = rows.statistics.times, rows.statistics.counts
     if len(times) < 2:
         raise DataError(f"{rows.timeline.name} is the same in every row used, so none is later.")
     before = np.cumsum(counts) - counts

@@ -40,7 +40,7 @@ def decide(
     if order is False or model is None or (found := serial_correlation(model())) is None:
         return Decision(clusters)
     # A call that asks for what only random folds can give keeps them, with a caution.
-    usable = found.test.order and not found.gaps and repeats == 1 and (folds or 2) < found.times
+    usable = found.test.order and not found.untimed and repeats == 1 and (folds or 2) < found.times
     return Decision(
         Groups(order=found.test.order) if usable and not clusters.by else clusters, found
     )

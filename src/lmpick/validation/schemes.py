@@ -185,7 +185,7 @@ def is_share(test: Any) -> bool:
 
 
 def _in_time(sample: Sample, order: str) -> tuple[Sample, OrderedRows]:
-    ordered = OrderedRows.by(sample.source, sample.design, order).without_gaps()
+    ordered = OrderedRows.by(sample.source, sample.design, order).fully_timed()
     return replace(sample, rows=ordered.rows), ordered
 
 
@@ -223,16 +223,16 @@ def _mask(sample: Sample, test: Any) -> Bools | None:
     rows, values = sample.source, np.asarray(test)
     if values.dtype != np.bool_ or values.ndim != 1:
         raise OptionError("As a mask, test is True or False for every row, with no missing values.")
-    if len(values) != rows.account.read:
+    if len(values) != rows.row_counts.read:
         raise OptionError(
             f"The test mask has {counted(len(values), 'value')}, and {rows.source.name} has "
-            f"{counted(rows.account.read, 'row')}, counting any that the model leaves out."
+            f"{counted(rows.row_counts.read, 'row')}, counting any that the model leaves out."
         )
     index, own = rows.source.pandas_index, getattr(test, "index", None)
     if index is not None and hasattr(own, "equals") and not index.equals(own):
         raise OptionError("The test mask has another index than the data. Reindex it first.")
     held = int(values.sum())
-    if rows.account.used < rows.account.read:
+    if rows.row_counts.used < rows.row_counts.read:
         held = rows.total(sample.design, partial(_held_in, values), "Checking the mask, parts")
     if not 0 < held < sample.triangle.n:
         side = "train" if held else "test"

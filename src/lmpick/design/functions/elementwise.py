@@ -65,5 +65,5 @@ FUNCTIONS = {
     "round": Function(("x", "digits?"), _round),
     "ifelse": Function(("test", "yes", "no"), _ifelse),
     "I": Function(("x",), Use.value),
-    "is.na": Function(("x",), lambda use: logical(use.value().gaps(), False)),
+    "is.na": Function(("x",), lambda use: logical(use.value().is_missing(), False)),
 }

@@ -130,7 +130,7 @@ def _as_number(use: Use) -> Numbers:
     elif use.learned:
         levels = use.learned["levels"]
     elif _of_open_factor(use.given):
-        return Numbers(np.where(value.gaps(), np.nan, 1.0))
+        return Numbers(np.where(value.is_missing(), np.nan, 1.0))
     else:
         raise node.place.error(
             f"Numbers are needed here, but {spell(node)} holds levels. For their positions, write "

@@ -202,14 +202,14 @@ def clustered(model: Model) -> tuple[Estimates, str]:
     df, note = model.family.test_df(fewest - 1), _note(model, counts)
     if len(names) == 1:
         root = divide(_root(found.sums[0][:-1], model), solution.triangle)
-        return Estimates(solution.effects, root.T, df, scale * ratios[0] ** 0.5), note
+        return Estimates(solution.qty, root.T, df, scale * ratios[0] ** 0.5), note
     whitened = [divide(sums[:-1], solution.triangle) for sums in found.sums]
     first, second, both = (own.T @ own for own in whitened)
     meat = ratios[0] * first + ratios[1] * second - ratios[2] * (both + found.lone_products)
     values, vectors = np.linalg.eigh(meat)
     roots = vectors * np.sqrt(np.abs(values))
     negative = values < -NEGLIGIBLE * np.abs(values).max(initial=0.0)
-    estimates = Estimates(solution.effects, roots * (values > 0), df, scale)
+    estimates = Estimates(solution.qty, roots * (values > 0), df, scale)
     return replace(estimates, negative=roots[:, negative] if negative.any() else None), note
 
 

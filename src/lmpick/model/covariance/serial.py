@@ -51,7 +51,7 @@ class _Innovations:
 
     @staticmethod
     def of(rows: OrderedRows, solution: Solution, scores: Scores) -> "_Innovations":
-        rank, newest_first = solution.rank, rows.timeline is not None and rows.survey.falling
+        rank, newest_first = solution.rank, rows.timeline is not None and rows.statistics.falling
         pairs = rows.windows(scores, rank, partial(_pairs, newest_first), 1)
         assert pairs.total is not None
         r = pairs.total.r
@@ -84,7 +84,7 @@ def _sandwich(model: Model) -> Estimates:
     meat = windows.between(nothing, nothing)
     scale = (stats.n / stats.df_residual / (lags + 1)) ** 0.5
     return _OverLags(
-        solution.effects, meat.r.T, model.family.test_df(stats.df_residual), scale, lags=lags
+        solution.qty, meat.r.T, model.family.test_df(stats.df_residual), scale, lags=lags
     )
 
 
@@ -101,7 +101,7 @@ def _prewhitened(model: Model, rows: OrderedRows, scores: Scores) -> Estimates:
     meat = innovations.total(partial(_moving_sums, lags + 1), lags)
     root = np.linalg.solve(undone, meat.r.T).astype(float)
     return _OverLags(
-        solution.effects,
+        solution.qty,
         root,
         model.family.test_df(stats.df_residual),
         (lags + 1) ** -0.5,
@@ -166,10 +166,10 @@ def _note(model: Model) -> str:
     order = "the rows" if rows.timeline is None else rows.timeline.name
     how = "prewhitened, " if model.data(PURPOSE).dataset.options.lags is None else ""
     note = f"Standard errors are Newey-West (HAC), {how}over {lags} in the order of {order}."
-    if rows.timeline is not None and rows.survey.repeats:
+    if rows.timeline is not None and rows.statistics.repeats:
         note += (
-            f" Lags count rows, and about {rows.survey.counts.mean():,.0f} share each time: give "
-            "lags that span several times or, for units observed again and again, use cluster= "
+            f" Lags count rows, and about {rows.statistics.counts.mean():,.0f} share each time: "
+            "give lags that span several times or, for units observed again and again, use cluster= "
             "with robust=None."
         )
     return note

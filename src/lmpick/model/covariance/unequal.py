@@ -19,14 +19,12 @@ def _sandwich(power: int, inflated: bool, model: Model) -> Estimates:
     stats, work = model.stats, partial(_scores, model.solution, power)
     meat = model.total(work, "A robust error")
     scale = (stats.n / stats.df_residual) ** 0.5 if inflated else 1.0
-    return Estimates(
-        model.solution.effects, meat.r.T, model.family.test_df(stats.df_residual), scale
-    )
+    return Estimates(model.solution.qty, meat.r.T, model.family.test_df(stats.df_residual), scale)
 
 
 def _scores(solution: Solution, power: int, block: Block) -> RowRoot:
     rows = Residuals.of(solution, block)
-    residuals = rows.scaled / rows.spare ** (power / 2) if power else rows.scaled
+    residuals = rows.scaled / rows.one_minus_leverage ** (power / 2) if power else rows.scaled
     scores: Floats = rows.basis * residuals[:, None]
     return RowRoot.of_scores(scores)
 

@@ -39,14 +39,14 @@ class Catalogue:
     needs: Bools  # needs[u, v]: u is v, or requires it
     searched: Bools  # by unit
     twins: dict[int, list[int]]  # the later units that can stand in for a searched one
-    recipes: list["_Recipe"]
+    projections: list["_Projection"]
 
     def recombine(self, columns: Floats) -> Floats:
         """From the problem's columns on any rows, each as a row of a table, these columns."""
-        if not self.recipes and np.array_equal(self.columns, np.arange(len(columns))):
+        if not self.projections and np.array_equal(self.columns, np.arange(len(columns))):
             return columns
         result = columns.copy()
-        for sources, own, weights in self.recipes:
+        for sources, own, weights in self.projections:
             result[own] = weights.T @ columns[sources]
         return result[self.columns]
 
@@ -63,14 +63,14 @@ def catalogue_of(problem: Problem) -> Catalogue:
             needs[unit, list(required)] = True
     order = sorted(range(count), key=lambda unit: len(problem.needs[unit]))
     lengths = np.sqrt(np.einsum("ij,ij->j", problem.matrix, problem.matrix))
-    long_enough = (lengths[:-1] > problem.floors).tolist()
+    long_enough = (lengths[:-1] > problem.tolerances).tolist()
     useful = [[column for column in unit if long_enough[column]] for unit in problem.units]
-    recipes = []
+    projections = []
     for unit in order:
         given = [column for other in sorted(problem.needs[unit]) for column in useful[other]]
         if useful[unit] and len(given) + len(useful[unit]) > 1:
             sources, useful[unit], weights = _own_parts(problem, given, useful[unit])
-            recipes.append((sources, useful[unit], weights))
+            projections.append((sources, useful[unit], weights))
 
     searched = np.array([bool(columns) for columns in useful], dtype=np.bool_)
     searched[list(problem.forced)] = True
@@ -82,8 +82,8 @@ def catalogue_of(problem: Problem) -> Catalogue:
 
     units = [unit for unit in order if searched[unit]]
     columns = [column for unit in units for column in useful[unit]]
-    tolerances = np.maximum(problem.floors, 1e-15)
-    matrix, raised = _recombined(problem.matrix, tolerances, recipes)
+    tolerances = np.maximum(problem.tolerances, 1e-15)
+    matrix, raised = _recombined(problem.matrix, tolerances, projections)
     return Catalogue(
         matrix=np.asfortranarray(matrix[:, [*columns, -1]]),
         columns=np.array(columns, dtype=np.int64),
@@ -94,18 +94,18 @@ def catalogue_of(problem: Problem) -> Catalogue:
         needs=needs,
         searched=searched,
         twins=twins,
-        recipes=recipes,
+        projections=projections,
     )
 
 
 # New columns as combinations of the problem's: the sources, the columns replaced, the weights.
-_Recipe = tuple[Ints, list[int], Floats]
+_Projection = tuple[Ints, list[int], Floats]
 
 
-def _own_parts(problem: Problem, given: list[int], own: list[int]) -> _Recipe:
+def _own_parts(problem: Problem, given: list[int], own: list[int]) -> _Projection:
     """How to make, of those `own` columns that add anything, the parts that they add."""
     columns = np.array(given + own)
-    reduced = echelon(problem.matrix[:, columns], NOISE * problem.floors[columns])
+    reduced = echelon(problem.matrix[:, columns], NOISE * problem.tolerances[columns])
     adding, triangle = reduced.kept >= len(given), reduced.triangle
     weights = (invert(triangle) * triangle.diagonal())[:, adding]
     if np.abs(weights).sum(axis=0).max(initial=0.0) > MOST_WEIGHT:
@@ -114,24 +114,22 @@ def _own_parts(problem: Problem, given: list[int], own: list[int]) -> _Recipe:
 
 
 def _recombined(
-    matrix: Floats, tolerances: Floats, recipes: list[_Recipe]
+    matrix: Floats, tolerances: Floats, projections: list[_Projection]
 ) -> tuple[Floats, Floats]:
     """The new columns, and tolerances high enough that a set clear of them was clear of the old.
 
     The tolerances follow from Schur's test for the norm of the weights.
     """
-    result, raised, demand = (
-        matrix.copy() if recipes else matrix,
-        tolerances.copy(),
-        np.ones_like(tolerances),
-    )
-    for sources, own, weights in recipes:
+    result = matrix.copy() if projections else matrix
+    raised = tolerances.copy()
+    demand = np.ones_like(tolerances)
+    for sources, own, weights in projections:
         result[:, own] = matrix[:, sources] @ weights
         shares = tolerances[sources, None] * np.abs(weights)
         raised[own] = shares.sum(axis=0)
         demand[sources] += (shares / raised[own]).sum(axis=1)
     scales = demand.copy()
-    for sources, own, _ in recipes:
+    for sources, own, _ in projections:
         scales[own] = demand[sources].max(initial=1.0)
     return result, raised * np.sqrt(scales)
 
@@ -155,7 +153,7 @@ def _twins(
             problem.needs[one] == problem.needs[other]
             and len(useful[one]) == len(useful[other])
             and problem.measure([one])[1] == problem.measure([other])[1]
-            and echelon(problem.matrix[:, columns], NOISE * problem.floors[columns]).rank
+            and echelon(problem.matrix[:, columns], NOISE * problem.tolerances[columns]).rank
             == len(useful[one])
         )
 

@@ -42,10 +42,8 @@ class LocalSearch:
         self.work = self.work_at_best = 0
         self._best = math.inf
         problem, units = leaders.problem, len(catalogue.needs)
-        count, self._largest = (
-            len(catalogue.unit_of),
-            int(np.flatnonzero(leaders.cut > -np.inf)[-1]),
-        )
+        count = len(catalogue.unit_of)
+        self._largest = int(np.flatnonzero(leaders.cut > -np.inf)[-1])
         self._forced = np.zeros(units, np.bool_)
         self._forced[list(problem.forced)] = True
         walks = np.zeros(1, rows.WALK)

@@ -73,7 +73,7 @@ def surcharges(press: Press, fixed: Ints, free: Ints, cut: Floats) -> Floats:
     problem, columns, none = press.problem, np.concatenate([fixed, free]), np.zeros(len(cut))
     if problem.n * len(columns) > MOST_CELLS:
         return none
-    reduced = echelon(problem.matrix[:, columns], NOISE * problem.floors[columns])
+    reduced = echelon(problem.matrix[:, columns], NOISE * problem.tolerances[columns])
     inverse, base = invert(reduced.triangle), int(np.sum(reduced.kept < len(fixed)))
     if base < len(fixed) or base == reduced.rank or np.linalg.norm(inverse) > WORST_CONDITION:
         return none

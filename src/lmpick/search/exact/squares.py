@@ -96,10 +96,8 @@ class SquaresDescent(Descent):
         self._patience = math.inf
         from_rows, largest = leaders.criterion.from_rows, int(task["largest"])
         if isinstance(from_rows, Press) and not tree.shortfall:
-            fixed, free = (
-                catalogue.columns[tree.fixed_columns],
-                catalogue.columns[tree.free_columns],
-            )
+            fixed = catalogue.columns[tree.fixed_columns]
+            free = catalogue.columns[tree.free_columns]
             self._surcharges = surcharges(from_rows, fixed, free, self._cut())
             self._shared[layout.CUT, : len(free) + 1] = self._cut()
             self._screen = Screen(from_rows, fixed, free, largest, self._surcharges)

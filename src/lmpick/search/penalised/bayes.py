@@ -70,10 +70,8 @@ class Evidence:
             centre = (odds * centres).sum(axis=1)
             width = (odds * (widths + (centres - centre[:, None]) ** 2 / noise)).sum(axis=1)
             matched = np.clip(1 / width - told, *PRECISIONS)
-            precision, pull = (
-                (precision + matched) / 2,
-                (pull + centre * (told + matched) - aim) / 2,
-            )
+            precision = (precision + matched) / 2
+            pull = (pull + centre * (told + matched) - aim) / 2
         return means
 
     def _noise(self, left: float, df: float) -> float:

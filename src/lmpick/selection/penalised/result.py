@@ -45,11 +45,9 @@ class PenalisedResult(SearchResult):
     def model(self) -> PenalisedModel:
         sample, design, fit = self.sample, self.design, self.chosen.fit
         columns, intercept = design.columns_in(sample.design), design.formula.intercept
-        triangle, slopes, totals = (
-            outline(sample.triangle, columns),
-            fit.slopes[columns],
-            self._totals,
-        )
+        triangle = outline(sample.triangle, columns)
+        slopes = fit.slopes[columns]
+        totals = self._totals
         origin = np.append(triangle.origin[:-1] * intercept, fit.base)
         level = fit.level + (origin[:-1] - fit.origin[columns]) @ slopes
         first = 1 - intercept
@@ -58,7 +56,7 @@ class PenalisedResult(SearchResult):
             kept=np.arange(len(columns)),
             origin=origin,
             triangle=np.zeros((0, 0)),
-            effects=np.zeros(len(columns) + intercept),
+            qty=np.zeros(len(columns) + intercept),
             shifted=np.append(level, slopes)[first:],
             estimates=np.append(fit.coefficients[0], slopes)[first:],
             rss=totals.deviance,
@@ -69,7 +67,7 @@ class PenalisedResult(SearchResult):
             triangle,
             solution,
             no_errors(solution),
-            sample.account,
+            sample.row_counts,
             (*response_notes(sample), *sample.source.notes, *self.dataset.notes),
             TrainingData(self.dataset, sample.source),
             family=self.family,

@@ -33,8 +33,8 @@ MOST_STEPS = 60  # at one penalty
 def tracer(problem: Problem, folds: InnerFolds, mixture: float, start: Floats) -> Tracer:
     standards = [*folds.standards, problem.standard]
     if isinstance(problem.family, Generalised):
-        climbers = [_Newton(standard, mixture, start) for standard in standards]
-        return partial(_together, folds, problem.family, climbers)
+        tracers = [_Newton(standard, mixture, start) for standard in standards]
+        return partial(_together, folds, problem.family, tracers)
     every = zip(standards, [*folds.moments(), problem.moments(start)], strict=True)
     quadratics = [(s.quadratic(m.squares), m.cross / s.weight) for s, m in every]
     last = [start] * len(standards)
@@ -133,9 +133,9 @@ class _Newton:
 
 
 def _together(
-    folds: InnerFolds, family: Generalised, climbers: list[_Newton], penalties: Floats
+    folds: InnerFolds, family: Generalised, tracers: list[_Newton], penalties: Floats
 ) -> Floats:
-    runs = [climber.down(penalties) for climber in climbers]
+    runs = [tracer.down(penalties) for tracer in tracers]
     asked, found = {fold: next(run) for fold, run in enumerate(runs)}, {}
     while asked:
         for fold, answer in folds.total(

@@ -87,11 +87,13 @@ def _reduced(
     here = dataset.source.in_memory and dataset.workers.executor is None
     if folded and here and design.stored_width <= MOST_HELD * len(table.columns):
         blocks, rows = encode_rows(*read)
-        triangle = replace(Triangle.empty(design.width + 1), n=rows.account.used)
+        triangle = replace(Triangle.empty(design.width + 1), n=rows.row_counts.used)
     else:
         triangle, rows = reduce_rows(*read)
     if triangle.n < 3:
-        raise rows.account.shortage(f"A penalty cannot be set on {counted(triangle.n, 'row')}.", "")
+        raise rows.row_counts.shortage(
+            f"A penalty cannot be set on {counted(triangle.n, 'row')}.", ""
+        )
     sample = Sample.of_rows(dataset, design, triangle, rows)
     folds = procedure.inner_folds(sample, blocks) if folded else None
     return sample if folds is None else folds.sample, folds

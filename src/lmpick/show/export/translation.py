@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from lmpick.design.evaluate import Evaluator, Schema, moment_of
-from lmpick.design.fills import SEE_GAPS, levelled_column
+from lmpick.design.fills import SEE_MISSING, levelled_column
 from lmpick.design.functions.base import items
 from lmpick.design.values import MISSING, TIME_UNITS, Labels, Numbers, as_labels
 from lmpick.formula.syntax import Bracket, Call, Chain, Name, Node, Text, Unary, names_in, spell
@@ -133,7 +133,7 @@ class Translation:
         column = levelled_column(call)
         if column is not None and self.schema.fills.get(column.name) != MISSING:
             column = None
-        own = self.unfilled if column or call.function in SEE_GAPS else self
+        own = self.unfilled if column or call.function in SEE_MISSING else self
         value = WRITERS[call.function](Usage(own.shapes.use(call), own, self.language))
         if column is None:
             return value

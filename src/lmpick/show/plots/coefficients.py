@@ -87,7 +87,7 @@ def _columns(model: Model, terms: Names | None, most: int) -> tuple[Ints, str]:
     columns, total = np.sort(marks.largest(strength, most)), int(np.sum(~np.isnan(strength)))
     notes = [marks.cut_note(len(columns), total, "coefficients", STRONGEST)]
     notes += (
-        ([f"Aliased, with no estimate: {listing(map(whole, model.aliased))}."])
+        [f"Aliased, with no estimate: {listing(map(whole, model.aliased))}."]
         if (model.aliased)
         else []
     )

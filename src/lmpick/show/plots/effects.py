@@ -78,7 +78,7 @@ class _Effect:
         for group in self.groups[0]:
             if len(x := predictors.steps(self.name, self.x[group.rows], STEPS)):
                 rows = predictors.rows({self.name: x, **group.held})
-                reach = self.critical * averaging.errors(rows)
+                reach = self.critical * averaging.std_errors(rows)
                 fit, low, high = (predictors.at(rows, shift) for shift in (0.0, -reach, reach))
                 found.append(_EffectLine(group, x, fit, low, high, averaging.unidentified(rows)))
         return found

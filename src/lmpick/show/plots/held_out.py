@@ -69,10 +69,8 @@ def _wilson(share: Floats, variance: Floats, trials: Floats) -> tuple[Floats, Fl
     """For as many trials as would give this variance. A group without events has one too."""
     spread = share * (1 - share)
     inverse = np.maximum(variance / np.where(spread > 0, spread, np.inf), 1 / trials)
-    middle, reach = (
-        share + Z**2 * inverse / 2,
-        Z * np.sqrt(spread * inverse + (Z * inverse / 2) ** 2),
-    )
+    middle = share + Z**2 * inverse / 2
+    reach = Z * np.sqrt(spread * inverse + (Z * inverse / 2) ** 2)
     return (middle - reach) / (1 + Z**2 * inverse), (middle + reach) / (1 + Z**2 * inverse)
 
 

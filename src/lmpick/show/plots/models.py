@@ -37,12 +37,12 @@ class _Zoom:
         return table.filter(size.is_between(self.left, self.right), cp <= self.top)
 
 
-def _window(ladder: pl.DataFrame, leading: pl.DataFrame) -> _Zoom:
+def _window(each_best: pl.DataFrame, leading: pl.DataFrame) -> _Zoom:
     """Cp of the smallest models is so large that it would flatten all the rest."""
     sizes, cp = leading["size", "cp"].to_numpy().T
-    reach = NEAR if len(ladder) > MOST_BY_SIZE else np.inf
+    reach = NEAR if len(each_best) > MOST_BY_SIZE else np.inf
     near = _Zoom(sizes.min() - reach, sizes.max() + reach, -np.inf, np.inf)
-    around = np.vstack([near.of(ladder)["size", "cp"].to_numpy(), np.column_stack([sizes, cp])])
+    around = np.vstack([near.of(each_best)["size", "cp"].to_numpy(), np.column_stack([sizes, cp])])
     right, least = around[:, 0].max(), around[:, 1].min()
     top = cp.max() + max(0.5 * (cp.max() - least), LEAST_RISE)
     left = around[around[:, 1] <= top, 0].min()
@@ -57,19 +57,19 @@ def models(selection: SubsetResult) -> Chart:
     kept = every.head(MOST_BY_SIZE if each_size else MOST_SCORED)
     column, name = score_of(selection) if not selection.criterion.by_tests else ("r_squared", "R²")
     lines = _membership(selection, kept)
-    ladder, about = best_by_size(selection)
-    if "cp" in ladder.columns and ladder["cp"].is_not_null().any():
-        window = _window(ladder, choice(selection) if each_size else kept.head(5))
-        by_size = partial(_by_size, selection, kept, ladder, "cp", "Cp", window)
+    each_best, about = best_by_size(selection)
+    if "cp" in each_best.columns and each_best["cp"].is_not_null().any():
+        window = _window(each_best, choice(selection) if each_size else kept.head(5))
+        by_size = partial(_by_size, selection, kept, each_best, "cp", "Cp", window)
         on_cp = "A model with little bias has Cp on or below the dashed line."
         if window.bottom > window.right + 1:
             on_cp = "A model with little bias has Cp near its size, far below these."
-        if hidden := len(ladder) - len(window.of(ladder)):
+        if hidden := len(each_best) - len(window.of(each_best)):
             on_cp += f" Off the scale: {counted(hidden, 'size')}."
     else:
-        by_size = partial(_by_size, selection, kept, ladder, column, name, None)
+        by_size = partial(_by_size, selection, kept, each_best, column, name, None)
         on_cp = "Cp needs the full model's error variance, which these rows do not give."
-        on_cp *= "cp" in ladder.columns
+        on_cp *= "cp" in each_best.columns
     notes = [
         "Orange: the choice.",
         f"Above each model: its {name}." if len(kept) <= MOST_SCORED else "",
@@ -124,13 +124,13 @@ def _terms(
 def _by_size(
     selection: SubsetResult,
     kept: pl.DataFrame,
-    ladder: pl.DataFrame,
+    each_best: pl.DataFrame,
     column: str,
     name: str,
     window: _Zoom | None,
     axes: Axes,
 ) -> None:
-    axes.plot(ladder["size"], ladder[column], "o-", color=GREY, markersize=3.5, linewidth=1)
+    axes.plot(each_best["size"], each_best[column], "o-", color=GREY, markersize=3.5, linewidth=1)
     axes.plot(kept["size"], kept[column], "o", color=BLUE, gid="kept")
     marks.ring(axes, *choice(selection)["size", column])
     axes.set(title=f"{name} by size", ylabel=name)

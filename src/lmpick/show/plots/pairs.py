@@ -61,7 +61,7 @@ def _pairs(dataset: Dataset, names: list[str], cut: str) -> Chart:
     cropped = any(rows.frame[n].n_unique() > MOST_LEVELS for n in names if rows.is_factor(n))
     notes = [
         (
-            ("Orange: a smooth. Above the diagonal: Pearson's r, of all rows that have both.")
+            "Orange: a smooth. Above the diagonal: Pearson's r, of all rows that have both."
             if (strengths)
             else ""
         ),

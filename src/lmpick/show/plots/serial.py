@@ -32,7 +32,7 @@ def serial(
         raise DataError("The fit is exact, so its residuals are rounding error and show nothing.")
     lags = int(10 * math.log10(n)) if lags is None else check_whole("lags", lags, 1, MOST_LAGS)
     source = model.data("This picture").rows
-    rows = OrderedRows.by(source, model.design, order or telling_order(model)).without_gaps()
+    rows = OrderedRows.by(source, model.design, order or telling_order(model)).fully_timed()
     times, correlations = _times(rows, sample.rows), autocorrelations(model, rows, min(lags, n - 1))
     tied = times.n_unique() < len(times)
     notes = [

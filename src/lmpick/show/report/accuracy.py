@@ -86,7 +86,7 @@ SENTENCES: dict[str, Callable[[_Measured, _Setting], Said]] = {
 
 
 def accuracy(evidence: Evidence) -> Said:
-    found, model = evidence.errors, evidence.model
+    found, model = evidence.held_out, evidence.model
     if not isinstance(found, HeldOut):
         return [UNTESTED], ""
     rows = "later times" if found.order else f"a new {found.by}" if found.by else "new rows"

@@ -80,7 +80,7 @@ def _means(evidence: Evidence, columns: Predictors, name: str) -> Iterator[Conte
         raise DataError("The data identify no mean.")
     found, intervals = {"level": list(levels), "estimate": means}, ""
     if evidence.tests_hold:
-        reach = t_critical(0.95, model.qty.df) * columns.averaging.errors(rows) + 0 * means
+        reach = t_critical(0.95, model.qty.df) * columns.averaging.std_errors(rows) + 0 * means
         found |= {"conf_low": columns.at(rows, -reach), "conf_high": columns.at(rows, reach)}
         intervals = f", with 95% {model.covariance and f'{model.covariance} '}intervals"
     yield Heading(f"By {name}")

@@ -75,7 +75,7 @@ class Repeats:
 class Evidence:
     model: Model  # with the standard errors that the report uses
     checks: Checks | Omitted
-    errors: HeldOut | Omitted  # on the model's own rows
+    held_out: HeldOut | Omitted  # on the model's own rows
     search: Repeats | None = None
     series: SerialCorrelation | None = None  # what made the report allow for time, unasked
 
@@ -102,14 +102,14 @@ class Evidence:
 
     @property
     def fixed_terms(self) -> bool:
-        """Whether `errors` are of the terms as they stand, and not of a search."""
+        """Whether the held-out errors are of the terms as they stand, and not of a search."""
         return self.search is None or self.search.regained
 
     @property
     def order(self) -> str | None:
         """The column of times, whether it was named or found."""
-        if isinstance(self.errors, HeldOut) and self.errors.order is not None:
-            return self.errors.order
+        if isinstance(self.held_out, HeldOut) and self.held_out.order is not None:
+            return self.held_out.order
         return self.model.training.dataset.options.order if self.model.training else None
 
     @property
@@ -164,7 +164,7 @@ def _in_time(model: Model) -> tuple[Model, SerialCorrelation | None]:
     if data is None or model.covariance or model.design.penalised or model.saturated:
         return model, None
     found = serial_correlation(model)
-    if found is None or found.test.order is None or found.gaps:
+    if found is None or found.test.order is None or found.untimed:
         return model, None
     dataset = data.dataset.with_options(robust="HAC", order=found.test.order)
     dated = replace(model, training=replace(data, dataset=dataset))

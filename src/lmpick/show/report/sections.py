@@ -105,7 +105,7 @@ def data(evidence: Evidence) -> Section:
         used = replace(data.dataset, source=as_modelled(data.rows, model.design), factors=factors)
         found = summarise(used.with_options(weights=None), list(design.schema.columns))
         yield Heading("The model's columns, over the rows used")
-        if design.schema.fills.keys() & model.account.filled.keys():
+        if design.schema.fills.keys() & model.row_counts.filled.keys():
             yield paragraph("These are the values before any were filled.")
         # Its count of complete rows would be of the raw columns, and not of the model's.
         yield from column_tables(found)
@@ -130,7 +130,7 @@ def _assumed(evidence: Evidence) -> str:
 def validation(evidence: Evidence) -> Section:
     blocks, search = list[Content](), evidence.search
     if evidence.fixed_terms:
-        blocks += [*_held_out(evidence.errors), *_leaving_one_out(evidence)]
+        blocks += [*_held_out(evidence.held_out), *_leaving_one_out(evidence)]
     if search is not None:
         found = search.validation
         if search.regained:
@@ -170,7 +170,7 @@ def side_by_side(charts: list[Chart]) -> Chart:
 
 def _leaving_one_out(evidence: Evidence) -> Iterator[Content]:
     """Only where it is of the same thing as the table above it."""
-    model, found = evidence.model, evidence.errors
+    model, found = evidence.model, evidence.held_out
     alike = isinstance(found, HeldOut) and not found.scheme.response_scale and evidence.independent
     if alike and "press" in model.family.offers and not math.isnan(squares := press(model)):
         error = number(math.sqrt(squares / model.total_weight))

@@ -70,7 +70,7 @@ def _columns(model: Model, names: list[str]) -> list[str]:
 
 
 def _no_use(evidence: Evidence) -> Iterator[Claim]:
-    search, errors = evidence.search, evidence.errors
+    search, errors = evidence.search, evidence.held_out
     if not evidence.predictors:
         finished = search is not None and not evidence.model.cut_short
         weak = " A weak link can go unseen in this many rows." * finished
@@ -198,15 +198,15 @@ def _by_chance(evidence: Evidence) -> Iterator[Claim]:
 
 
 def _missing_values(evidence: Evidence) -> Iterator[Claim]:
-    account = evidence.model.account
-    if account.incomplete > MANY * account.offered:
-        lost = counted(account.incomplete, "row")
+    row_counts = evidence.model.row_counts
+    if row_counts.incomplete > MANY * row_counts.offered:
+        lost = counted(row_counts.incomplete, "row")
         yield Claim(f"Missing values cost {lost}, which may differ from the rest.", "data")
     fills = evidence.model.design.trimmed().schema.fills
     guessed = [
         name
-        for name, count in account.filled.most_common()
-        if count > MANY * account.used and not isinstance(fills.get(name, ""), str)
+        for name, count in row_counts.filled.most_common()
+        if count > MANY * row_counts.used and not isinstance(fills.get(name, ""), str)
     ]
     if guessed:
         yield Claim(f"Many missing values of {some(guessed)} were filled with a guess.", "data")

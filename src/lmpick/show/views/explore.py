@@ -164,7 +164,7 @@ def correlations_view(found: PairCorrelations) -> list[Element]:
                 else ""
             ),
             (
-                ("r is NA where a column does not vary on the rows that the pair shares.")
+                "r is NA where a column does not vary on the rows that the pair shares."
                 if (shown["r"].has_nulls())
                 else ""
             ),

@@ -64,10 +64,8 @@ def _why_null(found: MarginalMeans | PairedMeans) -> str:
 
 def subject(found: MarginalMeans | PairedMeans) -> str:
     design, family = found.grid.design, found.grid.model.family
-    response, paired = (
-        design.formula.response,
-        isinstance(found, PairedMeans) and not found.are_steps,
-    )
+    response = design.formula.response
+    paired = isinstance(found, PairedMeans) and not found.are_steps
     name = spell(response)
     if not family.is_linear:
         if design.has_trials and isinstance(response, Call):

@@ -194,7 +194,7 @@ def fit_view(
         paragraph(
             undefined_errors(model),
             (
-                ("The fit is exact, so its standard errors and tests are rounding error.")
+                "The fit is exact, so its standard errors and tests are rounding error."
                 if model.exact and model.separation is None
                 else ""
             ),

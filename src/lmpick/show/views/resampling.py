@@ -225,8 +225,10 @@ def _dependence(inference: ValidIntervals) -> list[str]:
             'If the rows are in time order, give select robust="HAC" (--robust HAC); if they come '
             "in groups, name that column with cluster= (--cluster)."
         )
-    elif found.gaps:
-        remedy = f"Fill the {counted(found.gaps, 'missing value')} of {order}, and they will not."
+    elif found.untimed:
+        remedy = (
+            f"Fill the {counted(found.untimed, 'missing value')} of {order}, and they will not."
+        )
     else:
         remedy = 'Use method="full" (--infer-method full), which allows for it.'
     return [

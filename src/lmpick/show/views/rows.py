@@ -1,7 +1,7 @@
 """Sentences on the rows that a model used, its missing values and its rare levels."""
 
-from lmpick.design.account import FILL_THEM, Account
 from lmpick.design.design import MASK, WEIGHT_ARRAY, Design
+from lmpick.design.row_counts import FILL_THEM, RowCounts
 from lmpick.design.values import OTHER
 from lmpick.errors import counted, listing
 from lmpick.formula.syntax import quote_name
@@ -14,8 +14,8 @@ _SUPPLIED = {quote_name(WEIGHT_ARRAY): "the array given", quote_name(MASK): "mas
 def rows_used(model: Model) -> list[str]:
     own = model.design.trimmed() if model.design.schema.fills or model.design.rare else model.design
     return [
-        " ".join(_rows(model.account, own)),
-        *_fills(model.account, own),
+        " ".join(_rows(model.row_counts, own)),
+        *_fills(model.row_counts, own),
         *_pools(own),
         *_absorbed(model),
     ]
@@ -45,34 +45,36 @@ def shapes(design: Design) -> list[str]:
     ]
 
 
-def _rows(account: Account, design: Design) -> list[str]:
+def _rows(row_counts: RowCounts, design: Design) -> list[str]:
     weights, subset = design.weights, design.subset
     weighted = f", weighted by {_SUPPLIED.get(weights, weights)}" if weights else ""
-    if account.used == account.read:
-        return [f"Rows: all {account.read:,} used{weighted}."]
-    lines = [f"Rows: {account.used:,} of {account.read:,} used{weighted}."]
-    if subset is not None and account.outside:
+    if row_counts.used == row_counts.read:
+        return [f"Rows: all {row_counts.read:,} used{weighted}."]
+    lines = [f"Rows: {row_counts.used:,} of {row_counts.read:,} used{weighted}."]
+    if subset is not None and row_counts.outside:
         which = _SUPPLIED.get(subset, subset)
-        lines.append(f"The subset {which} leaves out {counted(account.outside, 'row')}.")
-    if account.incomplete:
-        lost = counted(account.incomplete, "row")
-        lines.append(f"Missing values cost {lost}: {account.costs(10)}.")
-    if account.costliest and not design.schema.fills:
+        lines.append(f"The subset {which} leaves out {counted(row_counts.outside, 'row')}.")
+    if row_counts.incomplete:
+        lost = counted(row_counts.incomplete, "row")
+        lines.append(f"Missing values cost {lost}: {row_counts.costs(10)}.")
+    if row_counts.costliest and not design.schema.fills:
         lines.append(f"{FILL_THEM} to keep the rows that lack only predictors.")
-    optional = [pair for pair in account.only.most_common() if pair[0] not in account.essential]
-    if len(account.missing) > 1 and optional:
+    optional = [
+        pair for pair in row_counts.only.most_common() if pair[0] not in row_counts.essential
+    ]
+    if len(row_counts.missing) > 1 and optional:
         name, count = optional[0]
         lines.append(f"Leaving out {name} would win back {count:,}.")
-    if account.singletons:
-        lines.append(account.on_singletons)
-    if account.zero_weight:
-        lines.append(f"A weight of 0 leaves out {counted(account.zero_weight, 'row')}.")
+    if row_counts.singletons:
+        lines.append(row_counts.on_singletons)
+    if row_counts.zero_weight:
+        lines.append(f"A weight of 0 leaves out {counted(row_counts.zero_weight, 'row')}.")
     return lines
 
 
-def _fills(account: Account, design: Design) -> list[str]:
+def _fills(row_counts: RowCounts, design: Design) -> list[str]:
     fills = design.schema.fills
-    counts = sorted(account.filled.items(), key=lambda pair: (-pair[1], pair[0]))
+    counts = sorted(row_counts.filled.items(), key=lambda pair: (-pair[1], pair[0]))
     own = [(name, f"{name} ({count:,})") for name, count in counts if name in fills]
     medians = [text for name, text in own if not isinstance(fills[name], str)]
     levels = [text for name, text in own if isinstance(fills[name], str)]

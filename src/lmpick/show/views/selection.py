@@ -200,10 +200,8 @@ def moves(selection: SubsetResult) -> TableView:
 
 
 def estimates(selection: SubsetResult) -> TableView:
-    frame, caption = (
-        tables.estimates(selection),
-        "Estimates (the full model has too few rows to be fitted):",
-    )
+    frame = tables.estimates(selection)
+    caption = "Estimates (the full model has too few rows to be fitted):"
     if selection.has_full:
         errors = f"{selection.full.covariance} " if selection.full.covariance else ""
         caption = f"Chosen estimates, beside the full model's with its 95% {errors}intervals:"
@@ -241,7 +239,7 @@ def _(selection: SubsetResult) -> list[Element]:
             ignored_errors(selection),
             *model.family.remarks(model.totals, bool(model.covariance)),
             *model.notes,
-            (("The fit is exact, which ends the search.") if (model.exact) else ""),
+            ("The fit is exact, which ends the search.") if (model.exact) else "",
         ),
         *([moves(selection)] if greedy else []),
         *([rivals(selection)] if listed else []),

@@ -89,7 +89,7 @@ def scheme_note(validation: HeldOut, advising: bool = True) -> str:
         "the whole search repeated" if validation.procedure.searches else "these terms refitted"
     )
     if (test := validation.scheme.test) is not None:
-        skipped = test.account.read - test.account.used
+        skipped = test.row_counts.read - test.row_counts.used
         left = f" {counted(skipped, 'row')} had a missing value or weight 0." if skipped else ""
         return f"Validation on {rows} of separate test data.{left}"
     if validation.order is not None:
@@ -135,9 +135,9 @@ def correlation_note(validation: HeldOut, advising: bool = True) -> str:
     if not advising:
         return f"{reason}, so these folds may flatter a forecast."
     once = " with repeats=1" if validation.scheme.split.repeats > 1 else ""
-    gaps = f" fill its {counted(found.gaps, 'missing value')} and" if found.gaps else ""
+    untimed = f" fill its {counted(found.untimed, 'missing value')} and" if found.untimed else ""
     return (
-        f"{reason}, so these folds may flatter a forecast. To hold out the future,{gaps} pass "
+        f"{reason}, so these folds may flatter a forecast. To hold out the future,{untimed} pass "
         f"order={quoted(date)} (--order){once}."
     )
 

@@ -65,10 +65,8 @@ class RowReport:
                 found = list(zip(hits, cells.gather(hits), strict=True))
                 labels.update((place, cell) for _, cell in found if SUMMARY.match(cell))
                 marked |= {at: cell.strip() for at, cell in found if SUBTOTAL.search(cell)}
-        numbers, odd = (
-            _amounts(columns, len(table), layout, options),
-            table["fields"] != layout.fields,
-        )
+        numbers = _amounts(columns, len(table), layout, options)
+        odd = table["fields"] != layout.fields
         for unnamed in range(layout.named_fields, layout.fields):
             odd |= table[str(unnamed)].str.strip_chars() != ""
         ragged = (

@@ -120,10 +120,8 @@ class DevianceDescent(Descent):
 
         # The fixed columns are made orthonormal, and the free ones orthogonal to them.
         lengths = np.linalg.norm(part.rest[:, :-1], axis=0)
-        weights, inverse = (
-            np.diag(np.append(np.ones(rank), 1 / lengths)),
-            invert(part.top[:, :rank]),
-        )
+        weights = np.diag(np.append(np.ones(rank), 1 / lengths))
+        inverse = invert(part.top[:, :rank])
         weights[:rank] = np.hstack([inverse, -inverse @ part.top[:, rank:] / lengths])
         chosen, free = np.append(part.fixed_columns, part.free_columns), space.columns[base:]
         combine(weights.T, engine.columns, chosen, space.columns[problem.intercept :])

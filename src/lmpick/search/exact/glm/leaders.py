@@ -53,7 +53,7 @@ class DevianceLeaders(Leaders):
     def fit(self, model: tuple[int, ...]) -> tuple[float, int]:
         problem, measurer = self.problem, self._measurer
         columns = np.array(problem.columns(model), dtype=np.int64)
-        reduced = echelon(problem.matrix[:, columns], problem.floors[columns])
+        reduced = echelon(problem.matrix[:, columns], problem.tolerances[columns])
         first, kept, before = int(problem.intercept), columns[reduced.kept], measurer.work
         count, inverse = first + reduced.rank, invert(reduced.triangle)
         combine(inverse.T, self.columns, kept, measurer.columns[first:count])

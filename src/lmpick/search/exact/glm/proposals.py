@@ -159,7 +159,7 @@ class Proposals:
         working = replace(
             problem,
             matrix=self._working_root(),
-            floors=np.full(count, 1e-5),
+            tolerances=np.full(count, 1e-5),
             units=self._units,
             exact_rss=1e-12,
             forced=kept,

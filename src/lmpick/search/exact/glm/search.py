@@ -55,4 +55,4 @@ def _unweighted(problem: Problem, design: Floats) -> tuple[Problem, Floats]:
         columns -= triangle.origin[:-1, None]
         columns -= triangle.r[0, 1:-1, None] / triangle.r[0, 0]
     columns /= system.scales[:-1, None]
-    return replace(problem, matrix=system.matrix, floors=system.floors[:-1], n=n), columns
+    return replace(problem, matrix=system.matrix, tolerances=system.tolerances[:-1], n=n), columns

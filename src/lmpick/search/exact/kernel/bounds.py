@@ -111,10 +111,8 @@ def find_suspect(node: Record, gram: Table, shared: Table, given: int) -> int:
     for band in range(0, count if two < math.inf else 0, BAND):
         end = smaller(band + BAND, count)
         for start in range(0, end, WIDTH):
-            scaled, pivots = (
-                load(shared, SCRATCH_2, start) * reciprocal,
-                load(shared, SCRATCH, start),
-            )
+            scaled = load(shared, SCRATCH_2, start) * reciprocal
+            pivots = load(shared, SCRATCH, start)
             along, worst = load(gram, pivot, start) * spread(weight), spread(-1.0)
             for row in range(larger(start + 1, band), end):
                 across = load(gram, MATRIX + row, start) - along * spread(gram[pivot, row])

@@ -233,10 +233,8 @@ def _set_directions(
             store(directions, row, start, spread(0.0))
     for column in range(count):
         pull = shared[SLACK, column] + notes[RIDGE, column] * notes[POINT, column]
-        weight, price = (
-            pull * pull / notes[RIDGE, column] + 1e-300,
-            trial.price * notes[SHARE, column],
-        )
+        weight = pull * pull / notes[RIDGE, column] + 1e-300
+        price = trial.price * notes[SHARE, column]
         worth = smaller(weight, MOST_WORTH * price)
         multiplier = pull * (1 - math.sqrt(1 - worth / weight))
         shared[CURVED, column], shared[BRAKE, column] = worth, price - worth

@@ -216,13 +216,11 @@ def _cut(
 
     It is first made on Newton's quadratic, which proves nothing but takes no pass over the rows.
     """
-    task, fit, shared, newton, count = (
-        space.task,
-        space.fit,
-        space.shared,
-        systems[NEWTON],
-        node.rank,
-    )
+    task = space.task
+    fit = space.fit
+    shared = space.shared
+    newton = systems[NEWTON]
+    count = node.rank
     _copy_level(task, node, trial)
     trial.free, trial.largest = count, smaller(node.largest, node.fixed + count)
     enough = (1 if task.eager else FEWEST_TO_RELAX) <= count <= WIDEST

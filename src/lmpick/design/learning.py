@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from lmpick.design.account import Account
 from lmpick.design.coding import Coding
 from lmpick.design.design import Design
 from lmpick.design.evaluate import Evaluator, Schema
 from lmpick.design.functions import function_of, learning_calls
 from lmpick.design.functions.base import Again, Summary
 from lmpick.design.pooling import pooled_coding, without_unused_levels
+from lmpick.design.row_counts import RowCounts
 from lmpick.design.values import MISSING, Labels, Value, as_labels, check_level_count
 from lmpick.errors import DataError, FormulaError, OptionError, listing, suggestion
 from lmpick.formula.syntax import Call, Name, Node, children, spell
@@ -25,15 +25,15 @@ from lmpick.ranks import Inquiry, Sightings
 
 
 @dataclass(frozen=True)
-class Survey:
-    account: Account = field(default_factory=Account)
+class ColumnStatistics:
+    row_counts: RowCounts = field(default_factory=RowCounts)
     used_levels: dict[str, Counter[str]] = field(default_factory=dict)
     all_levels: dict[str, set[str]] = field(default_factory=dict)  # where the user named some
     summaries: dict[str, Summary] = field(default_factory=dict)
     medians: dict[str, Sightings] = field(default_factory=dict)
     ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
 
-    def __add__(self, later: "Survey") -> "Survey":
+    def __add__(self, later: "ColumnStatistics") -> "ColumnStatistics":
         used = by_key(self.used_levels, later.used_levels)
         for label, levels in used.items():
             check_level_count(len(levels), label)
@@ -41,11 +41,13 @@ class Survey:
         summaries = by_key(self.summaries, later.summaries)
         medians = by_key(self.medians, later.medians)
         ranges = by_key(self.ranges, later.ranges, lambda a, b: (min(*a, *b), max(*a, *b)))
-        return Survey(self.account + later.account, used, every, summaries, medians, ranges)
+        return ColumnStatistics(
+            self.row_counts + later.row_counts, used, every, summaries, medians, ranges
+        )
 
 
 @dataclass(frozen=True)
-class Surveyor:
+class Summariser:
     """One pass's question to every batch."""
 
     design: Design  # which need have no codings yet
@@ -55,9 +57,9 @@ class Surveyor:
     medians: dict[str, Inquiry] = field(default_factory=dict)  # of columns, in the rows used
     ranged: tuple[str, ...] = ()  # the columns whose least and greatest to find, likewise
 
-    def __call__(self, batch: pl.DataFrame) -> Survey:
+    def __call__(self, batch: pl.DataFrame) -> ColumnStatistics:
         evaluate = Evaluator(self.design.schema, batch)
-        values, used, account = self.design.examine(batch)
+        values, used, row_counts = self.design.examine(batch)
         # As in R, its transforms learn from every value present, even in rows that are dropped.
         summaries = {
             text: summarise(replace(evaluate.use(call), asked=self.asked.get(text), used=used))
@@ -81,10 +83,10 @@ class Surveyor:
         present = {name: evaluate.numbers(Name(place, name))[used] for name in self.ranged}
         present = {name: own[np.isfinite(own)] for name, own in present.items()}
         ranges = {k: (float(own.min()), float(own.max())) for k, own in present.items() if len(own)}
-        return Survey(account, levels, named, summaries, medians, ranges)
+        return ColumnStatistics(row_counts, levels, named, summaries, medians, ranges)
 
 
-Run = Callable[[Surveyor], Survey]  # makes one pass over the rows
+Run = Callable[[Summariser], ColumnStatistics]  # makes one pass over the rows
 
 
 def learn(draft: Design, run: Run, index: Any = None, *, strict: bool = True) -> Design:
@@ -102,7 +104,7 @@ def learn(draft: Design, run: Run, index: Any = None, *, strict: bool = True) ->
     if levelled := isinstance(shapes[response], Labels) and draft.outcomes is None:
         factors = tuple(dict.fromkeys([*factors, response]))
 
-    survey, wanted = Survey(), bool(factors)
+    statistics, wanted = ColumnStatistics(), bool(factors)
     asked: dict[str, Any] = {}
     while (calls := _learnable(nodes.values(), design.schema)) or wanted:
         # Rows and levels are settled unless an unlearned call feeds an expression or makes levels.
@@ -111,28 +113,28 @@ def learn(draft: Design, run: Run, index: Any = None, *, strict: bool = True) ->
             for label, node in nodes.items()
             for part in ([node] if label in factors or label in model.absorbing else children(node))
         )
-        found = run(Surveyor(design, calls, factors if settled else (), asked))
+        found = run(Summariser(design, calls, factors if settled else (), asked))
         if settled:
-            found.account.check(index)
-            survey, wanted = found, False
+            found.row_counts.check(index)
+            statistics, wanted = found, False
         design, asked = _taught(design, calls, found)
     evaluate = replace(evaluate, schema=design.schema)
     learners = [label for label, node in model.variables.items() if isinstance(node, Call)]
     shapes |= {label: evaluate(nodes[label]) for label in [*factors, *learners]}
     codings = {
-        label: _coding(label, shapes[label], survey, draft.rare, strict)
+        label: _coding(label, shapes[label], statistics, draft.rare, strict)
         for label in model.variables
     }
     schema = without_unused_levels(design.schema, codings, nodes)
-    outcomes = _outcomes(response, shapes[response], survey) if levelled else design.outcomes
+    outcomes = _outcomes(response, shapes[response], statistics) if levelled else design.outcomes
     return checked_width(replace(design, schema=schema, codings=codings, outcomes=outcomes))
 
 
-def _outcomes(label: str, shape: Value, survey: Survey) -> tuple[str, ...]:
-    levels = as_labels(shape, label).in_order(survey.used_levels[label])
+def _outcomes(label: str, shape: Value, statistics: ColumnStatistics) -> tuple[str, ...]:
+    levels = as_labels(shape, label).in_order(statistics.used_levels[label])
     if len(levels) == 1:
         trouble = f"The response {label} is '{levels[0]}' in every row used"
-        raise survey.account.shortage(f"{trouble}, so there is nothing to explain.", "")
+        raise statistics.row_counts.shortage(f"{trouble}, so there is nothing to explain.", "")
     if len(levels) > 2:
         raise DataError(
             f"The response must be a number or have two levels, but {label} has {len(levels):,}: "
@@ -146,14 +148,16 @@ def learn_calls(design: Design, nodes: Collection[Node], run: Run) -> Design:
     """With what the calls in these expressions learn."""
     asked: dict[str, Any] = {}
     while calls := _learnable(nodes, design.schema):
-        design, asked = _taught(design, calls, run(Surveyor(design, calls, asked=asked)))
+        design, asked = _taught(design, calls, run(Summariser(design, calls, asked=asked)))
     return design
 
 
-def _taught(design: Design, calls: dict[str, Call], found: Survey) -> tuple[Design, dict[str, Any]]:
+def _taught(
+    design: Design, calls: dict[str, Call], found: ColumnStatistics
+) -> tuple[Design, dict[str, Any]]:
     """With the calls that are done, and the questions of the others."""
-    if not found.account.read:
-        found.account.check()
+    if not found.row_counts.read:
+        found.row_counts.check()
     answers = {text: found.summaries[text].learned(call) for text, call in calls.items()}
     asked = {text: one.question for text, one in answers.items() if isinstance(one, Again)}
     learned = {text: one for text, one in answers.items() if text not in asked}
@@ -206,26 +210,28 @@ def _learnable(nodes: Collection[Node], schema: Schema) -> dict[str, Call]:
     }
 
 
-def _coding(label: str, shape: Value, survey: Survey, rare: int | None, strict: bool) -> Coding:
+def _coding(
+    label: str, shape: Value, statistics: ColumnStatistics, rare: int | None, strict: bool
+) -> Coding:
     if not isinstance(shape, Labels):
         if shape.kind == "logical":
             return Coding(("FALSE", "TRUE"))
         return Coding(width=shape.values.shape[1] if shape.values.ndim == 2 else 1)
-    counts = survey.used_levels[label]
+    counts = statistics.used_levels[label]
     levels = shape.in_order(counts)
     coding = replace(pooled_coding(levels, counts, rare or 0), contrast=shape.contrast)
     if not strict:
         return coding
     if shape.position is not None:
-        _check_position(label, shape, *shape.position, survey.all_levels[label])
-    absent = [level for level in shape.insisted if level not in survey.all_levels[label]]
+        _check_position(label, shape, *shape.position, statistics.all_levels[label])
+    absent = [level for level in shape.insisted if level not in statistics.all_levels[label]]
     # A complete list may name levels that these rows lack; with a partial one, that is a slip.
     if absent and not set(levels) <= {*shape.insisted, MISSING}:
         raise DataError(
             f"{label} has no level {listing(map(repr, absent))}. {suggestion(absent[0], levels)}"
         )
     if len(levels) < 2:
-        raise survey.account.shortage(
+        raise statistics.row_counts.shortage(
             f"{label} is '{levels[0]}' in every row used, and a factor needs two levels.",
             f"To go on without it, add '- {label}' to the formula.",
         )

@@ -30,7 +30,7 @@ class Fault:
 
 
 @dataclass(frozen=True)
-class Account:
+class RowCounts:
     """Counts of rows. `missing` is by column; `only` counts rows that lack nothing else."""
 
     read: int = 0
@@ -53,13 +53,13 @@ class Account:
         """The rows in the subset."""
         return self.read - self.outside
 
-    def __add__(self, later: "Account") -> "Account":
+    def __add__(self, later: "RowCounts") -> "RowCounts":
         faults = dict(self.faults)
         for cause, fault in later.faults.items():
             before = faults.get(cause, replace(fault, rows=(), count=0))
             rows = (*before.rows, *(row + self.read for row in fault.rows))[:ROWS_NAMED]
             faults[cause] = Fault(rows, before.count + fault.count, before.example)
-        return Account(
+        return RowCounts(
             self.read + later.read,
             self.used + later.used,
             self.zero_weight + later.zero_weight,
@@ -97,9 +97,9 @@ class Account:
     @property
     def costliest(self) -> list[str]:
         """The predictors to give up so that the rest can cost at most half of the rows."""
-        gappy = [pair for pair in self.missing.most_common() if pair[0] not in self.essential]
-        lost, names = sum(count for _, count in gappy), []
-        for name, count in gappy:
+        costly = [pair for pair in self.missing.most_common() if pair[0] not in self.essential]
+        lost, names = sum(count for _, count in costly), []
+        for name, count in costly:
             if 2 * lost <= self.offered:
                 break
             lost -= count
@@ -136,8 +136,8 @@ def examine(
     schema: Schema,
     batch: pl.DataFrame,
     alone: Callable[[dict[str, Value]], Bools] | None = None,
-) -> tuple[dict[str, Value], Bools, Account]:
-    """Each expression's value on all rows of the batch, the rows to use, and their account.
+) -> tuple[dict[str, Value], Bools, RowCounts]:
+    """Each expression's value on all rows of the batch, the rows to use, and their counts.
 
     The first expression is the response. `weights` and `subset` are the labels of others.
     `alone` finds the singletons.
@@ -154,10 +154,10 @@ def examine(
 
     lacking: dict[str, Bools] = {}
     for label in flawed:
-        for name, gaps in _blame(label, nodes[label], values[label], by[label]).items():
-            lacking[name] = lacking.get(name, False) | (gaps & inside)
-    gaps_in_row = sum(lacking.values(), np.zeros(len(batch), dtype=np.int32))
-    complete = inside & (gaps_in_row == 0)
+        for name, absent in _blame(label, nodes[label], values[label], by[label]).items():
+            lacking[name] = lacking.get(name, False) | (absent & inside)
+    missing_in_row = sum(lacking.values(), np.zeros(len(batch), dtype=np.int32))
+    complete = inside & (missing_in_row == 0)
 
     used, suspects = complete, []
     if weights is not None:
@@ -169,7 +169,7 @@ def examine(
         suspects.append((f"{response} is negative", response, counts.values.min(axis=1) < 0))
     for label in flawed:
         value = values[label]
-        suspects.append((f"{label} is undefined", label, value.gaps()))
+        suspects.append((f"{label} is undefined", label, value.is_missing()))
         if not isinstance(value, Labels):
             size = np.abs(value.values).reshape(len(batch), -1).max(axis=1)
             suspects.append((f"{label} is infinite", label, np.isinf(size)))
@@ -182,24 +182,24 @@ def examine(
     weighted = int(used.sum())
     if alone is not None:
         used = used & ~alone(values)
-    account = Account(
+    row_counts = RowCounts(
         read=len(batch),
         used=int(used.sum()),
         zero_weight=int(complete.sum()) - weighted,
-        missing=+Counter({name: int(gaps.sum()) for name, gaps in lacking.items()}),
+        missing=+Counter({name: int(absent.sum()) for name, absent in lacking.items()}),
         only=+Counter(
-            {name: int((gaps & (gaps_in_row == 1)).sum()) for name, gaps in lacking.items()}
+            {name: int((absent & (missing_in_row == 1)).sum()) for name, absent in lacking.items()}
         ),
         faults=faults,
         essential=frozenset(n for k in (response, weights) if k for n in names_in(nodes[k])),
         outside=len(batch) - int(inside.sum()),
-        filled=+Counter({name: _gaps_in(batch[name], used) for name in schema.fills}),
+        filled=+Counter({name: _missing_in(batch[name], used) for name in schema.fills}),
         singletons=weighted - int(used.sum()),
     )
-    return values, used, account
+    return values, used, row_counts
 
 
-def _gaps_in(column: pl.Series, rows: Bools) -> int:
+def _missing_in(column: pl.Series, rows: Bools) -> int:
     if column.dtype == pl.Float64:
         return int(np.count_nonzero(np.isnan(column.to_numpy()) & rows))
     return column.filter(rows).null_count() if column.has_nulls() else 0
@@ -213,10 +213,12 @@ def _flawless(value: Value) -> bool:
 
 def _blame(label: str, node: Node, value: Value, evaluate: Evaluator) -> dict[str, Bools]:
     """The missing values of an expression, by the column that causes them."""
-    gaps = value.gaps()
-    blamed = {name: gaps & evaluate(Name(node.place, name)).gaps() for name in names_in(node)}
+    absent = value.is_missing()
+    blamed = {
+        name: absent & evaluate(Name(node.place, name)).is_missing() for name in names_in(node)
+    }
     if any(isinstance(part, Constant) and part.word == "NA" for part in walk(node)):
-        blamed[label] = gaps & ~np.logical_or.reduce([np.zeros_like(gaps), *blamed.values()])
+        blamed[label] = absent & ~np.logical_or.reduce([np.zeros_like(absent), *blamed.values()])
     return blamed
 
 
