@@ -147,7 +147,7 @@ def _restore(content: dict[str, Any]) -> Model:
     kept = np.arange(width)[np.array(saved["kept"], dtype=np.int64)]
     rank = len(kept) + intercept
     penalty = content["penalty"]
-    upper = triangle.r[:rank, :rank]
+    upper = np.asfortranarray(triangle.r[:rank, :rank])
     upper = upper if saved["triangle"] is None else _unpacked(saved["triangle"], rank)
     if not (len(kept) == width if penalty else len(upper) == rank < triangle.n):
         raise ValueError("the rank is wrong")
@@ -248,7 +248,8 @@ def _with_covariance(model: Model, saved: dict[str, Any]) -> Model:
     values, rows = model.solution.qty, saved["root"]
     root = np.full((len(values), 1), np.nan)
     if rows:
-        root = _numbers(rows).reshape(len(values), -1)
+        # In the fit's layout, so that products round as they did before saving.
+        root = np.asfortranarray(_numbers(rows).reshape(len(values), -1))
     qty = Estimates(
         values,
         root,

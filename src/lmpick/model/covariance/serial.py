@@ -169,8 +169,8 @@ def _note(model: Model) -> str:
     if rows.timeline is not None and rows.statistics.repeats:
         note += (
             f" Lags count rows, and about {rows.statistics.counts.mean():,.0f} share each time: "
-            "give lags that span several times or, for units observed again and again, use cluster= "
-            "with robust=None."
+            "give lags that span several times or, for units observed again and again, use "
+            "cluster= with robust=None."
         )
     return note
 
