@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
+from threadpoolctl import threadpool_limits
 
 import lmpick as lp
 from lmpick.linalg.echelon import staircase_root
@@ -75,9 +76,10 @@ def test_a_slope_for_each_level(data):
 
 @pytest.mark.parametrize("formula", [FORMULAS[0], "y ~ a + I(2 * a) + site"])
 def test_a_large_model_is_saved_compactly_and_whole(formula, data, tmp_path):
-    fit, path = lp.fit(formula, data, robust="HC1"), tmp_path / "model.json"
-    fit.save(path)
-    assert lp.load(path).predict(data).equals(fit.predict(data))
+    with threadpool_limits(1):  # BLAS rounds by how it splits its work
+        fit, path = lp.fit(formula, data, robust="HC1"), tmp_path / "model.json"
+        fit.save(path)
+        assert lp.load(path).predict(data).equals(fit.predict(data))
     matrices = 2 if fit.aliased else 1.5  # whole squares
     assert path.stat().st_size < 13 * matrices * LEVELS**2
 
