@@ -23,6 +23,7 @@ KINDS = {
     "condition 1e4": {"condition": 1e4},
     "condition 1e7": {"condition": 1e7},
     "far rows": {"tails": 1.5},
+    "repeated rows": {"repeated": True},
 }
 
 
@@ -128,7 +129,16 @@ def draw_loss(rng, name, eta):
 
 
 def random_deviance_case(
-    rng, name, *, separated=False, dependent=False, condition=None, rows=6, tails=None, units=(2, 9)
+    rng,
+    name,
+    *,
+    separated=False,
+    dependent=False,
+    condition=None,
+    repeated=False,
+    rows=6,
+    tails=None,
+    units=(2, 9),
 ):
     problem = random_case(rng, units=units).problem
     p = problem.matrix.shape[1] - 1
@@ -138,6 +148,8 @@ def random_deviance_case(
         left, values, right = np.linalg.svd(x - x.mean(axis=0), full_matrices=False)
         values[-int(rng.integers(1, 3)) :] /= condition
         x = left * values @ right
+    if repeated:  # from three distinct rows, which is fewer than the columns, to a third of all
+        x = x[np.arange(n) % rng.integers(3, 4 + n // rng.choice([3, 10]))]
     eta = x / x.std(axis=0) @ (rng.normal(size=p) * (rng.random(p) < 0.5)) + rng.normal()
     loss = draw_loss(rng, name, eta * rng.choice([0.3, 1, 2]))
     # Indicators of a few rows with no successes, or of all the others, or a difference that is one.

@@ -13,12 +13,14 @@ from typing import Any
 import numpy as np
 from llvmlite import ir  # type: ignore[import-untyped]
 from numba import types
+from numba.core.registry import cpu_target
 from numba.core.typing.templates import ConcreteTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin, models, register_model
 
 from lmpick.arrays import Floats
 
-WIDTH = 8  # floats in a vector
+# Floats in a vector. One that is wider than a register would leave too few for the loops' sums.
+WIDTH = 8 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else 4
 
 # In compiled code: `table[row, column]`, and `load` and `store` from `lanes`.
 Table = Any

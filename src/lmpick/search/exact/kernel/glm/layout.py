@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lmpick.search.exact.compiled import Table
+from lmpick.search.exact.compiled import WIDTH, Table
 from lmpick.search.exact.kernel.layout import HEIGHT, Record
 
 FIT = np.dtype(
@@ -59,7 +59,7 @@ class Space(NamedTuple):
     shared: Table  # as in the tree for least squares
 
 
-STRIP = 32  # rows of data that the widest loop takes at a time
+STRIP = 2 * WIDTH  # rows of data that the widest loop takes at a time
 BLOCK = 512  # and that stay in the cache while their cross-products are summed
 
 # Rows of a system's table by row of data.

@@ -10,27 +10,33 @@ from lmpick.search.exact.compiled import (
     store,
     total,
 )
-from lmpick.search.exact.kernel.glm.layout import BLOCK, RESIDUAL, STRIP, WEIGHTED, WEIGHTS, Space
+from lmpick.search.exact.kernel.glm.layout import BLOCK, RESIDUAL, WEIGHTED, WEIGHTS, Space
 from lmpick.search.exact.kernel.layout import MATRIX, RIGHT
 
 
 @compiled
 def combine(space: Space, table: Table, row: int, rows: Table, target: int) -> None:
     """Set a row of `rows` to the combination of columns that `table[row]` gives."""
-    fit, x = space.fit, space.x
-    space.task.work += fit.length * fit.count // 10
-    for start in range(0, fit.length, STRIP):
-        a = b = c = d = spread(0.0)
-        for place in range(fit.count):
-            factor = spread(table[row, place])
-            a = a + factor * load(x, place, start)
-            b = b + factor * load(x, place, start + WIDTH)
-            c = c + factor * load(x, place, start + 2 * WIDTH)
-            d = d + factor * load(x, place, start + 3 * WIDTH)
-        store(rows, target, start, a)
-        store(rows, target, start + WIDTH, b)
-        store(rows, target, start + 2 * WIDTH, c)
-        store(rows, target, start + 3 * WIDTH, d)
+    fit, x, count = space.fit, space.x, space.fit.count
+    space.task.work += fit.length * count // 10
+    for start in range(0, fit.length, WIDTH):
+        store(rows, target, start, spread(0.0))
+    # Four columns at a time, from end to end, so that the processor can fetch ahead.
+    for place in range(0, count, 4):
+        a, b = spread(table[row, place]), spread(_entry(table, row, place + 1, count))
+        c, d = (
+            spread(_entry(table, row, place + 2, count)),
+            spread(_entry(table, row, place + 3, count)),
+        )
+        for start in range(0, fit.length, WIDTH):
+            sums = load(rows, target, start) + a * load(x, place, start)
+            sums = sums + b * load(x, place + 1, start) + c * load(x, place + 2, start)
+            store(rows, target, start, sums + d * load(x, place + 3, start))
+
+
+@compiled
+def _entry(table: Table, row: int, place: int, count: int) -> float:
+    return float(table[row, place]) if place < count else 0.0
 
 
 @compiled
@@ -44,14 +50,8 @@ def cross_products(space: Space, rows: Table, side: Table) -> None:
     for first in range(0, fit.length, BLOCK):
         end = smaller(first + BLOCK, fit.length)
         for row in range(0, count, 4):
-            for part in range(4):
-                sums = spread(0.0)
-                for start in range(first, end, WIDTH):
-                    values = load(x, row + part, start)
-                    store(rows, WEIGHTED + part, start - first, values * load(rows, WEIGHTS, start))
-                    sums = sums + values * load(rows, RESIDUAL, start)
-                side[RIGHT, row + part] += total(sums)
-            for column in range(0, row + 1, 4):
+            _weigh(x, rows, first, end, side, row)
+            for column in range(0, smaller(row + 4, count), 3):
                 _add_tile(x, rows, first, end, side, MATRIX + row, column)
     for row in range(count):
         for column in range(row):
@@ -59,33 +59,49 @@ def cross_products(space: Space, rows: Table, side: Table) -> None:
 
 
 @compiled
-def _add_tile(
-    x: Table, rows: Table, first: int, end: int, side: Table, row: int, column: int
-) -> None:
-    a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = c0 = c1 = c2 = c3 = d0 = d1 = d2 = d3 = spread(0.0)
+def _weigh(x: Table, rows: Table, first: int, end: int, side: Table, row: int) -> None:
+    """Set four columns times the weights, and add their products with the residuals."""
+    a = b = c = d = spread(0.0)
     for start in range(first, end, WIDTH):
-        x0, x1 = load(x, column, start), load(x, column + 1, start)
-        x2, x3 = load(x, column + 2, start), load(x, column + 3, start)
-        w = load(rows, WEIGHTED, start - first)
-        a0, a1, a2, a3 = a0 + w * x0, a1 + w * x1, a2 + w * x2, a3 + w * x3
-        w = load(rows, WEIGHTED + 1, start - first)
-        b0, b1, b2, b3 = b0 + w * x0, b1 + w * x1, b2 + w * x2, b3 + w * x3
-        w = load(rows, WEIGHTED + 2, start - first)
-        c0, c1, c2, c3 = c0 + w * x0, c1 + w * x1, c2 + w * x2, c3 + w * x3
-        w = load(rows, WEIGHTED + 3, start - first)
-        d0, d1, d2, d3 = d0 + w * x0, d1 + w * x1, d2 + w * x2, d3 + w * x3
-    _add_totals(side, row, column, a0, a1, a2, a3)
-    _add_totals(side, row + 1, column, b0, b1, b2, b3)
-    _add_totals(side, row + 2, column, c0, c1, c2, c3)
-    _add_totals(side, row + 3, column, d0, d1, d2, d3)
+        weight, residual = load(rows, WEIGHTS, start), load(rows, RESIDUAL, start)
+        x0, x1 = load(x, row, start), load(x, row + 1, start)
+        x2, x3 = load(x, row + 2, start), load(x, row + 3, start)
+        a, b, c, d = a + x0 * residual, b + x1 * residual, c + x2 * residual, d + x3 * residual
+        store(rows, WEIGHTED, start - first, x0 * weight)
+        store(rows, WEIGHTED + 1, start - first, x1 * weight)
+        store(rows, WEIGHTED + 2, start - first, x2 * weight)
+        store(rows, WEIGHTED + 3, start - first, x3 * weight)
+    _add_totals(side, RIGHT, row, a, b, c)
+    side[RIGHT, row + 3] += total(d)
 
 
 @compiled
-def _add_totals(side: Table, row: int, column: int, a: Table, b: Table, c: Table, d: Table) -> None:
+def _add_tile(
+    x: Table, rows: Table, first: int, end: int, side: Table, row: int, column: int
+) -> None:
+    """Twelve sums and four operands fill the sixteen registers of AVX2."""
+    a0 = a1 = a2 = b0 = b1 = b2 = c0 = c1 = c2 = d0 = d1 = d2 = spread(0.0)
+    for start in range(first, end, WIDTH):
+        x0, x1 = load(x, column, start), load(x, column + 1, start)
+        x2, w = load(x, column + 2, start), load(rows, WEIGHTED, start - first)
+        a0, a1, a2 = a0 + w * x0, a1 + w * x1, a2 + w * x2
+        w = load(rows, WEIGHTED + 1, start - first)
+        b0, b1, b2 = b0 + w * x0, b1 + w * x1, b2 + w * x2
+        w = load(rows, WEIGHTED + 2, start - first)
+        c0, c1, c2 = c0 + w * x0, c1 + w * x1, c2 + w * x2
+        w = load(rows, WEIGHTED + 3, start - first)
+        d0, d1, d2 = d0 + w * x0, d1 + w * x1, d2 + w * x2
+    _add_totals(side, row, column, a0, a1, a2)
+    _add_totals(side, row + 1, column, b0, b1, b2)
+    _add_totals(side, row + 2, column, c0, c1, c2)
+    _add_totals(side, row + 3, column, d0, d1, d2)
+
+
+@compiled
+def _add_totals(side: Table, row: int, column: int, a: Table, b: Table, c: Table) -> None:
     side[row, column] += total(a)
     side[row, column + 1] += total(b)
     side[row, column + 2] += total(c)
-    side[row, column + 3] += total(d)
 
 
 @compiled
