@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import astuple, dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from lmpick.design.block import Block
 from lmpick.errors import DataError
 from lmpick.linalg.solve import Solution, solve
 from lmpick.linalg.triangle import Triangle
-from lmpick.model.families.generalised import Generalised
+from lmpick.model.families.generalised import SUREST, Generalised
 from lmpick.model.firth import firth
 from lmpick.model.head_start import NEAR, head_start, orthonormal_axes
 from lmpick.model.loop import (
@@ -26,10 +26,16 @@ from lmpick.model.loop import (
     linearise,
     with_response,
 )
+from lmpick.model.response_sums import ResponseSums
 from lmpick.model.separation import Separation, separation_of
 
 MOST_ROUNDS = 100  # between the coefficients and the family's own parameters
 HELD_CELLS = 2**24  # in the triangles of the jobs that share a pass
+
+
+class NullFit(NamedTuple):
+    level: float
+    deviance: float
 
 
 @dataclass(frozen=True)
@@ -59,20 +65,31 @@ class Likelihood:
         return np.asarray(self.triangle.means[:-1] * self.intercept)
 
     @cached_property
-    def null(self) -> Optimum:
-        """The fit of the intercept and any offset."""
-        weight, y, offset = self.total(_sums, "Fitting")
-        level = self.intercept * (self.family.link(y / weight) - offset / weight)
-        none = np.zeros(0, np.int64)
-        solver = partial(least_squares, self.origin[none], self.intercept)
-        (found,) = iterate(
-            self.total, self.family, [Job(none, self.origin[none], np.array([level]), solver)]
-        )
-        return _converged(found)
+    def response(self) -> ResponseSums:
+        found: ResponseSums = self.total(partial(ResponseSums.of, self.family), "Fitting")
+        return found
 
     @cached_property
+    def null(self) -> NullFit:
+        """The fit of the intercept and any offset."""
+        sums = self.response
+        level = self.intercept * (self.family.link(sums.mean) - sums.offset / sums.weight)
+        if self._null_is_the_mean:
+            return NullFit(level, sums.deviance)
+        none = np.zeros(0, np.int64)
+        solver = partial(least_squares, self.origin[none], self.intercept)
+        job = Job(none, self.origin[none], np.array([level]), solver)
+        found = _converged(iterate(self.total, self.family, [job])[0])
+        return NullFit(float(found.coefficients[0]), found.deviance)
+
+    @property
+    def _null_is_the_mean(self) -> bool:
+        sums = self.response
+        return self.intercept and not sums.has_offset and abs(self.family.link(sums.mean)) < SUREST
+
+    @property
     def constant(self) -> float:
-        return float(self.total(self.family.constant, "Fitting"))
+        return self.response.constant
 
     def under(self, family: Generalised) -> "Likelihood":
         """With other values of the family's own parameters."""
@@ -82,7 +99,7 @@ class Likelihood:
     def job(self, columns: Sequence[int] | Ints, guess: Floats | None = None) -> Job:
         """For the unpenalised fit of these columns. Replace its solver for any other."""
         own = np.array(columns, dtype=np.int64)
-        start, origin = np.append(self.null.coefficients, np.zeros(len(own))), self.origin[own]
+        start, origin = np.append(self.null.level, np.zeros(len(own))), self.origin[own]
         solver = partial(least_squares, origin, self.intercept)
         return Job(own, origin, start, solver, guess=guess, start_value=self.null.deviance)
 
@@ -171,6 +188,8 @@ class Likelihood:
         guess = self._reached(columns)
         if guess is None and self.tall:
             guess = head_start(self.total, family, job, prior)
+        elif guess is None and self._null_is_the_mean:
+            guess = self._first_step(prior, job.start)
         tolerance = NEAR if self.tall else PRECISE
         best = _converged(iterate(self.total, family, [replace(job, guess=guess)], tolerance)[0])
         job = replace(job, finite=True, start_value=np.inf)
@@ -205,6 +224,12 @@ class Likelihood:
                 break
         return best, family
 
+    def _first_step(self, prior: Solution, start: Floats) -> Floats:
+        """From a constant mean all rows weigh alike, so least squares has made that step."""
+        step, stretch = np.zeros(len(start)), self.family.inverse_link.stretch(start[:1])
+        step[prior.kept + 1] = prior.shifted[1:] / stretch
+        return start + step
+
     def _reached(self, columns: Sequence[int]) -> Floats | None:
         """The coefficients of these columns, if they have been fitted."""
         if (known := self._known.get(frozenset(columns))) is None:
@@ -237,11 +262,6 @@ def _on_rows(job: Job, work: Callable[[Floats, Floats, Floats], Floats], whole: 
     block = job.own(whole)
     weights = np.ones(len(block)) if block.weights is None else block.weights
     return work(block.y, job.linear_predictor(job.start, block), weights)
-
-
-def _sums(block: Block) -> Floats:
-    weights = np.ones(len(block)) if block.weights is None else block.weights
-    return np.array([weights.sum(), weights @ block.y, np.sum(weights * block.offset)])
 
 
 def _within(origin: Floats, free: Floats, triangle: Triangle, present: Floats) -> Floats:

@@ -1,45 +1,27 @@
 """Checks of a sample's response, and what the summary says of it."""
 
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from lmpick.design.block import Block
 from lmpick.errors import DataError, listing
 from lmpick.formula.syntax import spell
 from lmpick.linalg.rank import scaled
 from lmpick.model.families import FOR_EVENTS
 from lmpick.model.families.generalised import Generalised
+from lmpick.model.response_sums import ResponseSums
 from lmpick.model.sample import Sample
 from lmpick.tables import rows_at
-
-
-@dataclass(frozen=True)
-class _Seen:
-    outside: list[tuple[int, float]]  # the first such rows, and their values
-    count: int  # of all such rows
-    whole: bool  # every value is a whole number
-
-    @staticmethod
-    def of(family: Generalised, block: Block) -> "_Seen":
-        (places,) = family.outside(block.y).nonzero()
-        first = [(int(block.rows[at]), float(block.y[at])) for at in places[:5]]
-        return _Seen(first, len(places), bool((block.y == np.rint(block.y)).all()))
-
-    def __add__(self, later: "_Seen") -> "_Seen":
-        first = [*self.outside, *later.outside][:5]
-        return _Seen(first, self.count + later.count, self.whole and later.whole)
 
 
 def check_response(sample: Sample) -> None:
     design, family, name = sample.design, sample.family, spell(sample.design.formula.response)
     if isinstance(family, Generalised):
-        seen = sample.total(partial(_Seen.of, family), "Checking the response")
+        seen = sample.likelihood.response
         events = "events" in family.offers
-        if seen.count:
+        if seen.count_outside:
             index, value = sample.source.source.pandas_index, seen.outside[0][1]
-            rows = rows_at([row for row, _ in seen.outside], index, seen.count, "data ")
+            rows = rows_at([row for row, _ in seen.outside], index, seen.count_outside, "data ")
             spellings = (
                 f" For two codes write factor({name}), whose second level is the event. For counts "
                 "out of some trials write cbind(successes, failures)."
@@ -86,6 +68,6 @@ def _is_binary(sample: Sample) -> bool:
     if not (sample.design.formula.offsets or np.isclose(y @ y, ones @ y, rtol=1e-9, atol=0)):
         return False
     seen = sample.source.total(
-        sample.design.with_terms([]), partial(_Seen.of, FOR_EVENTS), "Checking"
+        sample.design.with_terms([]), partial(ResponseSums.of, FOR_EVENTS), "Checking"
     )
-    return seen.whole and not seen.count
+    return seen.whole and not seen.count_outside

@@ -207,8 +207,7 @@ class Sample:
         """The model without predictors, on the rows that the largest model has."""
         if self.family.is_linear:
             return self.restricted(self.design.with_terms([])).fit([()])[0]
-        level = float(self.held_likelihood.null.coefficients[0])
-        return Fitted((), 0, np.zeros(0), np.zeros(0), level)
+        return Fitted((), 0, np.zeros(0), np.zeros(0), self.held_likelihood.null.level)
 
     def fit(self, models: Iterable[Sequence[int]]) -> list[Fitted]:
         """The unpenalised fit of each model, which is given by the positions of its terms."""

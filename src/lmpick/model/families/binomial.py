@@ -49,15 +49,14 @@ class Binomial(Generalised):
 
     def derivatives(self, y: Floats, eta: Floats) -> Derivatives:
         """All from the smaller of the two probabilities, so that neither tail loses digits."""
-        size, positive = np.abs(eta), eta > 0
+        size, missed = np.abs(eta), y - ~np.signbit(eta)
         odds = np.exp(-size)
-        smaller, missed = odds / (1 + odds), y - positive
+        larger = 1 / (1 + odds)
+        smaller = odds * larger
         deviance = 2 * (np.log1p(odds) + np.abs(missed) * size)
-        if (y * (1 - y)).any():
+        if ((y > 0) & (y < 1)).any():
             deviance -= 2 * (special.entr(y) + special.entr(1 - y))
-        return Derivatives(
-            deviance, missed + np.where(positive, smaller, -smaller), smaller / (1 + odds)
-        )
+        return Derivatives(deviance, missed + np.copysign(smaller, eta), smaller * larger)
 
     def outside(self, y: Floats) -> Bools:
         return (y < 0) | (y > 1)
