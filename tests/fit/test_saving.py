@@ -75,6 +75,21 @@ def test_a_version_1_term_that_converts_its_times_keeps_its_name(label):
     assert migrations._with_plain_times(design)["terms"] == [[label]]
 
 
+@pytest.mark.parametrize(
+    ("kind", "expected", "said"),
+    [
+        ("logistic", [0.9028061208528, 0.0162224630889], "clustered by manufacturer"),
+        ("panel", [29.8177477454, 21.2253027684], "drv (3 levels)"),
+        ("lasso", [28.6336364091, 17.6748865647], "Lasso with penalty 0.3"),
+    ],
+)
+def test_a_version_3_model_opens_whole(kind, expected, said):
+    """The figures are R's, from glm, lm and glmnet."""
+    fit = lp.load(VERSION_1.with_name(f"model_v3_{kind}.json"))
+    assert fit.predict(lp.read(MPG)[[0, 19]])["fit"].to_list() == pytest.approx(expected, rel=1e-9)
+    assert said in " ".join(str(fit).split())
+
+
 def test_a_version_2_model_opens_whole():
     """The figures are R's, from lm and vcovCL on data filled and pooled by hand."""
     fit, rows = lp.load(VERSION_1.with_name("model_v2.json")), lp.read(MPG)[[0, 2, 19, 99]]

@@ -273,3 +273,40 @@ def test_a_call_that_would_ignore_the_effects_is_refused(call):
     with pytest.raises(lp.LmpickError, match="Write them as terms"):
         getattr(lp.fit("y ~ x | g", data), call)()
     assert str(getattr(lp.fit("y ~ x + factor(g)", data), call)())
+
+
+@pytest.mark.parametrize("method", ["lasso", "ridge", "elastic_net"])
+def test_a_penalty_spares_the_effects_as_it_would_their_dummies(panel, method, tmp_path):
+    data = panel.with_columns(size=pl.col("firm").str.len_chars() / 3)
+    options = {"method": method, "penalty": 0.05, "weights": "w"}
+    absorbed = lp.select(f"y ~ {TERMS} + noise + size | firm + year", data, **options)
+    dummies = {"factors": "year", "include": ["firm", "year"]}
+    written = lp.select(f"y ~ {TERMS} + noise + firm + year", data, **options, **dummies)
+    assert_same(absorbed.fit.coefficients(), written.fit.coefficients())
+    assert_same(absorbed.predict(data), written.predict(data), ["fit"])
+    assert absorbed.fit.stats.r_squared == pytest.approx(written.fit.stats.r_squared)
+    assert "absorbed factors determine them: size" in " ".join(str(absorbed).split())
+    absorbed.save(tmp_path / "model.json")
+    assert lp.load(tmp_path / "model.json").predict(data).equals(absorbed.predict(data))
+
+
+@pytest.mark.filterwarnings("ignore:.*clamped")
+@pytest.mark.parametrize("method", ["lasso", "blend"])
+def test_a_penalised_panel_is_validated_as_a_plain_loop_would(panel, method):
+    formula = "y ~ x + z + g + noise | firm"
+    found = lp.select(formula, panel, method=method).validate(3).predictions()
+    for fold in range(3):
+        held = found["fold"] == fold
+        expected = lp.select(formula, panel.filter(~held), method=method).predict(
+            panel.filter(held)
+        )
+        np.testing.assert_allclose(found["predicted"].filter(held), expected["fit"], rtol=1e-7)
+
+
+def test_two_periods_do_not_fool_the_choice_of_penalty():
+    """A row's deviation from its unit's mean is minus that of the unit's other row."""
+    names, sizes = ["y", *(f"x{j}" for j in range(30))], []
+    for noise in np.random.default_rng(0).normal(size=(9, 31, 120)):
+        data = dict(zip(names, noise, strict=True)) | {"unit": np.arange(120) // 2}
+        sizes.append(len(lp.select("y ~ . | unit", data, method="lasso").terms))
+    assert np.median(sizes) < 10  # folds of single rows would keep over 20

@@ -150,6 +150,7 @@ SEARCHES = {
     ),
     "blend": Case("y ~ x + g + z + h", {"method": "blend", "folds": 3}, DRAWN + UNTIMED, SHRUNK),
     "panel search": Case(f"{SEARCH} | unit + period", {"cluster": "unit"}, READING),
+    "panel lasso": Case(f"{FIT} | unit", {"method": "lasso", "folds": 3}, DRAWN + UNTIMED, SHRUNK),
     "Poisson search": Case("count ~ x + g + z * h", {"family": "poisson"}, READING),
 }
 

@@ -92,6 +92,7 @@ MODELS = {
     "poisson": lambda d: lp.fit("count ~ x + factor(site)", d, family="poisson", **ROWS),
     "select": lambda d: lp.select(f"y ~ {TERMS}", d, **ROWS),
     "lasso": lambda d: lp.select(f"y ~ {TERMS}", d, method="lasso", cluster="team", **ROWS),
+    "panel lasso": lambda d: lp.select("y ~ x + z + job | team", d, method="lasso", **ROWS),
     "blend": lambda d: lp.select(f"y ~ . - {OTHERS}", d, method="blend", **ROWS),
     "stepwise": lambda d: lp.select(f"y ~ . - {OTHERS}", d, method="stepwise", **ROWS),
 }

@@ -27,6 +27,7 @@ DEFINED = {
     "deviance",
     "null_deviance",
     "r_squared",
+    "within_r_squared",
     "theta",
 }  # of a family's statistics
 
@@ -47,7 +48,7 @@ class Penalty:
     reaches: tuple[float, ...] = ()  # of prediction intervals at weight 1, for each of SHARES
 
     def reach(self, level: float) -> float:
-        return _quantile(SHARES, np.array(self.reaches), level)
+        return _quantile(SHARES, np.array(self.reaches), level) if self.reaches else np.nan
 
 
 def reaches_of(misses: Floats) -> tuple[float, ...]:
@@ -87,7 +88,8 @@ def outline(triangle: Triangle, columns: list[int]) -> Triangle:
     own = np.array([*columns, -1])
     r = np.zeros((2, len(own) + 1))
     r[0, 0], r[1, 1:] = triangle.r[0, 0], lengths(triangle.r[1:, 1:][:, own])
-    return replace(triangle, r=r, origin=triangle.means[own], seen=frozenset())
+    before = None if triangle.unabsorbed is None else triangle.unabsorbed[own]
+    return replace(triangle, r=r, origin=triangle.means[own], seen=frozenset(), unabsorbed=before)
 
 
 @dataclass(frozen=True)

@@ -137,8 +137,8 @@ class Predictor:
         if (unknown := new.unseen | new_levels) and request.unseen == "error":
             raise _refusal(self.design, replace(new, unseen=unknown), before, index)
         marks |= _any_of("clamped", new.clamped)
-        if new.unseen and self.design.penalised and request.unseen != "null":
-            found = {label: own.is_not_null().to_numpy() for label, own in new.unseen.items()}
+        if unknown and self.design.penalised and request.unseen != "null":
+            found = {label: own.is_not_null().to_numpy() for label, own in unknown.items()}
             marks |= _any_of("new level", found if request.unseen is None else {})
             block, new = _without(self.design, block, found), replace(new, unseen={})
         weights = None if request.weights is None else batch[request.weights].to_numpy()[block.rows]

@@ -193,7 +193,8 @@ def _restore(content: dict[str, Any]) -> Model:
     if content["likelihood"] is not None:
         model = _with_likelihood(model, content["likelihood"])
     if penalty:
-        reaches = _vector(penalty["reaches"], len(SHARES) * family.is_linear).tolist()
+        count = len(SHARES) * (family.is_linear and effects is None)
+        reaches = _vector(penalty["reaches"], count).tolist()
         penalty = replace(Penalty(**penalty), reaches=tuple(reaches))
         return PenalisedModel(**vars(replace(model, qty=no_errors(solution))), penalty=penalty)
     return model if content["errors"] is None else _with_covariance(model, content["errors"])

@@ -16,7 +16,7 @@ from lmpick.tables import Frame
 
 OFFERED = {
     *("predict", "predict_batches", "fitted", "residuals", "equation", "save", "plot"),
-    *("gaps", "model_matrix", "summary", "coefficients", "table", "report"),
+    *("gaps", "model_matrix", "summary", "coefficients", "table", "report", "fixed_effects"),
 }
 
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from lmpick.arrays import Bools, Floats, Ints
 from lmpick.design.block import Block
+from lmpick.formula.syntax import names_in
 from lmpick.linalg.root import Root
 from lmpick.linalg.triangle import Triangle, triangulate
 from lmpick.merging import ByKey, merged
@@ -20,13 +21,28 @@ from lmpick.model.sample import HELD_CELLS, Sample
 from lmpick.passes.rows import check_squares
 from lmpick.passes.sampling import sampled
 from lmpick.selection.penalised.problem import Layout, Moments, Spread, Standard
-from lmpick.validation.schemes import split_in_folds
+from lmpick.validation.schemes import Groups, split_in_folds
 from lmpick.validation.splits import Split, by_fold, grouped
 
 Result = TypeVar("Result")
 
 # Of the held-out rows whose residuals give prediction intervals.
 MOST_ROWS, FEWEST_ROWS, MOST_CELLS = 50_000, 5_000, 2_000_000
+FEWEST_LEVELS = 20
+
+
+def groups_of(sample: Sample) -> Groups:
+    """The folds share the absorbed effects, so a held-out row would echo those of its level.
+
+    Whole levels are therefore held out, unless they are too few to make folds of.
+    """
+    absorption, options = sample.design.absorption, sample.options
+    if absorption is None or options.order:
+        return Groups.of(sample)
+    sizes = [len(keys.values) for keys in absorption.levels]
+    largest = sample.design.formula.absorbed[sizes.index(max(sizes))]
+    own = names_in(largest[0])[0] if max(sizes) >= FEWEST_LEVELS else None
+    return Groups(by=options.first_cluster or own)
 
 
 @dataclass(frozen=True)
@@ -70,7 +86,7 @@ class InnerFolds:
         blocks: list[Block] | None = None,
     ) -> "InnerFolds":
         """With the `blocks` of its rows, the sample's triangle need only say how many they are."""
-        sample, split = split_in_folds(sample, folds, 1, seed)
+        sample, split = split_in_folds(sample, folds, 1, seed, groups_of(sample))
         size = min(MOST_ROWS, max(FEWEST_ROWS, MOST_CELLS // (sample.design.width + 1)))
         work, rows = partial(_dealt, split, size, sample.n), sample.source
         with np.errstate(all="ignore"):  # overflow is reported from the merged triangle
@@ -100,6 +116,9 @@ class InnerFolds:
         """Each fold scales the columns by its own training rows."""
         spreads = [Spread.of(triangle) for triangle in self.triangles.values()]
         pooled = (Spread.pooled(list(compress(spreads, own))) for own in self._training)
+        if self.sample.design.absorption is not None:  # a fold's rows tell only the spread within
+            deviations = Spread.of(self.sample.triangle).deviations
+            pooled = (replace(spread, deviations=deviations) for spread in pooled)
         return [Standard.of(self.layout, spread) for spread in pooled]
 
     def moments(self) -> Iterator[Moments]:

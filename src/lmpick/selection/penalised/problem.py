@@ -12,7 +12,7 @@ import numpy as np
 from lmpick.arrays import Bools, Floats, Ints
 from lmpick.design.design import Design
 from lmpick.errors import DataError
-from lmpick.linalg.rank import STORAGE
+from lmpick.linalg.rank import ABSORBING, STORAGE
 from lmpick.linalg.triangle import Triangle, lengths
 from lmpick.model.families import Family
 from lmpick.model.families.generalised import Generalised
@@ -31,7 +31,7 @@ ON_THE_WAY = 5  # penalties for each factor of ten, where only the last is wante
 class Layout:
     """What all the folds of a sample share."""
 
-    origin: Floats  # of the columns and the response; zero without an intercept
+    origin: Floats  # of the columns and the response; zero without a constant
     costs: Floats  # of each coefficient; infinite for an intercept that the model lacks
     free: Bools
 
@@ -44,7 +44,7 @@ class Layout:
             costs[span.start + 1 : span.stop + 1] = BEND_COSTS[: len(span)]
         costs[0], free[0] = 1.0 if intercept else np.inf, True
         free[1:][sample.columns(forced)] = True
-        origin = sample.triangle.means * intercept
+        origin = sample.triangle.means * design.formula.has_constant
         origin[-1] *= sample.family.is_linear
         return Layout(origin, costs, free)
 
@@ -54,7 +54,7 @@ class Layout:
         owners = np.repeat(np.arange(len(design.spans)), [*map(len, design.spans)])
         terms = set(owners[(slopes != 0) | self.free[1:]].tolist())
         terms |= {own for bent, own in straight_terms(design.formula).items() if bent in terms}
-        origin = sample.triangle.origin[:-1] * design.formula.intercept
+        origin = sample.triangle.centre(design.formula.intercept)[:-1]
         level = float(line[0] + (origin - self.origin[:-1]) @ slopes)
         size, base = int(np.count_nonzero(slopes)), float(self.origin[-1])
         return Fitted(tuple(sorted(terms - {-1})), size, origin, slopes, level, base)
@@ -95,10 +95,11 @@ class Spread:
 
     @staticmethod
     def of(triangle: Triangle) -> "Spread":
-        root = abs(float(triangle.r[0, 0]))
-        return Spread(
-            triangle.n, root**2, triangle.means[:-1], lengths(triangle.r[1:, 1:-1]) / root
-        )
+        """As they were before any factors were absorbed; 0 for a column that those determine."""
+        root, sizes = abs(float(triangle.r[0, 0])), lengths(triangle.r[1:, 1:-1])
+        if (before := triangle.unabsorbed) is not None:
+            sizes = before[:-1] * (sizes > ABSORBING * before[:-1])
+        return Spread(triangle.n, root**2, triangle.means[:-1], sizes / root)
 
     @staticmethod
     def pooled(parts: "Sequence[Spread]") -> "Spread":

@@ -8,7 +8,7 @@ import polars as pl
 
 from lmpick.arrays import Floats
 from lmpick.design.block import Block
-from lmpick.errors import OptionError
+from lmpick.errors import OptionError, listing
 from lmpick.linalg.rank import scaled
 from lmpick.model.families import Family, Totals
 from lmpick.model.fitted import Fitted, linear_predictors
@@ -48,7 +48,7 @@ class PenalisedResult(SearchResult):
         triangle = outline(sample.triangle, columns)
         slopes = fit.slopes[columns]
         totals = self._totals
-        origin = np.append(triangle.origin[:-1] * intercept, fit.base)
+        origin = np.append(triangle.centre(intercept)[:-1], fit.base)
         level = fit.level + (origin[:-1] - fit.origin[columns]) @ slopes
         first = 1 - intercept
         solution = PenalisedSolution(
@@ -68,7 +68,12 @@ class PenalisedResult(SearchResult):
             solution,
             no_errors(solution),
             sample.row_counts,
-            (*response_notes(sample), *sample.source.notes, *self.dataset.notes),
+            (
+                *response_notes(sample),
+                *self._aliased_notes,
+                *sample.source.notes,
+                *self.dataset.notes,
+            ),
             TrainingData(self.dataset, sample.source),
             family=self.family,
             likelihood=totals,
@@ -117,6 +122,15 @@ class PenalisedResult(SearchResult):
         return np.asarray(self.tuning.lines[:, 1:] * spreads[1, 1:-1] / abs(spreads[0, 0]))
 
     @property
+    def _aliased_notes(self) -> list[str]:
+        design, live = self.sample.design, self._problem.standard.scales[1:] > 0
+        pairs = zip(design.formula.labels, design.spans, strict=True)
+        aliased = [label for label, span in pairs if not live[span].any()]
+        if design.absorption is None or not aliased:
+            return []
+        return [f"Aliased, as the absorbed factors determine them: {listing(aliased, 20)}."]
+
+    @property
     def _net(self) -> ElasticNet:
         if not isinstance(self.procedure, ElasticNet):
             raise OptionError("The blend has no path of penalties. The method 'lasso' has one.")
@@ -136,8 +150,9 @@ class PenalisedResult(SearchResult):
         else:
             deviance = float(sample.total(partial(_deviance, self.family, fit), "Scoring"))
             null = self._problem.likelihood.null.deviance
-        n = sample.n
-        return Totals(n, fit.size, intercept, n - intercept, deviance, null - deviance, 0.0, 0.0)
+        n, before = sample.n, sample.triangle.total_unabsorbed
+        totals = Totals(n, fit.size, intercept, n - intercept, deviance, null - deviance, 0.0, 0.0)
+        return replace(totals, unabsorbed=before)
 
 
 def _deviance(family: Family, fit: Fitted, block: Block) -> float:

@@ -68,6 +68,7 @@ def _select(options: SearchOptions, dataset: Dataset, terms: Terms) -> Penalised
         mixture = float(mixture if options.mixture is None else options.mixture)
         procedure = ElasticNet(*shared, mixture, options.penalty, options.criterion is not None)
     intervals = "prediction_intervals" in family_of(dataset.options, design).offers
+    intervals &= design.absorption is None  # the error of an absorbed effect is not worked out
     sample, folds = _reduced(dataset, design, table, procedure, procedure.needs_rows or intervals)
     check_response(sample)
     with sample.blas():
@@ -84,7 +85,7 @@ def _reduced(
 ) -> tuple[Sample, InnerFolds | None]:
     """Rows in memory are encoded once, and their triangle is joined from those of the folds."""
     read, blocks = (design, dataset.source, table, dataset.workers, dataset.label), None
-    here = dataset.source.in_memory and dataset.workers.executor is None
+    here = dataset.source.in_memory and dataset.workers.executor is None and not design.absorption
     if folded and here and design.stored_width <= MOST_HELD * len(table.columns):
         blocks, rows = encode_rows(*read)
         triangle = replace(Triangle.empty(design.width + 1), n=rows.row_counts.used)
@@ -101,11 +102,6 @@ def _reduced(
 
 def _widened(options: SearchOptions, dataset: Dataset, terms: Terms) -> tuple[Dataset, Terms]:
     """With the terms that the method adds."""
-    if terms.absorbed:
-        raise OptionError(
-            f"The method '{options.method}' absorbs no factors. Write them as terms, with + for |. "
-            "Those named in include= (--include) are not penalised."
-        )
     blend = options.method == BLEND
     numbers = curves.numbers_of(dataset, terms) if blend or options.curves else {}
     if blend and dataset.options.missing == "fill":

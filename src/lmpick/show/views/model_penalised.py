@@ -37,6 +37,8 @@ def size_phrase(model: PenalisedModel) -> str:
     stats = model.stats
     theta = "" if getattr(stats, "theta", None) is None else f", θ {number(stats.theta)}"
     share = "" if model.family.is_linear else " (of the deviance)"
+    if model.design.formula.absorbed:
+        share = f", within R² {figure('r_squared', stats.within_r_squared)}"
     return f"Size {stats.size:,}, R² {figure('r_squared', stats.r_squared)}{share}{theta}"
 
 
@@ -53,7 +55,8 @@ def estimates(model: PenalisedModel) -> TableView:
     which = "Coefficients that are not zero"
     if len(order) < model.totals.size:
         which = f"The {len(order)} strongest of {counted(model.totals.size, 'coefficient')}"
-    return TableView(frame, f"{which}, per unit and per standard deviation:")
+    within = " within the absorbed levels" * bool(model.design.formula.absorbed)
+    return TableView(frame, f"{which}, per unit and per standard deviation{within}:")
 
 
 def interval_note(model: PenalisedModel) -> str:

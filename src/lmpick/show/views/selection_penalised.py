@@ -1,6 +1,7 @@
 """The view of what a penalty or the blend chose."""
 
 from lmpick.errors import counted, listing
+from lmpick.selection.penalised.folds import groups_of
 from lmpick.selection.penalised.result import PenalisedResult
 from lmpick.show.document import Element, number, paragraph
 from lmpick.show.views import model_penalised as own
@@ -35,12 +36,16 @@ def _choice(result: PenalisedResult) -> str:
 
 
 def _folds(result: PenalisedResult) -> str:
-    options = result.sample.options
-    if result.folds is None or not (options.order or options.cluster):
+    if result.folds is None:
         return ""
-    if options.order is not None:
-        return f"Each fold held out the future, by {options.order}."
-    return f"The rows of each {options.first_cluster} stayed in one fold."
+    groups, said = groups_of(result.sample), []
+    if groups.order is not None:
+        said.append(f"Each fold held out the future, by {groups.order}.")
+    elif groups.by is not None:
+        said.append(f"The rows of each {groups.by} stayed in one fold.")
+    if result.sample.design.formula.absorbed and result.tuned:
+        said.append("That loss takes the absorbed effects as known.")
+    return " ".join(said)
 
 
 @view.register
