@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 import lmpick as lp
+from lmpick.linalg.columns import Coded, Columns
 from lmpick.linalg.root import Root
 from lmpick.linalg.triangle import Triangle
 from lmpick.model.sample import Sample
@@ -97,3 +98,20 @@ def test_codes_act_as_their_dummies_do(terms):
     assert (
         few.root() + Root(Triangle.empty(whole.x.width + 1).extended(few.matrix))
     ).triangle.distinct == 7
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_coded_columns_that_outnumber_the_rows_keep_their_cross_products(seed):
+    rng = np.random.default_rng(seed)
+    n, levels, numbers = (int(rng.integers(*ends)) for ends in [(1, 50), (40, 60), (1, 30)])
+    coded = Coded(np.arange(levels), rng.integers(levels, size=n))
+    second = Coded(levels + np.arange(3), rng.integers(3, size=n))
+    vectors = rng.normal(size=(numbers, n)) * 10.0 ** rng.integers(-6, 6, size=(numbers, 1))
+    x = Columns(n, levels + 3 + numbers, levels + 3 + np.arange(numbers), vectors, (coded, second))
+    y = rng.random(n)
+    triangle = Root.of(x, y).triangle
+    assert len(triangle.r) <= n
+    rows, r = np.c_[np.ones(n), x.dense(), y], triangle.about(0 * triangle.origin)
+    scales = np.linalg.norm(rows, axis=0).clip(1e-300)
+    rows, r = rows / scales, r / scales
+    np.testing.assert_allclose(r.T @ r, rows.T @ rows, atol=1e-13)

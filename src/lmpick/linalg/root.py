@@ -9,12 +9,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.linalg import qr
 
 from lmpick.arrays import Floats, Ints
 from lmpick.linalg.cholesky import cholesky_root
 from lmpick.linalg.columns import NOWHERE, Coded, Columns, sums_by
 from lmpick.linalg.echelon import PANEL, echelon, staircase_root
-from lmpick.linalg.triangle import CHUNK, Tally, Triangle, stacked
+from lmpick.linalg.triangle import CHUNK, Tally, Triangle, lengths, stacked
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,16 @@ class Levels:
         else:
             r = stacked(stack[:0], stack)
         r[0, 1:] += r[0, 0] * (start - origin)
-        return self.tally.triangle(r[: self.tally.n], origin)
+        return self.tally.triangle(_shortened(r, self.tally.n), origin)
+
+
+def _shortened(r: Floats, rank: int) -> Floats:
+    """With no more rows than its rank can be. A dependent column takes up a row of plain QR."""
+    if len(r) <= rank:
+        return r
+    scales = lengths(r[1:]).clip(np.finfo(np.float64).tiny)
+    pivoted, order = qr(r[1:] / scales, mode="r", pivoting=True, check_finite=False)
+    return stacked(r[:1], pivoted[: rank - 1, np.argsort(order)] * scales)
 
 
 def _gathered(stack: Floats, count: int) -> Floats:

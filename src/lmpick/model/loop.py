@@ -216,6 +216,7 @@ class _Progress:
     value: float  # the deviance and penalty of the accepted coefficients
     gain: float = np.inf  # that the quadratic promised for their step
     share: float = 1.0  # of that step, which is being tried
+    stride: float = 1.0  # steps at once, while each gains about as much as the last
     best: Optimum | None = None
 
     def _halve(self, prior_weight: float) -> bool:
@@ -252,6 +253,11 @@ class _Progress:
         self.best = Optimum(self.trial, deviance, triangle, done, finite)
         if not (finite or done) and abs(gain / self.gain - 1 / np.e) < 0.02:
             self.trial = here + min(LEAP, np.log(gain / enough) + 1) * (self.trial - here)
+        # Rows on their way to separation weigh less than the floor, which then brakes every step.
+        crawls = not (finite or done) and self.share == 1 and abs(gain / self.gain - 1) < 0.1
+        self.stride = self.stride * LEAP if crawls else 1.0
+        if crawls:
+            self.trial = here + self.stride * (self.trial - here)
         # Far from the optimum, steps that had to be cut very short tend to follow one another.
         self.gain, self.share = gain, min(1.0, 8 * self.share)
         if self.share < 1:

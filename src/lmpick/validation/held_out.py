@@ -1,6 +1,7 @@
 """`validate`: how well a whole procedure predicts rows that it has not seen."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -228,11 +229,12 @@ def _repeated(procedure: Procedure, fold: Fold, seconds: float | None) -> _Found
 
 
 def _rivals(sample: Sample, procedure: Procedure) -> list[Fitted]:
-    """The full model, which predicts NaN where it has too few rows, and the null model."""
+    """The full model, which predicts NaN where it cannot be fitted, and the null model."""
     if not procedure.searches:
         return sample.fit([()])
     if supports_all_columns(sample.triangle, sample.design.formula.intercept):
-        return sample.fit([range(len(sample.design.spans)), ()])
+        with suppress(DataError):  # it did not converge, which need not cost the others their turn
+            return sample.fit([range(len(sample.design.spans)), ()])
     (null,) = sample.fit([()])
     return [replace(null, level=np.nan), null]
 
