@@ -279,7 +279,8 @@ def test_a_call_that_would_ignore_the_effects_is_refused(call):
 def test_a_penalty_spares_the_effects_as_it_would_their_dummies(panel, method, tmp_path):
     data = panel.with_columns(size=pl.col("firm").str.len_chars() / 3)
     options = {"method": method, "penalty": 0.05, "weights": "w"}
-    absorbed = lp.select(f"y ~ {TERMS} + noise + size | firm + year", data, **options)
+    lone = pl.concat([data, data[:1].with_columns(firm=pl.lit("alone"))])
+    absorbed = lp.select(f"y ~ {TERMS} + noise + size | firm + year", lone, **options)
     dummies = {"factors": "year", "include": ["firm", "year"]}
     written = lp.select(f"y ~ {TERMS} + noise + firm + year", data, **options, **dummies)
     assert_same(absorbed.fit.coefficients(), written.fit.coefficients())

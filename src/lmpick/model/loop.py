@@ -98,8 +98,10 @@ class Linearisation:
     prior_weight: float
 
     def __add__(self, later: "Linearisation") -> "Linearisation":
+        with np.errstate(all="ignore"):  # a step that overflows is halved
+            root = self.root + later.root
         return Linearisation(
-            self.root + later.root,
+            root,
             self.deviance + later.deviance,
             min(self.least_square, later.least_square),
             self.prior_weight + later.prior_weight,

@@ -183,7 +183,9 @@ class Dataset:
         design = without_singletons(design, table.parts, self.workers, index)
         if design.effects or not (design.factors or design.schema.fills):
             return design
-        draft = replace(self.draft(model, table), absorption=design.absorption)
+        draft = replace(
+            self.draft(model, table), absorption=design.absorption, penalised=design.penalised
+        )
         return self._learned(draft, table)
 
     def _learned(self, draft: Design, table: Table) -> Design:
