@@ -32,7 +32,7 @@ def status() -> Iterator[Callable[[str], None]]:
         yield show
     finally:
         if drawn:
-            print(f"\r{((' ') if (drawn) else '')}\r", end="", file=sys.stderr, flush=True)
+            print(f"\r{' ' if drawn else ''}\r", end="", file=sys.stderr, flush=True)
 
 
 def roughly(seconds: float) -> str:

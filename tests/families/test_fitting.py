@@ -42,8 +42,12 @@ def test_rows_without_trials_count_for_nothing(data):
 @pytest.mark.parametrize(
     ("formula", "options", "cause"),
     [
-        ("count ~ x", {"family": "binomial"}, r"between 0 and 1, and count is not in data rows \d"),
-        ("z ~ x", {"family": "poisson"}, "0 or more, and z is not in data rows"),
+        (
+            "count ~ x",
+            {"family": "binomial"},
+            r"and 1, but count lies outside that in data rows \d",
+        ),
+        ("z ~ x", {"family": "poisson"}, "0 or more, but z lies outside that in data rows"),
         ("share ~ x", {"family": "binomial"}, "numbers of trials"),
         ("cbind(won, z) ~ x", {}, "is negative in data rows"),
         ("a ~ x", {}, "two levels, but a has 3"),
@@ -163,3 +167,11 @@ def test_rare_events_reach_every_fold(n):
 def test_an_offset_that_is_not_a_logarithm_is_named_as_a_cause(data):
     with pytest.raises(lp.LmpickError, match="offset goes on the scale of the link"):
         lp.fit("count ~ x + offset(1000 * years)", data, family="poisson")
+
+
+def test_a_comparison_of_families_names_them():
+    names = ["poisson", "negative_binomial"]
+    data = {"y": [0, 1, 9, 0, 2, 14, 1, 0], "x": range(8)}
+    found = lp.compare(*(lp.fit("y ~ x", data, family=name) for name in names))
+    assert found["family"].to_list() == names
+    assert "negative_binomial" in str(found)

@@ -124,6 +124,9 @@ def test_a_selection_names_the_response_in_disguise_first():
     wage = dataset("ISLR", "Wage")[:400]
     selection = lp.select("wage ~ age + education + logwage", wage)
     assert "logwage is nearly a copy of wage" in str(selection).split("\n\n")[1]
+    assert "logwage is nearly a copy" in str(
+        lp.select("wage ~ age + logwage", wage, method="blend")
+    )
     assert next(iter(selection.fit.check())).kind == "near_copy"
 
 

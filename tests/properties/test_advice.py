@@ -135,7 +135,13 @@ CASES = {
         "merely numbers", checked("y ~ n", lambda: only("y", n=pl.int_range(1, pl.len() + 1)))
     ),
     "missing code": Case("If that is a code", lambda **o: fit_file(table("1,-99"), **o).check()),
+    # Choices by cross-validation.
+    "lasso on a series": Case(
+        "flatter a forecast", chosen("drifting ~ x + day", dated, method="lasso")
+    ),
+    "cv on a series": Case("flatter a forecast", chosen("drifting ~ x + z", dated, criterion="cv")),
     # Fits.
+    "fractions": Case("is no count", fitted("abs(y) ~ x", study, family="poisson")),
     "lags": Case("lags is for", fitted("y ~ x", study, lags=2)),
     "no lags": Case("too few to choose", fitted("y ~ x", lambda: study()[:3], robust="HAC")),
     "panel under HAC": Case(

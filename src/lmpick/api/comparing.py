@@ -23,7 +23,7 @@ def compare(*models: Fit | Selection, criterion: str | None = None) -> Frame:
     Returns:
         `model, formula, terms, n, rank, df_residual, rss, sigma, r_squared, adj_r_squared, aic,
             bic, df, sum_sq, f, p, aicc, delta, weight`. The last two are the distance from the
-            best by the criterion, and the Akaike weight.
+            best by the criterion, and the Akaike weight. Models of several families have `family`.
 
     Examples:
         >>> fit = lp.fit("hwy ~ displ + drv", "examples/mpg.csv")
@@ -43,7 +43,7 @@ def compare(*models: Fit | Selection, criterion: str | None = None) -> Frame:
     frame = side_by_side(records, names, testable, criterion or UNSAID)
     searched = any(own.searched and tested for own, tested in zip(records, testable, strict=True))
     family, by = records[0].family, criterion or UNSAID
-    shown = ["formula", "df_residual", family.deviance_name, family.compared[-1]]
+    shown = ["formula", "family", "df_residual", family.deviance_name, family.compared[-1]]
     shown += [*dict.fromkeys(["aic", "bic", by]), "df", "f", "chi_sq", "p", "delta", "weight"]
     notes = [f"Delta and the Akaike weight are by {by.upper().replace('CC', 'Cc')}."]
     notes += [SEARCHED] * bool(searched and frame["p"].count())

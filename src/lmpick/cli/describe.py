@@ -95,7 +95,7 @@ def _of_formula(
     inputs = names_in(model.response)
     computed = any(not (isinstance(node, Name) or made_factors([node])) for node in model.nodes)
     notes = (
-        ["Columns are described as stored, before the formula's arithmetic."] if (computed) else []
+        ["Columns are described as stored, before the formula's arithmetic."] if computed else []
     )
     response = next(iter(inputs)) if len(inputs) == 1 else None
     return keywords | {"factors": factors}, names, response, [*dataset.notes, *notes]

@@ -74,15 +74,20 @@ def serial_correlation(model: Model) -> SerialCorrelation | None:
         ordered = model.in_order(PURPOSE)
         if (found := _correlation(model, ordered)) or not ordered.statistics.repeats:
             return found
-    elif dated := list(filter(None, map(partial(_correlation, model), _by_dates(model)))):
-        return min(dated, key=lambda one: (one.untimed > 0, one.test.statistic))
-    if (
-        data.dataset.options.cluster is not None
-    ):  # tables are often sorted by cluster, which does no harm
+    elif found := dated_correlation(model):
+        return found
+    # Tables are often sorted by cluster, which does no harm.
+    if data.dataset.options.cluster is not None:
         return None
     rows = OrderedRows(data.rows, model.design)
     neighbours = _correlation(model, rows)
     return None if neighbours is None or _sorted_by_response(model, rows) else neighbours
+
+
+def dated_correlation(model: Model) -> SerialCorrelation | None:
+    """The strongest in the order of any date in the data."""
+    dated = [] if model.exact else filter(None, map(partial(_correlation, model), _by_dates(model)))
+    return min(dated, key=lambda one: (one.untimed > 0, one.test.statistic), default=None)
 
 
 def telling_order(model: Model) -> str | None:

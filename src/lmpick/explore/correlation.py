@@ -100,9 +100,7 @@ def _numeric_names(
     if target in levelled:
         raise DataError(f"The target must be a number, but {target} holds levels or text.")
     names = tuple(name for name in found.names if name not in levelled)
-    notes = (
-        ([f"Left out, as they hold levels or text: {listing(levelled, 10)}."]) if (levelled) else []
-    )
+    notes = [f"Left out, as they hold levels or text: {listing(levelled, 10)}."] if levelled else []
     notes += [f"Left out: {cause}" for cause in found.troubles.values()]
     if len(names) < 2:
         there = f"only {names[0]}" if names else "none"

@@ -119,7 +119,7 @@ def _improve(solution: Solution, measure: Callable[[Guess], Gradient]) -> tuple[
     pair = float(exact), float(exact - Fraction(float(exact)))
     gradient = measure(Guess(solution.kept, solution.shifted[first:], pair))
     total, *sums = gradient.sums
-    centred = (([total]) if (first) else []) + [
+    centred = ([total] if first else []) + [
         g - o * total for g, o in zip(sums, origin, strict=False)
     ]
     rotated = back_substitute(solution.triangle, np.array(centred, dtype=float), transposed=True)
@@ -129,7 +129,7 @@ def _improve(solution: Solution, measure: Callable[[Guess], Gradient]) -> tuple[
     improved = replace(
         solution,
         shifted=np.array(after, dtype=float),
-        estimates=np.array((([constant(after)]) if (first) else []) + after[first:], dtype=float),
+        estimates=np.array(([constant(after)] if first else []) + after[first:], dtype=float),
         rss=max(gradient.rss - moved**2, 0.0),
     )
     return improved, moved

@@ -35,7 +35,7 @@ def side_by_side(
     tested = [
         step is not None and all(own) for step, own in zip(steps, pairwise(testable), strict=True)
     ]
-    family = fits[0].family
+    family, families = fits[0].family, [fit.family.name for fit in fits]
     shown = ["n", "rank", "df_residual", family.deviance_name, *family.compared, "aic", "bic"]
     columns = {name: [getattr(fit.stats, name) for fit in fits] for name in shown}
     # Only fits in one unbroken chain of nested ones lend each other their error variance.
@@ -57,6 +57,7 @@ def side_by_side(
             "terms": pl.Series(
                 [fit.design.formula.labels for fit in fits], dtype=pl.List(pl.String)
             ),
+            **({"family": families} if len(set(families)) > 1 else {}),
             **columns,
             **{name: np.r_[np.nan, np.where(tested, v, np.nan)] for name, v in signed.items()},
             **figures,

@@ -27,8 +27,10 @@ def check_response(sample: Sample) -> None:
                 "out of some trials write cbind(successes, failures)."
             )
             raise DataError(
-                f"A {family.name} response is {family.allowed}, and {name} is not in {rows}; the "
-                f"first is {value:.15g}.{spellings * (events and not design.has_trials)}"
+                f"A {family.name} response is {family.allowed}, but {name} lies outside that in "
+                f"{rows}; the first is {value:.15g}."
+                + spellings
+                * (events and not design.has_trials)
             )
         options = sample.options
         known = design.has_trials or design.weights or options.robust or options.cluster
@@ -54,6 +56,13 @@ def response_notes(sample: Sample) -> tuple[str, ...]:
     if design.outcomes is not None:
         other, event = design.outcomes
         return (f"The event is that {name} is {event}, and not {other}.",)
+    options = sample.options
+    allowed_for = design.weights or design.penalised or options.robust or options.cluster
+    if "counts" in sample.family.offers and not (allowed_for or sample.likelihood.response.whole):
+        return (
+            f"{name} has fractions, so it is no count. The estimates hold, but the likelihood and "
+            'its standard errors depend on the units. Use robust="HC0" (--robust HC0).',
+        )
     if sample.options.family is None and sample.family.is_linear and _is_binary(sample):
         return (
             f"{name} has only the values 0 and 1, and is fitted by least squares. For logistic "

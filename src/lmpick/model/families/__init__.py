@@ -23,7 +23,9 @@ def named_family(options: ModelOptions) -> Family | None:
         return None
     if not isinstance(options.family, str) or options.family not in FAMILIES:
         choices = listing(sorted(FAMILIES), 10)
-        raise OptionError(f"family cannot be {options.family!r}. The choices are {choices}.")
+        hint = ' For a quasi-likelihood, name its family with robust="HC0" (--robust HC0).'
+        hint *= str(options.family).startswith("quasi")
+        raise OptionError(f"family cannot be {options.family!r}. The choices are {choices}.{hint}")
     return FAMILIES[options.family]
 
 

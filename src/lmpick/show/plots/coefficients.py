@@ -30,9 +30,7 @@ WIDEST_RATIO = 1e100  # beyond it, and its reciprocal, no axis can be laid out
 
 
 def searched_note(model: Model, what: str) -> str:
-    return (
-        (f"A search chose these terms, so the {what} are too narrow.") if (model.searched) else ""
-    )
+    return f"A search chose these terms, so the {what} are too narrow." if model.searched else ""
 
 
 def effect_axis(model: Model, scaled: bool) -> str:
@@ -60,9 +58,7 @@ def no_effect(axes: Axes, family: Family) -> None:
 
 def scale_note(scaled: bool) -> str:
     return (
-        ("Numeric columns are in standard deviations (SD); levels are as they are.")
-        if (scaled)
-        else ""
+        "Numeric columns are in standard deviations (SD); levels are as they are." if scaled else ""
     )
 
 
@@ -88,7 +84,7 @@ def _columns(model: Model, terms: Names | None, most: int) -> tuple[Ints, str]:
     notes = [marks.cut_note(len(columns), total, "coefficients", STRONGEST)]
     notes += (
         [f"Aliased, with no estimate: {listing(map(whole, model.aliased))}."]
-        if (model.aliased)
+        if model.aliased
         else []
     )
     if infinite:

@@ -156,7 +156,7 @@ def largest(values: Floats, count: int) -> Ints:
 
 
 def cut_note(shown: int, total: int, what: str, rule: str) -> str:
-    return (f"Of {total:,} {what}, the {shown:,} {rule} are shown.") if (shown < total) else ""
+    return f"Of {total:,} {what}, the {shown:,} {rule} are shown." if shown < total else ""
 
 
 def label_points(axes: Axes, x: Any, y: Any, texts: Sequence[str], nearest: int = 4) -> None:

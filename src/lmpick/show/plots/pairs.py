@@ -62,7 +62,7 @@ def _pairs(dataset: Dataset, names: list[str], cut: str) -> Chart:
     notes = [
         (
             "Orange: a smooth. Above the diagonal: Pearson's r, of all rows that have both."
-            if (strengths)
+            if strengths
             else ""
         ),
         f"A factor shows its {MOST_LEVELS} commonest levels." if cropped else "",

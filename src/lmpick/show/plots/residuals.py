@@ -88,7 +88,7 @@ def _leverage_note(sample: DrawnRows) -> str:
             f"such "
             "a row has no standardised residual or Cook's distance."
         )
-        if (count)
+        if count
         else ""
     )
 

@@ -148,7 +148,7 @@ def _move_names(moves: pl.DataFrame) -> list[str]:
 
 
 def _p_note(p: pl.Series) -> str:
-    floor = (f" Smaller p-values are drawn at {SMALLEST_P:g}.") if ((p < SMALLEST_P).any()) else ""
+    floor = f" Smaller p-values are drawn at {SMALLEST_P:g}." if (p < SMALLEST_P).any() else ""
     return f"Dashed: the threshold.{floor}"
 
 

@@ -43,7 +43,7 @@ def description_view(description: ColumnSummaries) -> list[Element]:
                     *levelled.filter(levels=1)["name"],
                 ]
             )
-            if (rows > 1)
+            if rows > 1
             else []
         ),
         "With infinite values": numeric.filter(
@@ -56,7 +56,7 @@ def description_view(description: ColumnSummaries) -> list[Element]:
     return [
         paragraph(
             f"{counted(rows, 'row')}, {complete} complete, in {counted(width, 'column')}.",
-            ((f"Means and standard deviations are weighted by {weights}.") if (weights) else ""),
+            (f"Means and standard deviations are weighted by {weights}." if weights else ""),
         ),
         *(
             paper_view(description_layout(description))
@@ -113,7 +113,7 @@ def _levels(levelled: pl.DataFrame) -> pl.DataFrame:
 
 def _counts(row: dict[str, Any]) -> str:
     if row["counts"] is None:
-        return "too many to count" + (("; levels is an estimate") if (row["estimated"]) else "")
+        return "too many to count" + ("; levels is an estimate" if row["estimated"] else "")
     counts = list(row["counts"].items())
     if len(counts) > LEVELS_SHOWN:
         counts.sort(key=lambda pair: -pair[1])
@@ -127,7 +127,7 @@ def _counts(row: dict[str, Any]) -> str:
 @view.register
 def correlations_view(found: PairCorrelations) -> list[Element]:
     tests, weights, collinear = found.strongest, found.dataset.options.weights, found.collinear
-    kind = f"Correlations{((f' weighted by {weights}') if (weights) else '')}"
+    kind = f"Correlations{f' weighted by {weights}' if weights else ''}"
     order = f"strongest first, with {100 * found.level:g}% intervals:"
     if found.target is None:
         shown = tests.head(PAIRS_SHOWN).select(
@@ -153,19 +153,19 @@ def correlations_view(found: PairCorrelations) -> list[Element]:
         TableView(shown.with_columns(limits), caption, "NA", figures=LIMITS),
         paragraph(
             (
-                (f"These are {len(shown)} of the {counted(len(tests), noun)} in the table.")
-                if (len(shown) < len(tests))
+                f"These are {len(shown)} of the {counted(len(tests), noun)} in the table."
+                if len(shown) < len(tests)
                 else ""
             ),
             verdict,
             (
-                ("Each pair uses the n rows that have both values.")
-                if (tests["n"].n_unique() > 1)
+                "Each pair uses the n rows that have both values."
+                if tests["n"].n_unique() > 1
                 else ""
             ),
             (
                 "r is NA where a column does not vary on the rows that the pair shares."
-                if (shown["r"].has_nulls())
+                if shown["r"].has_nulls()
                 else ""
             ),
             *found.notes,

@@ -155,7 +155,7 @@ def fit_view(
     stats, weights = model.stats, model.design.weights
     names = ("min", "q1", "median", "q3", "max")
     quantiles = [number(value) for value in residual_quantiles(model)]
-    sampled = (" (quartiles from a sample)") if (stats.n > EXACT_UP_TO) else ""
+    sampled = " (quartiles from a sample)" if stats.n > EXACT_UP_TO else ""
     residuals = "Weighted residuals" if weights else "Residuals"
     residuals = residuals if model.family.is_linear else "Deviance residuals"
     crowded = model.design.many_levelled(MOST_PRINTED)
@@ -180,8 +180,8 @@ def fit_view(
         paragraph(
             legend if model.design.names else "",
             (
-                (f"Aliased, as {causes} determine them: {listing(model.aliased, 20)}.")
-                if (model.aliased)
+                f"Aliased, as {causes} determine them: {listing(model.aliased, 20)}."
+                if model.aliased
                 else ""
             ),
             unidentified_note(model) if model.aliased else "",

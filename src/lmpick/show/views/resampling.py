@@ -29,7 +29,7 @@ def unproven_note(count: int, searches: int) -> str:
             f"Not proven: the time limit cut {count:,} of {searches:,} exact searches short, and "
             "their best models so far were used."
         )
-        if (count)
+        if count
         else ""
     )
 
@@ -166,8 +166,8 @@ def bootstrap_view(stability: Resamples) -> list[Element]:
 def _how(inference: ValidIntervals) -> list[str]:
     reach = f"Each is the estimate ± {inference.constant:.3f} standard errors"
     if inference.gamma is not None:
-        changes = ([f"adds {listing(inference.added, 10)}"]) if (inference.added) else []
-        changes += ([f"drops {listing(inference.dropped, 10)}"]) if (inference.dropped) else []
+        changes = [f"adds {listing(inference.added, 10)}"] if inference.added else []
+        changes += [f"drops {listing(inference.dropped, 10)}"] if inference.dropped else []
         return [
             TARGET,
             f"Randomised inference (gamma = {inference.gamma:g}): the search was repeated on the "

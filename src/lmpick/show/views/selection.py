@@ -4,7 +4,6 @@ import math
 
 import polars as pl
 
-from lmpick.diagnostics.copies import near_copies
 from lmpick.diagnostics.events import separation_note
 from lmpick.errors import counted, listing
 from lmpick.inference.averaged import averaging
@@ -14,6 +13,7 @@ from lmpick.selection.remarks import remarks
 from lmpick.selection.subsets import SubsetResult
 from lmpick.show.document import Code, Element, TableView, filled, number, paragraph
 from lmpick.show.views.base import view
+from lmpick.show.views.choice import copies, flattering_folds
 from lmpick.show.views.model import method_line, without_long_factors
 from lmpick.show.views.rows import rows_used, shapes
 from lmpick.validation.schemes import held_together
@@ -60,7 +60,7 @@ def verdict(selection: SubsetResult) -> list[str]:
         digits = criterion.decimals
         shown = number(value) if digits is None or value is None else f"{value:.{digits}f}"
         label = name if isinstance(selection.criterion_name, str) else "score"
-        how = f"{name}: {label} {shown}{((', proven optimal') if (outcome.optimal) else '')}."
+        how = f"{name}: {label} {shown}{', proven optimal' if outcome.optimal else ''}."
     lines = [f"{method.label} by {how}"]
     if outcome.gap is not None and not outcome.optimal:
         lines.append(_unproven(selection, outcome.gap))
@@ -119,14 +119,14 @@ def _unproven(selection: SubsetResult, gap: float) -> str:
 def constraints(selection: SubsetResult) -> str:
     options, units = selection.options, selection.search.units
     parts = (
-        ([f"Forced in: {listing((units.names[u] for u in sorted(units.forced)), 10)}."])
-        if (units.forced)
+        [f"Forced in: {listing((units.names[u] for u in sorted(units.forced)), 10)}."]
+        if units.forced
         else []
     )
     parts += [f"Group {name}: {listing(terms, 10)}." for name, terms in options.groups.items()]
     parts += [f"{term} needs {listing(others, 10)}." for term, others in options.needs.items()]
-    parts += ([f"Size at most {options.max_size}."]) if (options.max_size is not None) else []
-    parts += (["Rows return as their columns leave."]) if selection.sample.options.regains else []
+    parts += [f"Size at most {options.max_size}."] if options.max_size is not None else []
+    parts += ["Rows return as their columns leave."] if selection.sample.options.regains else []
     return " ".join(parts)
 
 
@@ -192,9 +192,9 @@ def curve(selection: SubsetResult) -> list[TableView]:
 
 def moves(selection: SubsetResult) -> TableView:
     path = tables.path(selection)
-    varying = (["n"]) if (path["n"].n_unique() > 1) else []
-    tests = (["df", tables.statistic_of(selection), "p"]) if (selection.criterion.by_tests) else []
-    marked = (["chosen"]) if (not path["chosen"][-1]) else []
+    varying = ["n"] if path["n"].n_unique() > 1 else []
+    tests = ["df", tables.statistic_of(selection), "p"] if selection.criterion.by_tests else []
+    marked = ["chosen"] if not path["chosen"][-1] else []
     columns = ["step", "action", "term", *varying, *_score_columns(selection), *tests, *marked]
     return TableView(path.select(columns), "Moves:")
 
@@ -225,11 +225,12 @@ def _(selection: SubsetResult) -> list[Element]:
     listed = not greedy or selection.options.each_size
     return [
         Code(selection.design.formula.text),
-        *(paragraph(copy.sentence(model.design)) for copy in near_copies(model, sparing=True)),
+        *copies(model),
         paragraph(
             separation_note(model),
             method_line(model),
             *verdict(selection),
+            "" if selection.outcome.curve is None else flattering_folds(model),
             held_note(selection),
             constraints(selection),
             *remarks(selection),
@@ -239,7 +240,7 @@ def _(selection: SubsetResult) -> list[Element]:
             ignored_errors(selection),
             *model.family.remarks(model.totals, bool(model.covariance)),
             *model.notes,
-            ("The fit is exact, which ends the search.") if (model.exact) else "",
+            "The fit is exact, which ends the search." if model.exact else "",
         ),
         *([moves(selection)] if greedy else []),
         *([rivals(selection)] if listed else []),

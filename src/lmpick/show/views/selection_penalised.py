@@ -6,6 +6,7 @@ from lmpick.selection.penalised.result import PenalisedResult
 from lmpick.show.document import Element, number, paragraph
 from lmpick.show.views import model_penalised as own
 from lmpick.show.views.base import view
+from lmpick.show.views.choice import copies, flattering_folds
 
 
 def verdict(result: PenalisedResult) -> list[str]:
@@ -53,7 +54,10 @@ def _(result: PenalisedResult) -> list[Element]:
     model = result.model
     return [
         own.formula_view(model),
-        paragraph(*verdict(result), *own.about(model)),
+        *copies(model),
+        paragraph(
+            *verdict(result), flattering_folds(model) if result.folds else "", *own.about(model)
+        ),
         own.estimates(model),
         paragraph(
             own.interval_note(model),
