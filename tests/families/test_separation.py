@@ -139,3 +139,31 @@ def test_a_climb_that_crawls_towards_separation_ends():
     votes = rdataset("pscl", "iraqVote")
     found = lp.select("y ~ rep + gorevote", votes, method="blend", family="binomial").validate(3)
     assert found["log_loss"].notna().all()
+
+
+def test_vanishing_weights_do_not_bring_back_an_aliased_column():
+    """The deviance is R's. Margin is Obama less McCain, and Meltdown separates some rows."""
+    polls = rdataset("Stat2Data", "Pollster08").dropna()
+    fit = lp.fit("Charlie ~ (Meltdown + Obama + McCain + Margin)^2", polls, family="binomial")
+    assert fit.stats.deviance == pytest.approx(48.06418, abs=1e-5)
+    assert fit.aliased == ["Margin", "Meltdown:Margin"]
+    assert fit.separated == ["Meltdown", "Meltdown:Obama", "Meltdown:McCain"]
+
+
+def test_aliasing_does_not_depend_on_the_family():
+    births = rdataset("HistData", "Arbuthnot")
+    formula = "Mortality ~ (Females + Total + Ratio + Males)^2"
+    assert lp.fit(formula, births, family="poisson").aliased == lp.fit(formula, births).aliased
+
+
+def test_a_zero_cell_beside_huge_counts():
+    counts = {"y": [0, 0, 3e10, 5e10, 7e9, 2e9], "g": list("aabbcc")}
+    assert lp.fit("y ~ 0 + g", counts, family="poisson").separated == ["ga"]
+
+
+def test_a_count_whose_mean_underflows_keeps_a_finite_deviance():
+    """The last row's mean is below 1e-308, so the first two fix the line."""
+    counts = {"y": [1e12, 1e8, 1], "x": [0, 1, 100]}
+    fit = lp.fit("y ~ x", counts, family="poisson")
+    assert fit.coefficients()["estimate"][1] == pytest.approx(np.log(1e-4), rel=1e-6)
+    assert fit.stats.deviance == pytest.approx(2 * (100 * np.log(1e4) - np.log(1e12) - 1), rel=1e-5)

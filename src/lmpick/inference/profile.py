@@ -119,7 +119,12 @@ def _maxima(
     """The least deviance of each, with any penalty, and the coefficients that reach it."""
     if not model.bias_reduced:
         return [(found.deviance, found.coefficients) for found in likelihood.optima(jobs)]
-    optima = (firth(likelihood.total, likelihood.family, job, model.intercept) for job in jobs)
+    optima = (
+        firth(
+            likelihood.total, likelihood.family, job, model.intercept, np.arange(len(job.columns))
+        )
+        for job in jobs
+    )
     return [
         (one.deviance + _penalty(model, solve(one.triangle, model.intercept)), one.coefficients)
         for one in optima

@@ -1,7 +1,7 @@
 """Least squares on a triangle."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -149,6 +149,14 @@ def solve(triangle: Triangle, intercept: bool) -> Solution:
     return _solution(
         intercept, reduced.kept, origin, top[:, :-1], top[:, -1], rss, system.exact_rss
     )
+
+
+def solve_among(triangle: Triangle, intercept: bool, columns: Ints) -> Solution:
+    """With all other columns taken to be aliased."""
+    if len(columns) == len(triangle.origin) - 1:
+        return solve(triangle, intercept)
+    found = solve(triangle.take(columns.tolist()), intercept)
+    return replace(found, kept=columns[found.kept])
 
 
 def solve_nested(

@@ -9,9 +9,9 @@ from functools import partial
 
 import numpy as np
 
-from lmpick.arrays import Floats
+from lmpick.arrays import Floats, Ints
 from lmpick.design.block import Block
-from lmpick.linalg.solve import Solution, solve
+from lmpick.linalg.solve import Solution, solve_among
 from lmpick.model.families.generalised import Generalised
 from lmpick.model.loop import Job, Optimum, Total, linearise, with_response
 from lmpick.model.row_summary import leverages
@@ -20,14 +20,17 @@ MOST_ROUNDS = 1000
 SETTLED = 1e-10  # the last step in the linear predictor; convergence is only linear
 
 
-def firth(total: Total, family: Generalised, job: Job, intercept: bool) -> Optimum:
-    """The triangle is that of the plain information, with the estimates as its solution."""
+def firth(total: Total, family: Generalised, job: Job, intercept: bool, kept: Ints) -> Optimum:
+    """The triangle is that of the plain information, with the estimates as its solution.
+
+    `kept` are those of the job's columns that are not aliased.
+    """
     here = accepted = job.start
     least = np.inf
     for _ in range(MOST_ROUNDS):
         plain = linearise(total, family, {0: (job, here)})[0]
         triangle = plain.root.triangle
-        solution = solve(triangle, intercept)
+        solution = solve_among(triangle, intercept, kept)
         value = plain.deviance - 2 * np.log(np.abs(solution.triangle.diagonal())).sum()
         if not value <= least + 1e-11 * (1 + abs(least)):
             here = (here + accepted) / 2

@@ -10,7 +10,7 @@ import numpy as np
 from lmpick.arrays import Floats, Ints
 from lmpick.design.block import Block
 from lmpick.errors import DataError
-from lmpick.linalg.solve import Solution, solve
+from lmpick.linalg.solve import Solution, solve, solve_among
 from lmpick.linalg.triangle import Triangle
 from lmpick.model.families.generalised import SUREST, Generalised
 from lmpick.model.firth import firth
@@ -100,8 +100,12 @@ class Likelihood:
         """For the unpenalised fit of these columns. Replace its solver for any other."""
         own = np.array(columns, dtype=np.int64)
         start, origin = np.append(self.null.level, np.zeros(len(own))), self.origin[own]
-        solver = partial(least_squares, origin, self.intercept)
+        solver = _LeastSquares(self, own)
         return Job(own, origin, start, solver, guess=guess, start_value=self.null.deviance)
+
+    @cached_property
+    def has_aliases(self) -> bool:
+        return len(solve(self.triangle, self.intercept).kept) < len(self.origin)
 
     def linearised(self, columns: Sequence[int], coefficients: Floats) -> Triangle:
         """The working triangle of all columns, at coefficients for some of them."""
@@ -183,8 +187,8 @@ class Likelihood:
         prior = solve(self.triangle.take(columns), self.intercept)
         kept = prior.kept
         if reduce_bias:
-            best = _converged(firth(self.total, family, job, self.intercept))
-            return self._maximum(best.triangle, len(kept), best.deviance, family)
+            best = _converged(firth(self.total, family, job, self.intercept, kept))
+            return self._maximum(best.triangle, kept, best.deviance, family)
         guess = self._reached(columns)
         if guess is None and self.tall:
             guess = head_start(self.total, family, job, prior)
@@ -197,7 +201,7 @@ class Likelihood:
             if (separation := self._separation(job, kept, best)) is None:
                 job = replace(job, start=best.coefficients)
             elif separation.rows == self.triangle.n:
-                return self._maximum(_nothing(job.origin), len(kept), 0.0, family, separation)
+                return self._maximum(_nothing(job.origin), kept, 0.0, family, separation)
             else:
                 job = replace(job, rows=separation.rest)
             best = _converged(iterate(self.total, family, [job])[0])
@@ -208,7 +212,7 @@ class Likelihood:
             at = {0: (job, best.coefficients)}  # R's standard errors are from the expected one
             found = linearise(self.total, family, at, expected=True)[0].root.triangle
             triangle = with_response(found, job.origin, best.coefficients)
-        return self._maximum(triangle, len(kept), best.deviance, family, separation)
+        return self._maximum(triangle, kept, best.deviance, family, separation)
 
     def with_parameters(self, job: Job, best: Optimum | None = None) -> tuple[Optimum, Generalised]:
         """The job's optimum, in turn with the family's own parameters. `best` is with them held."""
@@ -238,9 +242,9 @@ class Likelihood:
         every[known[1]] = known[2][1:]
         return np.append(known[2][0], every[list(columns)])
 
-    def _maximum(self, triangle: Triangle, *rest: Any) -> Maximum:
-        solution = solve(triangle, self.intercept)
-        return Maximum(replace(triangle, n=self.triangle.n), solution, *rest)
+    def _maximum(self, triangle: Triangle, kept: Ints, *rest: Any) -> Maximum:
+        solution = solve_among(triangle, self.intercept, kept)
+        return Maximum(replace(triangle, n=self.triangle.n), solution, len(kept), *rest)
 
     def _separation(self, job: Job, kept: Ints, reached: Optimum) -> Separation | None:
         places = np.r_[0, kept + 1]
@@ -262,6 +266,29 @@ def _on_rows(job: Job, work: Callable[[Floats, Floats, Floats], Floats], whole: 
     block = job.own(whole)
     weights = np.ones(len(block)) if block.weights is None else block.weights
     return work(block.y, job.linear_predictor(job.start, block), weights)
+
+
+@dataclass(frozen=True, eq=False)
+class _LeastSquares:
+    """The solver for some columns. Vanishing weights would pass an aliased one off as new."""
+
+    likelihood: Likelihood
+    columns: Ints
+
+    @cached_property
+    def _kept(self) -> Ints:
+        of = self.likelihood
+        if not of.has_aliases:
+            return np.arange(len(self.columns))
+        return solve(of.triangle.take(self.columns.tolist()), of.intercept).kept
+
+    def __call__(self, triangle: Triangle, present: Floats) -> Floats:
+        kept, found = self._kept, np.zeros(len(present))
+        if len(kept) < len(self.columns):
+            triangle = triangle.take(kept.tolist())
+        places, origin = np.append(0, kept + 1), self.likelihood.origin[self.columns[kept]]
+        found[places] = least_squares(origin, self.likelihood.intercept, triangle, present[places])
+        return found
 
 
 def _within(origin: Floats, free: Floats, triangle: Triangle, present: Floats) -> Floats:

@@ -35,7 +35,7 @@ LARGEST_DEVIANCE = 1e100
 # them, and changes neither the score nor the optimum.
 LEAST_WEIGHT = 1e-13
 UNBOUNDED = 1e-10  # a gain this small ends a climb that may have no top
-NOISE = 1e-7  # a gain this small can be lost in the rounding of nearly dependent columns
+ROUNDING = 1e-15  # of each term of the linear predictor, and of each mean
 PLAINLY_INDEPENDENT = 1e-6  # the share of a column that the earlier ones leave
 LEAP = 8  # steps at once, where each gains 1/e of the last, as they do under separation
 PRECISE = 1e-8  # the last step in the linear predictor, at which standard errors have converged
@@ -217,38 +217,34 @@ class _Progress:
     accepted: Floats
     value: float  # the deviance and penalty of the accepted coefficients
     gain: float = np.inf  # that the quadratic promised for their step
+    noise: float = 0.0  # in their deviance. Nearly aliased columns can make it exceed a last gain
     share: float = 1.0  # of that step, which is being tried
     stride: float = 1.0  # steps at once, while each gains about as much as the last
     best: Optimum | None = None
 
-    def _halve(self, prior_weight: float) -> bool:
+    def _halve(self) -> bool:
         """Whether the job is done, since no shorter step can help."""
         self.trial, self.share = (self.trial + self.accepted) / 2, self.share / 2
-        if self.best is not None and self.share < 0.2:
-            # Nearly aliased columns round the deviance by more than a last step can gain.
-            unit = prior_weight / self.best.triangle.n
-            if self.gain < NOISE * unit + 1e-11 * abs(self.value):
-                self.best = replace(self.best, converged=True)
-                return True
         return np.array_equal(self.trial, self.accepted)
 
     def advance(self, found: Linearisation, tolerance: float) -> bool:
         """Whether the job is done."""
         job, here = self.job, self.trial
         value = found.deviance + (job.penalty(here) if job.penalty else 0.0)
-        allowed = self.value + 1e-11 * abs(self.value) + 1e-13 * found.prior_weight
+        allowed = self.value + 1e-11 * abs(self.value) + 1e-13 * found.prior_weight + self.noise
         if not (value <= allowed and value < LARGEST_DEVIANCE):
-            return self._halve(found.prior_weight)
+            return self._halve()
         residuals = found.root.triangle
         triangle = with_response(residuals, job.origin, here)
         self.accepted, self.value, self.trial = here, value, job.solver(triangle, here)
         r = residuals.about(np.append(job.origin, 0.0))
-        moved = r[:, :-1] @ (self.trial - here)
+        moved, sizes = r[:, :-1] @ (self.trial - here), np.linalg.norm(r, axis=0)
+        self.noise = ROUNDING * float(sizes[:-1] @ np.abs(here) * sizes[-1] + sizes[0] ** 2)
         gain, unit = float(moved @ moved), found.prior_weight / triangle.n
         # A step that is short beside every such residual leaves means that are inside their range,
         # and that solve the score equations. Under separation there are none.
         finite = job.finite or job.penalty is not None or gain < found.least_square / 4
-        stalled = 0.9 * self.gain <= gain < 1e-8 * (unit + value / triangle.n)
+        stalled = 0.9 * self.gain <= gain < 1e-8 * (unit + value / triangle.n) + self.noise
         enough = (tolerance * r[0, 0]) ** 2 if finite else max(UNBOUNDED, 2e-14 * triangle.n) * unit
         done = gain <= enough or stalled
         deviance = max(found.deviance - float(moved @ (2 * r[:, -1] - moved)), 0.0)

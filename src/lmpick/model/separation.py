@@ -67,7 +67,9 @@ class _Suspects:
             return matrix, ends * (ends * (matrix @ self.coefficients) > 0.5)
         with np.errstate(all="ignore"):
             eta = matrix @ self.coefficients + block.offset
-            return matrix, ends * (np.abs(self.family.derivatives(block.y, eta).score) < SUSPECT)
+            scores = np.abs(self.family.derivatives(block.y, eta).score)
+        # Beside huge counts the iterations end sooner. Too many suspects cost only time.
+        return matrix, ends * (scores < SUSPECT * max(1.0, block.y.max()) ** 0.5)
 
     def others(self, block: Block) -> Triangle:
         """With the suspects made zero, which keeps the triangle from being empty."""

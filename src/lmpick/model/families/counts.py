@@ -29,8 +29,8 @@ class Poisson(Generalised):
     offers = frozenset({"counts", "overdispersion"})
 
     def derivatives(self, y: Floats, eta: Floats) -> Derivatives:
-        mean = np.exp(eta)
-        return Derivatives(2 * special.kl_div(y, mean), y - mean, mean)
+        mean, beyond = _mean(y, eta)
+        return Derivatives(2 * (special.kl_div(y, mean) + beyond), y - mean, mean)
 
     def outside(self, y: Floats) -> Bools:
         return y < 0
@@ -87,11 +87,14 @@ class NegativeBinomial(Poisson):
     def derivatives(self, y: Floats, eta: Floats) -> Derivatives:
         if not self.alpha:
             return super().derivatives(y, eta)
-        mean, theta = np.exp(eta), self.theta
+        (mean, beyond), theta = _mean(y, eta), self.theta
         share, change = theta / (mean + theta), (y - mean) / (mean + theta)
-        with np.errstate(divide="ignore"):
-            ratio = np.where(change > -0.5, np.log1p(change), np.log((y + theta) / (mean + theta)))
-        deviance, weight = 2 * (special.rel_entr(y, mean) - (y + theta) * ratio), mean * share
+        # Arranged so that nothing as large as the counts has to cancel.
+        first = _times_log(
+            y, y / (y + theta) * (mean + theta) / mean, theta / (y + theta) * (y - mean) / mean
+        )
+        deviance = 2 * (first - _times_log(theta, (y + theta) / (mean + theta), change) + beyond)
+        weight = mean * share
         return Derivatives(deviance, theta * change, weight, weight * (y + theta) / (mean + theta))
 
     def loss(self, y: Floats, weights: Floats, offset: Floats) -> Loss:
@@ -138,6 +141,21 @@ class NegativeBinomial(Poisson):
         theta = self.theta
         ways = -np.log(y + theta) - special.betaln(theta, y + 1)
         return np.asarray(ways + special.xlogy(y, y / (y + theta)) - theta * np.log1p(y / theta))
+
+
+def _mean(y: Floats, eta: Floats) -> tuple[Floats, Floats | float]:
+    """Held above underflow, and what that takes off half the deviance."""
+    if not eta.min(initial=0.0) < -LARGEST:
+        return np.exp(eta), 0.0
+    held = np.maximum(eta, -LARGEST)
+    return np.exp(held), y * np.where(y > 0, held - eta, 0.0)
+
+
+def _times_log(factor: Floats | float, ratio: Floats, less_one: Floats) -> Floats:
+    """`factor * log(ratio)`, which is 0 where the factor is."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        logs = np.where(less_one > -0.5, np.log1p(less_one), np.log(ratio))
+        return np.where(factor > 0, factor * logs, 0.0)
 
 
 def _moments(y: Floats, eta: Floats, weights: Floats) -> Floats:
