@@ -53,6 +53,7 @@ def race(name, x, y, repeats):
         return LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-8).fit(dense, y)
 
     (own, found), (one, errors), (two, _) = (least(f, repeats) for f in (ours, glum, scikit))
+    errors = errors * (1 - len(errors) / len(y)) ** 0.5  # glum corrects for small samples
     apart = np.abs(found["std_error"].to_numpy() / errors - 1).max()
     print(
         f"{name:<34} lmpick {own:7.4f}  glum {one:7.4f}  scikit-learn {two:7.4f}  "

@@ -175,7 +175,7 @@ class MemoryStore:
         return memory_pieces(self._columns(names), batch_rows, self.seal)
 
     def _columns(self, names: Sequence[str]) -> dict[str, Cells]:
-        self._loaded.update((name, self.load(name)) for name in names if name not in self._loaded)
+        self._loaded.update((n, _as_series(self.load(n))) for n in names if n not in self._loaded)
         return {name: self._loaded[name] for name in names}
 
 

@@ -62,6 +62,11 @@ class Piece:
         weights = np.ones(len(block)) if block.weights is None else block.weights
         return Piece(x, block.y, np.broadcast_to(block.offset, len(block)), weights, folds)
 
+    def linear_predictors(self, lines: Floats) -> Floats:
+        used = np.flatnonzero(lines.any(axis=0))
+        few = 3 * len(used) < len(self.x)  # as in a lasso on wide data
+        return np.asarray((lines[:, used] @ self.x[used] if few else lines @ self.x) + self.offset)
+
     def held_out(self, lines: Floats) -> Iterator[tuple[int, Ints, Floats]]:
         """Each fold, its rows, and their linear predictors by that fold's `lines`."""
         for fold, rows in grouped(self.folds):

@@ -153,7 +153,7 @@ def _answers(
     split: Split, family: Generalised, asked: dict[int, _Question], piece: Piece
 ) -> ByKey[int, _Answer]:
     prior = np.array([split.trains(piece.folds, fold) for fold in asked]) * piece.weights
-    eta = np.array([question.line for question in asked.values()]) @ piece.x + piece.offset
+    eta = piece.linear_predictors(np.array([question.line for question in asked.values()]))
     with np.errstate(all="ignore"):  # a step that overflows is halved
         own = family.derivatives(piece.y, eta)
         weights = own.weight if own.curvature is None else own.curvature
