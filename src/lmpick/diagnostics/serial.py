@@ -24,6 +24,7 @@ CORRELATION = 0.2  # of neighbouring residuals; below this it hardly matters
 ALPHA = 0.001  # a finding changes how a model is validated, so it must be rare on clean data
 MOST_DATES = 4  # columns that are tried
 ONE_WAY = 0.9  # the share of its steps that a sorted column takes in one direction
+LONG_RUN = 200  # rows; a yes/no response that turns back less often was sorted in a few batches
 PURPOSE = "The Durbin-Watson test"
 
 
@@ -144,7 +145,8 @@ def _sorted_by_response(model: Model, rows: OrderedRows) -> bool:
     ).total
     assert steps is not None
     response, fitted = steps.max(axis=0) / steps.sum(axis=0).clip(1) >= ONE_WAY
-    return bool(response and not fitted)
+    in_few_runs = steps[:, 0].min() < model.stats.n / LONG_RUN
+    return bool((response or in_few_runs) and not fitted)
 
 
 def _residuals(solution: Solution, unit: float, block: Block) -> Floats:

@@ -33,7 +33,14 @@ from lmpick.sources.base import Column
 from lmpick.tables import table
 from lmpick.validation.grouping import ColumnOption
 from lmpick.validation.procedure import Procedure
-from lmpick.validation.schedule import Deadline, TimeLimit, for_searches, seconds_for, until_done
+from lmpick.validation.schedule import (
+    PAUSE,
+    Deadline,
+    TimeLimit,
+    for_searches,
+    seconds_for,
+    until_done,
+)
 from lmpick.validation.splits import clustered, generator, grouped
 
 HUGE = 1e300
@@ -230,20 +237,26 @@ def _resample(
     numbers: list[tuple[int, int]],
 ) -> list[tuple[int, _Resample]]:
     """Each number comes after the count of resamples that are still to be made."""
+
+    def seconds(searches: int) -> float | None:
+        """Where time is short, fewer resamples do less harm than searches that cannot start."""
+        share = deadline.share(searches)
+        return None if share is None else max(share, PAUSE / 2)
+
     found = []
     for left, number in numbers:
         if number >= 2 and not deadline.left:
             break
         few, many = drawn_rows(len(resampler), size, seed, number, resampler.strata)
         try:
-            subsample = procedure.choose(resampler.draw(few), deadline.share(2 * left))
+            subsample = procedure.choose(resampler.draw(few), seconds(2 * left))
         except DataError as error:
             raise DataError(
                 f"The search cannot be repeated on a subsample of {counted(size, resampler.unit)}. "
                 f"{error} A larger share may help."
             ) from None
         sample = resampler.draw(many)
-        bootstrap = procedure.choose(sample, deadline.share(2 * left - 1))
+        bootstrap = procedure.choose(sample, seconds(2 * left - 1))
         fit, unproven = bootstrap.fit, subsample.cut_short + bootstrap.cut_short
         own, whole = (_r_squared(fit, on, resampler.scorer) for on in (sample, resampler.sample))
         optimism = own - whole
