@@ -241,7 +241,7 @@ def _resample(
     def seconds(searches: int) -> float | None:
         """Where time is short, fewer resamples do less harm than searches that cannot start."""
         share = deadline.share(searches)
-        return None if share is None else max(share, PAUSE / 2)
+        return None if share is None else max(share, min(PAUSE / 2, deadline.left))
 
     found = []
     for left, number in numbers:

@@ -101,7 +101,7 @@ CHECKS = {
     "overdispersion": Check(
         _overdispersion,
         7,
-        "{y} varies more than this model allows, so the evidence is weaker than it seems.",
+        "{y} varies more than this model allows, so weak predictors can seem to matter.",
         "overdispersion",
         needs="overdispersion",
         possible=_tests_dispersion,

@@ -109,7 +109,9 @@ def _unequal_variance(seen: Examination) -> Iterator[Finding]:
         p, statistic, against = min(tests)
         remedies = ["weights"] * (seen.model.design.weights is None)
         remedies += ["a transformed response"] * _is_plain(seen)
-        if errors:
+        if errors and seen.model.design.formula.absorbed:  # which has no prediction intervals
+            advice = f". {errors[0].upper()}{errors[1:]} errors make the tests allow for that."
+        elif errors:
             advice = (
                 f". {errors[0].upper()}{errors[1:]} errors make the tests allow for that, but not "
                 "the prediction intervals."
@@ -141,10 +143,11 @@ def _non_normal(seen: Examination) -> Iterator[Finding]:
         wild = [row for size, row in shape.wildest if n * t_p(size, n) < ALPHA]
         labels = tuple(seen.rows.labels(np.array(wild))) if wild else ()
         outliers = f" Far out: {seen.rows.in_words(labels)}." if wild else ""
+        harm = "" if seen.model.design.formula.absorbed else " Prediction intervals will be off."
         yield Finding(
             "non_normal",
             f"The residuals are not normal: they have {what} (skewness {skewness:.2f}, excess "
-            f"kurtosis {excess:.2f}, {p_text(p)}). Prediction intervals will be off.{outliers}",
+            f"kurtosis {excess:.2f}, {p_text(p)}).{harm}{outliers}",
             excess if heavy else skewness,
             p,
             rows=labels,

@@ -28,7 +28,8 @@ DIRECTIONS = [(1, 0), (-1, 0), (1, 1), (-1, 1), (1, -1), (-1, -1), (0, 1), (0, -
 def dots(axes: Axes, x: Any, y: Any, crowd: int, colour: str = BLUE, **options: Any) -> None:
     """Points that get smaller and fainter as their `crowd` grows."""
     size, alpha = (np.interp(np.log10(crowd), [1.5, 4], ends) for ends in ([22, 3], [0.75, 0.25]))
-    options = {"s": size, "alpha": alpha, "rasterized": len(x) > RASTER_FROM} | options
+    crowded = len(x) > RASTER_FROM and axes.name != "3d"  # whose points cannot become an image
+    options = {"s": size, "alpha": alpha, "rasterized": crowded} | options
     axes.scatter(x, y, color=colour, linewidths=0, **options)
 
 

@@ -72,7 +72,7 @@ def panels(chart: Chart, name: str) -> list[str]:
 def _svg(picture: Figure, name: str, kind: str = "") -> str:
     axes, stream = picture.axes[0], StringIO()
     counts = {marks: np.shape(marks.get_offsets())[0] for marks in axes.collections}
-    if sum(counts.values()) > MOST_MARKS:
+    if sum(counts.values()) > MOST_MARKS and axes.name != "3d":
         for marks, count in counts.items():
             marks.set_rasterized(count > 1)
     picture.suppressComposite = True  # each set of marks stays an image of its own
