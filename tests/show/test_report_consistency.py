@@ -286,3 +286,11 @@ def test_a_report_of_absorbed_factors(report):
         "With the fixed effects alone they would be off by #",
         fit.validate()["mae"][1],
     )
+
+
+def test_a_few_wild_predictions_do_not_make_the_terms_noise(report):
+    """The logarithm is predicted well, and the largest machines are far overshot."""
+    machines = real("MASS", "cpus").drop("name", "estperf")
+    chosen = lp.select("log(perf) ~ .", machines, weights="mmin", method="ridge")
+    answer = report(chosen, plane=False)["answer"]
+    assert "usually predicts better" in answer and "noise" not in answer

@@ -115,5 +115,9 @@ def _choice(evidence: Evidence) -> str:
         return f"{fixed}. Of {candidates}, {none}."
     beside = f" Besides those, {fixed}." if forced else ""
     fewer = chosen == len(offered) and len(choice.terms) < len(design.spans)
-    but = ", but not all their curves and interactions" * (fewer and not evidence.shrunk)
+    left = (
+        term for at, term in enumerate(design.formula.terms) if at not in choice.chosen.fit.terms
+    )
+    kinds = sorted({"interactions" if len(term) > 1 else "curves" for term in left})
+    but = f", but not all their {' and '.join(kinds)}" * (fewer and not evidence.shrunk)
     return f"{chooser} {chosen:,} of {candidates}{but}.{shrinking}{beside}"

@@ -82,12 +82,7 @@ def _no_use(evidence: Evidence) -> Iterator[Claim]:
             rows = counted(errors.impossible_rows, "held-out row")
             yield Claim(f"It was certain, and wrong, about {rows}.", "validation")
         elif own is not None and null is not None and own >= null:
-            rival = "no predictors at all"
-            if evidence.model.design.formula.absorbed:
-                rival = "the fixed effects alone"
-            rows = "later times" if errors.order else f"a new {errors.by}" * bool(errors.by)
-            why = f"it is no guide to {rows}" if rows else "its terms may be noise"
-            yield Claim(f"It predicts no better than {rival}, so {why}.", "validation")
+            yield Claim(_no_better(errors), "validation")
         elif (errors.table["r_squared"][0] or 0.0) < 0:
             rows = "later times" if errors.order else "held-out rows"
             text = f"It predicts {rows} badly: it is further off than their own average would be."
@@ -103,6 +98,23 @@ def _no_use(evidence: Evidence) -> Iterator[Claim]:
         yield Claim(text, "validation")
 
 
+def _rival(errors: HeldOut) -> str:
+    absorbed = errors.scheme.sample.design.formula.absorbed
+    return "the fixed effects alone" if absorbed else "no predictors at all"
+
+
+def _no_better(errors: HeldOut) -> str:
+    family, (own, *_, null) = errors.scheme.sample.family, errors.table.to_dicts()
+    if "mae" in own and own["mae"] < null["mae"] - (own["mae_se"] or 0.0):
+        return (
+            f"It usually predicts better than {_rival(errors)}, but its largest misses are so "
+            f"large that by its {_spelt_out(family.measures[0])} it does not."
+        )
+    rows = "later times" if errors.order else f"a new {errors.by}" * bool(errors.by)
+    why = f"it is no guide to {rows}" if rows else "its terms may be noise"
+    return f"It predicts no better than {_rival(errors)}, so {why}."
+
+
 def _worse_by_another_measure(errors: HeldOut) -> Iterator[Claim]:
     """As when a count model has a lower deviance, and a few predictions that are far too large."""
     family, (own, *_, null) = errors.scheme.sample.family, errors.table.to_dicts()
@@ -112,7 +124,7 @@ def _worse_by_another_measure(errors: HeldOut) -> Iterator[Claim]:
     ]
     for loss in losses:
         if None not in (own[loss.name], null[loss.name]) and own[loss.name] > null[loss.name]:
-            text = f"By its {_spelt_out(loss)}, it predicts worse than no predictors at all."
+            text = f"By its {_spelt_out(loss)}, it predicts worse than {_rival(errors)}."
             yield Claim(text, "validation")
             return
 
