@@ -210,6 +210,21 @@ def stream(options):
     print(f"    chosen: {large['answer']}")
 
 
+def fit_logistic(path):
+    def fit():
+        found = lp.fit("I(y > 0) ~ .", lp.scan(path), family="binomial")
+        return found.coefficients()["estimate"][1]
+
+    return measured(fit)
+
+
+def logistic(options):
+    paths, rows = parquet_files(options, FILES)
+    print("A logistic fit, 20 predictors from Parquet")
+    report(f"{rows:,} rows", fit_logistic, paths[0])
+    report(f"{FILES * rows:,} rows", fit_logistic, paths[0].parent)
+
+
 def scaling(options):
     paths, rows = parquet_files(options, FILES)
     print("A fit alone, 20 predictors from Parquet")
@@ -244,7 +259,9 @@ def shapes(options):
     report("fit, 5,000 x 2,000, one thread", fit_frame, "polars", 5_000, 2_000, 1)
 
 
-CASES = {f.__name__: f for f in (tall, frame, peers, stream, scaling, factor, verbs, shapes)}
+CASES = {
+    f.__name__: f for f in (tall, frame, peers, stream, logistic, scaling, factor, verbs, shapes)
+}
 
 
 def main():

@@ -10,8 +10,11 @@ import sys
 from contextlib import ExitStack, contextmanager
 from types import SimpleNamespace
 
+import numpy as np
+import polars as pl
 import pytest
 from distributed import Client
+from polars.testing import assert_frame_equal
 
 import lmpick as lp
 from lmpick.cli import main
@@ -61,6 +64,28 @@ def test_every_answer_is_as_in_memory(cluster, sales, answers, assert_as_in_memo
     before = tasks_run(cluster.client)
     assert_as_in_memory(answers(sales.scan(), executor=cluster.client))
     assert all(count > before[worker] for worker, count in tasks_run(cluster.client).items())
+
+
+def test_families_and_penalties_are_as_in_memory(cluster, sales):
+    def answers(data, **where):
+        events, counts = "I(y > 5) ~ x + g + noise", "round(abs(y)^1.5) ~ x + noise"
+        logistic = {"family": "binomial", "weights": "w", **where}
+        chosen = lp.select(events, data, method="backward", **logistic)
+        return [
+            lp.fit(f"{events} + I(y > 12)", data, robust="HC1", **logistic).coefficients(),
+            lp.fit(counts, data, family="negative_binomial", cluster="g", **where).coefficients(),
+            lp.select(events, data, top=2, **logistic).models,
+            chosen.validate(2),
+            lp.select(events, data, method="lasso", penalty=0.01, **logistic).fit.coefficients(),
+            lp.select("y ~ x + g + noise", data, method="blend", **where).fit.coefficients(),
+        ]
+
+    before = tasks_run(cluster.client)
+    found = answers(lp.scan(sales.folder / "*.parquet"), executor=cluster.client)
+    assert all(count > before[worker] for worker, count in tasks_run(cluster.client).items())
+    assert np.isinf(found[0]["estimate"][-1])
+    for one, other in zip(found, answers(sales.frame), strict=True):
+        assert_frame_equal(pl.DataFrame(one), pl.DataFrame(other), rel_tol=1e-6)
 
 
 def test_results_outlive_their_client(cluster, sales):

@@ -27,6 +27,7 @@ import polars as pl
 import pytest
 
 import lmpick as lp
+from lmpick.sklearn import SubsetClassifier
 
 UNITS, PERIODS = 30, 6
 TIME_LIMIT = 60
@@ -168,6 +169,11 @@ def entry(fit, s):
     return fit.vcov()[s.x].to_numpy()[1]
 
 
+def standardised_cell(fit, s):
+    found = lp.table(fit, keep=s.x, standardised=True, digits=6).to_frame()
+    return float(found.to_numpy()[0, 1].rstrip("*"))
+
+
 OF_FITS = {
     "coefficients": Case(lambda fit, s: fit.coefficients()),
     "standardised": Case(lambda fit, s: fit.coefficients(standardised=True)),
@@ -196,6 +202,7 @@ OF_FITS = {
     "compare": Case(lambda fit, s: lp.compare(smaller(fit), fit)),
     "average": Case(lambda fit, s: lp.average(fit, fit.update(". ~ . + z:h")).coefficients()),
     "table": Case(lambda fit, s: len(lp.table(smaller(fit), fit).to_frame())),
+    "standardised table": Case(standardised_cell),
 }
 OF_SEARCHES = {
     "choice": Case(lambda sel, s: [sel.terms, sel.fit.coefficients()]),
@@ -288,3 +295,13 @@ def test_the_answers_stay(name, change, tmp_path, monkeypatch):
         if unlike := [pair for pair in pairs if not same(*pair, change == "renamed")]:
             differences[called] = unlike[:3]
     assert not differences
+
+
+@pytest.mark.parametrize("change", ["shuffled", "shifted", "rescaled", "baseline", "pandas"])
+def test_a_classifier_gives_the_same_chances(change):
+    def chances(s):
+        columns = ["x", "z", "h", "idle"]
+        found = SubsetClassifier().fit(s.data[columns], s.data["won"])
+        return found.predict_proba(s.new[columns])
+
+    np.testing.assert_allclose(chances(CHANGES[change](study(), None)), chances(study()), rtol=1e-6)

@@ -103,6 +103,7 @@ FOLLOWERS = {
     "coefficients": lambda m: fit_of(m).coefficients(),
     "box_cox": lambda m: fit_of(m).update("I(y + 30) ~ .").box_cox(),
     "table": lambda m: lp.table(fit_of(m)),
+    "standardised table": lambda m: lp.table(fit_of(m), standardised=True, intervals=True),
     "compare": lambda m: lp.compare(fit_of(m), fit_of(m)),
     "means": lambda m: fit_of(m).means("job"),
     "proportional": lambda m: fit_of(m).means("job", weights="proportional", scale="response"),

@@ -17,7 +17,7 @@ from lmpick.search.exact.glm.leaders import DevianceLeaders
 from lmpick.search.loss import Loss
 from lmpick.search.problem import Problem
 
-MOST_DISTINCT = 0.9  # the share of the rows, if pooling the others is to pay
+MOST_DISTINCT = 0.97  # the share of the rows, if pooling the others is to pay
 
 
 def best_by_deviance(
