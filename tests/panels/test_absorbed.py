@@ -259,8 +259,9 @@ def test_the_formula_keeps_its_bar(panel):
 def test_the_command_line(panel, tmp_path):
     panel.write_csv(path := tmp_path / "panel.csv")
     formula = "y ~ x | firm + year"
-    printed = CliRunner().invoke(app, ["fit", str(path), formula, "--cluster", "firm,year"]).stdout
-    assert printed.split() == str(lp.fit(formula, path, cluster=["firm", "year"])).split()
+    for flags in (["--cluster=firm,year"], ["--cluster=firm", "--cluster=year"]):
+        printed = CliRunner().invoke(app, ["fit", str(path), formula, *flags]).stdout
+        assert printed.split() == str(lp.fit(formula, path, cluster=["firm", "year"])).split()
     printed = (
         CliRunner().invoke(app, ["fit", str(path), formula, "--fixed-effects", "--json"]).stdout
     )

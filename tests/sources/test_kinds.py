@@ -178,6 +178,7 @@ def test_numbers_that_all_have_some_dress_are_no_factor(column, refusal):
         [f"{day} {month}" for day in range(1, 13) for month in ("Jan", "Feb")],
         [f"{row}{seat}" for row in range(1, 13) for seat in "ABCDEF"],
         ["A/5 21171", "PC 17599", "STON/O2. 3101282", *map(str, range(113_800, 113_820))],
+        [f"{plot}.{land}" for plot in range(1, 5) for land in ("NL", "SP", "SW")],
         ["85123A", "84406C", *map(str, range(71_050, 71_070))],
         [f"{n} {name} St" for n in range(1, 11) for name in map("{}ley".format, "ABCDEFGHIJ")],
         [f"Ann {first}{second}" for first in "aAbB" for second in "xyz"] + ["Ann ax"],

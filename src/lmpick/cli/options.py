@@ -147,7 +147,8 @@ class ErrorFlags:
     ] = None
     lags: Annotated[int | None, text("N", "The lags of --robust HAC.")] = None
     cluster: Annotated[
-        str | None, text("COLUMN", "Cluster the standard errors by it, or by two: firm,year.")
+        list[str] | None,
+        text("COLUMN", "Cluster the standard errors by it. Repeat it for two ways."),
     ] = None
     order: Annotated[str | None, text("COLUMN", "The column that gives the time order.")] = None
 

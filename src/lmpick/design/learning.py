@@ -136,9 +136,10 @@ def _outcomes(label: str, shape: Value, statistics: ColumnStatistics) -> tuple[s
         trouble = f"The response {label} is '{levels[0]}' in every row used"
         raise statistics.row_counts.shortage(f"{trouble}, so there is nothing to explain.", "")
     if len(levels) > 2:
+        commonest = max(levels, key=statistics.used_levels[label].__getitem__)
         raise DataError(
             f"The response must be a number or have two levels, but {label} has {len(levels):,}: "
-            f'{listing(levels)}. For the chance of one of them, write I({label} == "{levels[-1]}") '
+            f'{listing(levels)}. For the chance of one of them, write I({label} == "{commonest}") '
             'and use family="binomial" (--family binomial).'
         )
     return levels

@@ -52,7 +52,7 @@ def common_affixes(seen: CellCensus, words: list[str]) -> Affixes | None:
 
 
 def _are_labels(matches: list[re.Match[str]], suffixes: list[str]) -> bool:
-    """As `2019 Spring`, `12 Jan`, `7 Elm St` and the seat `12A` are."""
+    """As `2019 Spring`, `12 Jan`, `7 Elm St`, the plot `3.NL` and the seat `12A` are."""
     has_main_unit = Counter(match[3] for match in matches).most_common(1)[0][1] * 3 > len(matches)
     letters = len(suffixes) > _FEW_UNITS and set(suffixes) - set("KMBTG")
     return (
@@ -63,6 +63,7 @@ def _are_labels(matches: list[re.Match[str]], suffixes: list[str]) -> bool:
             and not has_main_unit
         )
         or all(suffix.strip("-/. ").lower() in MONTHS for suffix in suffixes)
+        or all(re.match(r"[._]\w", suffix) for suffix in suffixes)
         or (bool(letters) and all(re.fullmatch("[A-Z]", suffix) for suffix in suffixes))
     )
 
