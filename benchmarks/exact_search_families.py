@@ -85,7 +85,8 @@ def peer() -> None:
     header("problem", "BranchGLM", "`top=1`", "ratio", "`top=5`", "ratio")
     ratios = []
     for name, entry in PROBLEMS.items():
-        if not entry["proven"] or (entry["peer_seconds"] or 1) < 1:
+        has_trials = entry["formula"].startswith("cbind")  # which the peer cannot take
+        if has_trials or not entry["proven"] or (entry["peer_seconds"] or 1) < 1:
             continue
         with tempfile.TemporaryDirectory() as folder:
             table_of(name).to_csv(path := Path(folder) / "table.csv", index=False)

@@ -55,6 +55,11 @@ def least_deviances(loss, bases):
             if not (worse := reached > least[going] + 1e-11).any():
                 break
             move[worse] /= 2
+        for _ in range(20):  # the ridge brakes the last steps towards a separation
+            further = deviances(loss, now + 2 * move)
+            if not (better := further < reached - 1e-12).any():
+                break
+            move[better], reached[better] = 2 * move[better], further[better]
         eta[going], least[going] = now + move, reached
         if not len(going := going[np.abs(gains) > 1e-11]):
             break
