@@ -144,7 +144,8 @@ class _Search:
         while self._elapsed() < self._limit:
             local.step(tree.SLICE)
             settled = local.runs > SETTLING_RUNS and local.work > 4 * local.work_at_best
-            if local.resting and (local.work >= least_work or settled):
+            # One that was still finding better models late on is likely to find more.
+            if local.resting and (local.work >= max(least_work, 2 * local.work_at_best) or settled):
                 return
 
     def _side_job(self) -> Callable[[], None] | None:
