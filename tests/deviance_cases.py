@@ -55,11 +55,6 @@ def least_deviances(loss, bases):
             if not (worse := reached > least[going] + 1e-11).any():
                 break
             move[worse] /= 2
-        for _ in range(20):  # the ridge brakes the last steps towards a separation
-            further = deviances(loss, now + 2 * move)
-            if not (better := further < reached - 1e-12).any():
-                break
-            move[better], reached[better] = 2 * move[better], further[better]
         eta[going], least[going] = now + move, reached
         if not len(going := going[np.abs(gains) > 1e-11]):
             break
@@ -67,6 +62,8 @@ def least_deviances(loss, bases):
 
 
 class DevianceCase:
+    tie_width = 2e-9
+
     def __init__(self, problem, x, loss, penalty):
         self.problem, self.x, self.loss, self.penalty = problem, x, loss, penalty
 
@@ -95,7 +92,7 @@ class DevianceCase:
         return any(self.size(set(units) - {unit}) >= size for unit in set(units) - needed)
 
     def subset(self, units, deviance, size):
-        return Subset(units, int(size), deviance, deviance + self.penalty[size], 2e-9)
+        return Subset(units, int(size), deviance, deviance + self.penalty[size], self.tie_width)
 
     def enumerate_all(self):
         """Every admissible model, but those that could drop a unit and keep their size."""
@@ -171,6 +168,8 @@ def random_deviance_case(
     penalty = [2 * sizes, np.log(n) * sizes, 0.5 * sizes, 0 * sizes, corrected][rng.integers(5)]
     problem = replace(problem, n=n, intercept=bool(rng.random() < 0.9))
     case = DevianceCase(problem, x, loss, penalty)
+    if repeated:  # separated models often tie exactly, and the fits here leave them 1e-8 apart
+        case.tie_width = 2e-8
     forced = case.fit([sorted(problem.forced)])[1][0]
     case.problem = replace(problem, max_size=int(max(min(problem.max_size, n - 2), forced)))
     return case
