@@ -78,7 +78,7 @@ def as_command(
     members = {n: inspect.signature(group).parameters for n, group in groups.items()}
 
     def run(**given: Any) -> None:
-        given = {n: list(v) or None if isinstance(v, tuple) else v for n, v in given.items()}
+        given = {n: (list(v) or None) if isinstance(v, tuple) else v for n, v in given.items()}
         built = {n: groups[n](**{field: given.pop(field) for field in members[n]}) for n in groups}
         function(**given, **built)
 

@@ -170,7 +170,7 @@ def _tested(name: str, levels: _LevelSums, layout: Layout) -> Iterator[tuple[Ali
         steps = 2 * (squares.sum() - products.sum()) - np.sum(levels.first**2 + levels.last**2)
         jumps = 2 * (spread - across) / changes > JUMP * steps / (n - count)
         flat = steps > 2 * (1 - NEIGHBOUR_CORRELATION) * within
-        distinct = jumps or flat if in_runs else count not in CYCLES
+        distinct = (jumps or flat) if in_runs else count not in CYCLES
         named = names_an_identifier(name)
         if not (distinct and (named or layout.is_unit(name))) and not (
             (in_runs or named) and layout.is_panel(name)

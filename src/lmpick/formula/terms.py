@@ -80,7 +80,7 @@ class Terms:
     @property
     def predictors(self) -> str:
         """The right side, up to any bar."""
-        parts = self.labels or ["1"] if self.has_constant else ["0", *self.labels]
+        parts = (self.labels or ["1"]) if self.has_constant else ["0", *self.labels]
         return " + ".join([*parts, *map(spell, self.offsets)])
 
     @property

@@ -1,15 +1,13 @@
 """Checks of a sample's response, and what the summary says of it."""
 
-from functools import partial
-
 import numpy as np
 
+from lmpick.design.block import Block
 from lmpick.errors import DataError, listing
 from lmpick.formula.syntax import spell
 from lmpick.linalg.rank import scaled
 from lmpick.model.families import FOR_EVENTS
 from lmpick.model.families.generalised import Generalised
-from lmpick.model.response_sums import ResponseSums
 from lmpick.model.sample import Sample
 from lmpick.tables import rows_at
 
@@ -76,7 +74,8 @@ def _is_binary(sample: Sample) -> bool:
     ones, y = sample.triangle.about(0 * sample.triangle.origin)[:, [0, -1]].T
     if not (sample.design.formula.offsets or np.isclose(y @ y, ones @ y, rtol=1e-9, atol=0)):
         return False
-    seen = sample.source.total(
-        sample.design.with_terms([]), partial(ResponseSums.of, FOR_EVENTS), "Checking"
-    )
-    return seen.whole and not seen.count_outside
+    return not sample.source.total(sample.design.with_terms([]), _count_not_binary, "Checking")
+
+
+def _count_not_binary(block: Block) -> int:
+    return int(np.count_nonzero((block.y != 0) & (block.y != 1)))

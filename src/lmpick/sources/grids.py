@@ -74,7 +74,7 @@ class GridPiece:
         layout, (is_first, is_last), held = self.layout, self.ends, None
         all_places = [*layout.places.values(), *range(layout.named_fields, layout.fields)]
         places = all_places if self.has_empty_rows else self.places
-        footer = self.options.skip_footer or 0 if is_last else 0
+        footer = (self.options.skip_footer or 0) if is_last else 0
         for grid in self.span.grids(layout.fields, places, self.numbers):
             if self.has_empty_rows and not layout.lone and len(filled := _filled(grid)) < len(grid):
                 grid, count.has_empty_rows = grid[filled], True
