@@ -72,3 +72,24 @@ def test_a_closer_bound_at_every_chance_misses_nothing(seed, monkeypatch):
     proof = best_subsets(case.problem, press, top=3, each_size=each_size)
     assert proof.optimal
     assert [model.units for model in proof.models] == [model.units for model in expected]
+
+
+@pytest.mark.parametrize("weights", [None, "w"])
+def test_a_fit_near_a_dependence_has_the_press_of_exact_arithmetic(weights):
+    z = np.random.default_rng(22).normal(size=(40, 4))
+    z[0, :3] *= 50
+    b = z[:, 0] + 1e-4 * z[:, 1]
+    data = {"a": z[:, 0], "b": b, "c": b + 1e-6 * z[:, 2], "y": z[:, :3].sum(1) + 1e-5 * z[:, 3]}
+    w = 1 + np.arange(40) % 3 * bool(weights)
+    rows = np.array(
+        [[Fraction(1), *map(Fraction, row)] for row in zip(*data.values(), strict=True)]
+    )
+    expected = 0
+    for row, weight in zip(rows, w.tolist(), strict=True):
+        sums = ((rows.T * w.astype(object)) @ rows - weight * np.outer(row, row))[:-1]
+        for pivot in range(4):
+            sums[pivot] /= sums[pivot, pivot]
+            sums -= np.outer(sums[:, pivot] * (np.arange(4) != pivot), sums[pivot])
+        expected += weight * (row[-1] - row[:-1] @ sums[:, -1]) ** 2
+    found = lp.fit("y ~ a + b + c", data | {"w": w}, weights=weights).press()
+    assert found == pytest.approx(float(expected), rel=1e-6)

@@ -8,16 +8,21 @@ import numpy as np
 import polars as pl
 
 from lmpick.arguments import check_whole
+from lmpick.arrays import Floats
 from lmpick.design.design import Block
-from lmpick.linalg.solve import Solution
+from lmpick.linalg.solve import FULL_LEVERAGE, Solution
+from lmpick.linalg.triangle import RowRoot, invert
 from lmpick.model.families import Family, Totals
 from lmpick.model.families.generalised import Generalised
 from lmpick.model.record import Model
 from lmpick.model.residuals import Residuals
 from lmpick.model.working import RowFit
+from lmpick.search.press import RawRows
 from lmpick.tables import table
 
 STD_PEARSON = "std_pearson"  # for pictures alone
+
+NEARLY_DEPENDENT = 1e5  # a condition number past which rounding shows in one less the leverage
 
 
 def influence_measurer(model: Model) -> Callable[[Block], pl.DataFrame]:
@@ -102,9 +107,37 @@ def press(model: Model) -> float:
     """NaN if a row has leverage one."""
     model.family.require("press", "PRESS")
     model.design.require_leverage("PRESS")
-    return model.total(partial(_press, model.solution), "PRESS")
+    solution = model.solution
+    if model.design.formula.absorbed or solution.condition < NEARLY_DEPENDENT:
+        return model.total(partial(_press, solution), "PRESS")
+    root = model.total(partial(_root_of_basis, solution), "PRESS")
+    return model.total(partial(_press_in_basis, solution, root.r), "PRESS")
 
 
 def _press(solution: Solution, block: Block) -> float:
     rows = Residuals.of(solution, block)
     return float(np.sum((rows.scaled / rows.one_minus_leverage) ** 2))
+
+
+def _nearly_orthonormal(solution: Solution, block: Block) -> Floats:
+    """The weighted basis and then the residuals, in extra precision, from the rows as stored."""
+    first, columns = int(solution.intercept), np.append(solution.kept, -1)
+    weights, centre = np.eye(len(columns)), np.zeros(block.x.width + 1)
+    weights[:-1] = np.column_stack([solution.inverse[first:, first:], -solution.shifted[first:]])
+    centre[columns] = solution.origin
+    roots = np.ones(len(block)) if block.weights is None else np.sqrt(block.weights)
+    raw = RawRows(block.matrix, roots, centre, np.ones(len(centre)))
+    return np.column_stack([*[roots] * first, raw.combined(columns, weights)])
+
+
+def _root_of_basis(solution: Solution, block: Block) -> RowRoot:
+    return RowRoot.of(_nearly_orthonormal(solution, block))
+
+
+def _press_in_basis(solution: Solution, root: Floats, block: Block) -> float:
+    rows = _nearly_orthonormal(solution, block)
+    basis = rows[:, :-1] @ invert(root[:-1, :-1])
+    residuals, leverage = rows[:, -1] - basis @ root[:-1, -1], np.einsum("ij,ij->i", basis, basis)
+    return float(
+        np.sum((residuals / np.where(leverage > FULL_LEVERAGE, np.nan, 1 - leverage)) ** 2)
+    )

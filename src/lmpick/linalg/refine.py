@@ -91,8 +91,7 @@ def refine(solution: Solution, n: int, measure: Callable[[Guess], Gradient]) -> 
     """The solution improved as far as its conditioning calls for. `measure` is one pass."""
     if not solution.rank:
         return solution
-    scales = lengths(solution.triangle)
-    condition = float(lengths((solution.inverse * scales[:, None]).T).max())
+    scales, condition = lengths(solution.triangle), solution.condition
     reach = lengths(solution.root.T)  # how far each estimate moves with the response
     rounding = EPSILON * (np.abs(solution.shifted) @ scales + condition * solution.rss**0.5)
     accurate = np.all(rounding * reach <= TOLERATED_ERROR * np.abs(solution.estimates))

@@ -45,6 +45,11 @@ class Solution:
     def inverse(self) -> Floats:
         return invert(self.triangle)
 
+    @property
+    def condition(self) -> float:
+        """The root of the largest variance inflation."""
+        return float(lengths((self.inverse * lengths(self.triangle)[:, None]).T).max(initial=0.0))
+
     @cached_property
     def root(self) -> Floats:
         """A square root of the inverse of X'WX, for the columns as given."""
