@@ -20,7 +20,9 @@ from lmpick.validation.scoring import averaged, measured
 
 PER_DECADE = 15  # penalties for each factor of ten
 DECADES = 6  # the most that the grid falls, from the lasso's largest penalty
-FLAT = 1e-4  # of the held-out loss: a gain this small in half a decade ends the grid
+# Of the held-out loss: a gain this small in half a decade ends the grid. What lies beyond such a
+# plateau comes from nearly dependent columns, and predicts wildly where their relation fails.
+FLAT = 1e-3
 
 
 @dataclass(frozen=True)
