@@ -89,6 +89,17 @@ def test_a_large_fit_shares_its_doubles_and_refuses_edits(form, order, edit, mon
         fit.influence(top=1)
 
 
+@pytest.mark.parametrize("method", ["forward", "lasso"])
+def test_a_logistic_search_never_answers_from_edited_rows(method, monkeypatch):
+    monkeypatch.setattr(frames, "COPIED_CELLS", 10)
+    x, z, noise = np.random.default_rng(0).normal(size=(3, 2000))
+    data = {"y": 1.0 * (x > noise), "x": x, "z": z}
+    chosen = lp.select("y ~ x + z", data, family="binomial", method=method)
+    x[:] = 0.0
+    with pytest.raises(lp.DataError, match="'x' has been edited"):
+        chosen.validate()
+
+
 @pytest.mark.parametrize("copied", [10, 10_000])
 def test_edits_by_way_of_the_frame_never_reach_a_fit(houses, monkeypatch, copied):
     monkeypatch.setattr(frames, "COPIED_CELLS", copied)

@@ -8,8 +8,7 @@ from lmpick.arguments import check_order
 from lmpick.errors import OptionError
 from lmpick.files import PathLike
 from lmpick.model import saved
-from lmpick.model.fitting import estimate
-from lmpick.model.sample import Sample
+from lmpick.model.fitting import estimate_terms
 from lmpick.passes.dataset import Dataset, Factors
 from lmpick.passes.options import ModelOptions
 from lmpick.results.fit import Fit
@@ -90,7 +89,7 @@ def fit(
     with one_call():
         dataset = Dataset.of(data, factors=factors, label=label, executor=executor, threads=threads)
         dataset, terms = with_options(dataset, options, weights, subset).expand(formula)
-        return Fit(estimate(dataset, Sample.of(dataset, terms)))
+        return Fit(estimate_terms(dataset, terms))
 
 
 def load(path: PathLike) -> Fit:

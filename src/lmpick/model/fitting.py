@@ -5,7 +5,7 @@ from functools import partial
 
 from lmpick.design.design import Block
 from lmpick.errors import counted
-from lmpick.formula.terms import update
+from lmpick.formula.terms import Terms, update
 from lmpick.linalg.refine import Gradient, Guess, refine
 from lmpick.linalg.solve import solve
 from lmpick.model.covariance import with_own_covariance
@@ -23,6 +23,10 @@ def estimate(dataset: Dataset, sample: Sample) -> Model:
         return with_own_covariance(model, dataset.options)
 
 
+def estimate_terms(dataset: Dataset, terms: Terms) -> Model:
+    return estimate(dataset, Sample.of(dataset, terms, fleeting=True))
+
+
 def updated(model: Model, change: str) -> Model:
     """A changed formula on the same data. What a search chose stays marked so."""
     dataset, design = model.data("update").dataset, model.design
@@ -33,7 +37,7 @@ def updated(model: Model, change: str) -> Model:
     # A selected model keeps the rows of its search, which are complete for every candidate.
     others = {label: node for label, node in design.formula.variables.items() if label not in own}
     formula = replace(formula, variables=others | formula.variables)
-    return replace(estimate(dataset, Sample.of(dataset, formula)), searched=model.searched)
+    return replace(estimate_terms(dataset, formula), searched=model.searched)
 
 
 def solved(sample: Sample, *, hold: bool = False) -> Model:

@@ -24,7 +24,7 @@ from lmpick.passes.absorbing import with_effects
 from lmpick.passes.dataset import Dataset, statistics_of
 from lmpick.passes.discreet import for_pickle
 from lmpick.passes.options import ModelOptions
-from lmpick.passes.rows import BLOCK_CELLS, Rows, reduce_rows
+from lmpick.passes.rows import BLOCK_CELLS, Rows, encode_rows, reduce_blocks, reduce_rows
 from lmpick.passes.workers import Workers
 from lmpick.sources.base import Part, Table
 
@@ -32,6 +32,7 @@ Result = TypeVar("Result")
 
 HELD_CELLS, DENSE_CELLS = 2**28, 2**19
 TALL_WIDTH, TALL_CELLS = 12, 2**19
+MOST_HELD = 2  # encoded columns for each of the data's, if all rows are to be held at once
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,12 +49,20 @@ class Sample:
     block: Block | None = None  # the rows of such a sample, where they are at hand
     within: Callable[[Block], Block] | None = None  # takes its own from among the `rows`
     fleeting: bool = False  # it is dropped before the user can edit the data that it reads
+    kept: "_Kept | None" = None  # from the pass that made the triangle
 
     @staticmethod
-    def of(dataset: Dataset, terms: Terms, *, for_search: bool = False) -> "Sample":
+    def of(
+        dataset: Dataset, terms: Terms, *, for_search: bool = False, fleeting: bool = False
+    ) -> "Sample":
         design, table = dataset.learn(terms, for_search=for_search)
-        found = reduce_rows(design, dataset.source, table, dataset.workers, dataset.label)
-        return Sample.of_rows(dataset, design, *found)
+        read = design, dataset.source, table, dataset.workers, dataset.label
+        if family_of(dataset.options, design).is_linear or not can_hold(dataset, design, table):
+            return Sample.of_rows(dataset, design, *reduce_rows(*read))
+        blocks, rows = encode_rows(*read)
+        triangle = reduce_blocks(blocks, design, dataset.workers)
+        sample = Sample.of_rows(dataset, design, triangle, rows)
+        return replace(sample, fleeting=fleeting).keeping(blocks)
 
     @staticmethod
     def of_rows(dataset: Dataset, design: Design, triangle: Triangle, rows: Rows) -> "Sample":
@@ -97,14 +106,24 @@ class Sample:
         assert found is not None
         return found
 
+    def keeping(self, blocks: Iterable[Block]) -> Self:
+        """With all its rows as they have just been encoded, if it would hold them anyway."""
+        return replace(self, kept=_Kept(self.design, self.triangle, self._hold(blocks)))
+
     @cached_property
     def _held(self) -> "list[_Held] | None":
         """Rows in memory are encoded once for the many passes of a family that iterates."""
+        if (kept := self.kept) and kept.design is self.design and kept.triangle is self.triangle:
+            return kept.blocks
+        return self._hold(None)
+
+    def _hold(self, blocks: Iterable[Block] | None) -> "list[_Held] | None":
         cells = self.n * self.design.stored_width
         if self.family.is_linear or not self.source.source.in_memory or cells > HELD_CELLS:
             return None
         step = max(BLOCK_CELLS * (4 if self.fleeting else 1) // (self.design.width + 2), 1024)
-        blocks = map(self.within or (lambda block: block), self.source.blocks(self.design, False))
+        blocks = blocks or self.source.blocks(self.design, False)
+        blocks = map(self.within or (lambda block: block), blocks)
         return [
             _Held.of(block.subset(slice(start, start + step)), borrowed=self.fleeting)
             for block in blocks
@@ -139,7 +158,7 @@ class Sample:
         return self.likelihood.under(self.held_family)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(replace(self))  # without what is cached
+        return vars(replace(self, kept=None))  # without what is cached
 
     def part(self, triangle: Triangle, within: Callable[[Block], Block]) -> Self:
         """Some of the rows. For least squares their triangle is enough."""
@@ -276,6 +295,21 @@ class _Held:
 
     def batches(self) -> Iterator[Block]:
         yield self.block
+
+
+@dataclass(frozen=True)
+class _Kept:
+    """Held rows. They serve only a sample that still has this design and this triangle."""
+
+    design: Design
+    triangle: Triangle
+    blocks: list[_Held] | None
+
+
+def can_hold(dataset: Dataset, design: Design, table: Table) -> bool:
+    """Whether all rows may be encoded at once, before their number is known."""
+    here = dataset.source.in_memory and dataset.workers.executor is None and not design.absorption
+    return here and design.stored_width <= MOST_HELD * len(table.columns)
 
 
 def _on_own(

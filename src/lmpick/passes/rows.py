@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 from itertools import accumulate
+from operator import add
 from typing import Any, TypeVar
 
 import numpy as np
@@ -206,18 +207,31 @@ def reduce_rows(
     found = found or _Reduction(None, ())
     rows = _counted(source, table, workers, label, found.part_counts)
     assert found.root is not None  # there are rows, and no faults
+    return _finished(found.root, design, workers), rows
+
+
+def reduce_blocks(blocks: Sequence[Block], design: Design, workers: Workers) -> Triangle:
+    with np.errstate(all="ignore"):
+        root = reduce(add, workers.map(_root_of, blocks, "Reading parts", design.width))
+    return _finished(root, design, workers)
+
+
+def _root_of(block: Block) -> Root:
+    with np.errstate(all="ignore"):  # overflow is reported from the merged triangle
+        return replace(block, x=replace(block.x)).root()  # a copy keeps what it caches to itself
+
+
+def _finished(root: Root, design: Design, workers: Workers) -> Triangle:
     with workers.blas(design.width), np.errstate(all="ignore"):
-        triangle = found.root.triangle
+        triangle = root.triangle
     check_squares(triangle)
-    if design.effects:
-        triangle = design.effects.finished(triangle)
-    return triangle, rows
+    return design.effects.finished(triangle) if design.effects else triangle
 
 
 def encode_rows(
     design: Design, source: Source, table: Table, workers: Workers, label: str | None
 ) -> tuple[list[Block], Rows]:
-    """In place of `reduce_rows`, for rows in memory whose reduction depends on their count."""
+    """In place of `reduce_rows`, for rows in memory whose blocks are wanted again."""
     blocks, part_counts, total = [], [], RowCounts()
     for part in table.parts:
         part_counts.append(RowCounts())
@@ -297,8 +311,8 @@ def _reduce_part(portable: Portable, part: Part) -> _Reduction:
         block, row_counts = design.encode(batch)
         total += row_counts
         if row_counts.used and not total.faults:
-            with np.errstate(all="ignore"):  # overflow is reported from the merged triangle
-                root = merged([root, block.root()])
+            with np.errstate(all="ignore"):
+                root = merged([root, _root_of(block)])
     return _Reduction(root, (total,))
 
 

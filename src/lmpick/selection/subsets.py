@@ -8,7 +8,7 @@ from typing import Any
 
 from lmpick.arguments import check_whole
 from lmpick.errors import OptionError
-from lmpick.model.fitting import estimate
+from lmpick.model.fitting import estimate, estimate_terms
 from lmpick.model.record import Model
 from lmpick.model.sample import Sample
 from lmpick.search.criteria import Criterion
@@ -65,7 +65,7 @@ class SubsetResult(SearchResult):
     @cached_property
     def refitted(self) -> Model:
         """The chosen terms, on every row that is complete for them."""
-        model = estimate(self.dataset, Sample.of(self.dataset, self.design.trimmed().formula))
+        model = estimate_terms(self.dataset, self.design.trimmed().formula)
         return self._searched(model, self.model.cut_short)
 
     def model_of(self, units: Sequence[int], found_by: Outcome | None = None) -> Model:

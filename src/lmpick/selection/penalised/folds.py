@@ -101,7 +101,7 @@ class InnerFolds:
                 found = reduce(add, rows.workers.map(work, blocks, "Making folds"))
             triangles = {fold: root.triangle for fold, root in sorted(found.roots.items.items())}
             if blocks is not None:
-                sample = replace(sample, triangle=_joined(list(triangles.values())))
+                sample = replace(sample, triangle=_joined(list(triangles.values()))).keeping(blocks)
         check_squares(sample.triangle)
         return InnerFolds(sample, split, forced, triangles, found.drawn)
 

@@ -123,10 +123,11 @@ class PenalisedResult(SearchResult):
 
     @property
     def _aliased_notes(self) -> list[str]:
-        design, live = self.sample.design, self._problem.standard.scales[1:] > 0
+        if (design := self.sample.design).absorption is None:
+            return []
+        live = self._problem.standard.scales[1:] > 0
         pairs = zip(design.formula.labels, design.spans, strict=True)
-        aliased = [label for label, span in pairs if not live[span].any()]
-        if design.absorption is None or not aliased:
+        if not (aliased := [label for label, span in pairs if not live[span].any()]):
             return []
         return [f"Aliased, as the absorbed factors determine them: {listing(aliased, 20)}."]
 

@@ -11,7 +11,7 @@ from lmpick.linalg.triangle import Triangle
 from lmpick.model.families import family_of
 from lmpick.model.penalised import Penalty, reaches_of
 from lmpick.model.response import check_response
-from lmpick.model.sample import Sample
+from lmpick.model.sample import Sample, can_hold
 from lmpick.passes.dataset import Dataset
 from lmpick.passes.options import ModelOptions
 from lmpick.passes.rows import encode_rows, reduce_rows
@@ -28,7 +28,6 @@ BLEND = "blend"
 MIXTURES = {"lasso": 1.0, "ridge": 0.0, "elastic_net": 0.5}
 TAKEN = {"method", "include", "curves", "time_limit", "folds", "seed"}  # by every method here
 KNOTS = 5  # of a curve; a penalty can afford one more than a search can
-MOST_HELD = 2  # encoded columns for each of the data's, if all rows are to be held at once
 MOST_BENT = 1000  # numbers; of more, the blend bends none unless it is asked to
 
 
@@ -85,8 +84,7 @@ def _reduced(
 ) -> tuple[Sample, InnerFolds | None]:
     """Rows in memory are encoded once, and their triangle is joined from those of the folds."""
     read, blocks = (design, dataset.source, table, dataset.workers, dataset.label), None
-    here = dataset.source.in_memory and dataset.workers.executor is None and not design.absorption
-    if folded and here and design.stored_width <= MOST_HELD * len(table.columns):
+    if folded and can_hold(dataset, design, table):
         blocks, rows = encode_rows(*read)
         triangle = replace(Triangle.empty(design.width + 1), n=rows.row_counts.used)
     else:
