@@ -1,6 +1,8 @@
 """The errors that a user's input can cause, and the wording that they share."""
 
 import json
+import sys
+import warnings
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
@@ -27,6 +29,14 @@ class ExecutorError(LmpickError):
 
 class LmpickWarning(UserWarning):
     """A result is as R gives it, but rests on something that the data cannot vouch for."""
+
+
+def warn(message: str) -> None:
+    """At the line that called lmpick, however deep in it the cause is found."""
+    frame, level = sys._getframe(), 1  # noqa: SLF001
+    while frame.f_back and str(frame.f_globals.get("__package__")).split(".")[0] == __package__:
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, LmpickWarning, stacklevel=level)
 
 
 def listing(items: Iterable[object], most: int = 5, total: int | None = None) -> str:

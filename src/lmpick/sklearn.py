@@ -1,6 +1,5 @@
 """lmpick's searches as scikit-learn estimators. They need the extra `lmpick[sklearn]`."""
 
-import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -14,7 +13,7 @@ from scipy.special import expit
 import lmpick as lp
 from lmpick.arrays import Bools, Floats
 from lmpick.diagnostics.events import separation_note
-from lmpick.errors import listing
+from lmpick.errors import listing, warn
 from lmpick.formula.syntax import quote_name
 from lmpick.model.families import FOR_EVENTS
 from lmpick.model.predict import Request
@@ -118,9 +117,9 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             self.selection_ = self._select(X, self._response(y))
             fit = self.selection_.fit
             if fit.record.cut_short:
-                warnings.warn(f"{CUT_SHORT} Raise time_limit.", lp.LmpickWarning, stacklevel=2)
+                warn(f"{CUT_SHORT} Raise time_limit.")
             if separated := separation_note(fit.record):
-                warnings.warn(separated, lp.LmpickWarning, stacklevel=2)
+                warn(separated)
             self.model_ = fit_of(without_rows(fit.record, np.array(fit.residual_quantiles)))
         design, intercept = self.model_.record.design, bool(self.fit_intercept)
         # Under separation these are finite, and so large that every mean is at its limit.

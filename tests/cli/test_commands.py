@@ -231,3 +231,16 @@ def test_a_path_that_cannot_be_written_is_refused_before_the_work(run, tmp_path,
     flag = "--save" if command in ("fit", "select") else "-o"
     assert "no folder" in run(command, *doomed, flag, tmp_path / "typo" / "out", status=2)
     assert "Cannot write" in run(command, *doomed, flag, tmp_path, status=2)
+
+
+def test_a_saved_model_gives_its_sql_alone(run, tmp_path):
+    (fit := lp.fit("log(hwy) ~ displ + drv", MPG)).save(path := tmp_path / "model.json")
+    sql = fit.equation("sql", scale="response")
+    assert run("equation", path, "--style", "sql", "--scale", "response") == sql + "\n"
+    assert run("equation", path) == fit.equation() + "\n"
+
+
+def test_every_method_says_which_rows_it_used(run, tmp_path):
+    sparse = pl.when(pl.int_range(pl.len()) % 4 == 0).then("cyl")
+    pl.read_csv(MPG).select("hwy", "displ", sparse).write_csv(path := tmp_path / "rows.csv")
+    assert "Rows: 59 of 234 used" in run("select", path, "hwy ~ .", "--method", "all")

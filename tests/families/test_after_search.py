@@ -144,3 +144,16 @@ def test_a_pickled_search_answers_as_before(options, data):
     assert str(again) == str(selection)
     assert again.models["deviance"].to_list() == pytest.approx(selection.models["deviance"])
     assert again.at(1).terms == selection.at(1).terms
+
+
+def test_valid_intervals_come_as_odds_ratios():
+    x, z, noise = np.random.default_rng(0).normal(size=(3, 300))
+    data = {"x": x, "z": z, "y": 1.0 * (x > noise)}
+    valid = lp.select("y ~ x + z", data, family="binomial").infer()
+    logs, ratios = valid.coefficients(), valid.coefficients(exponentiate=True)
+    scaled = ["estimate", "conf_low", "conf_high"]
+    assert_allclose(ratios[scaled].to_numpy(), np.exp(logs[scaled].to_numpy()))
+    assert ratios["p"].equals(logs["p"])
+    assert f"{ratios['estimate'][1]:.3f}" in str(valid)
+    with pytest.raises(lp.OptionError, match="logarithms of ratios"):
+        lp.select("x ~ z", data).infer().coefficients(exponentiate=True)

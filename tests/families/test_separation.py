@@ -167,3 +167,11 @@ def test_a_count_whose_mean_underflows_keeps_a_finite_deviance():
     fit = lp.fit("y ~ x", counts, family="poisson")
     assert fit.coefficients()["estimate"][1] == pytest.approx(np.log(1e-4), rel=1e-6)
     assert fit.stats.deviance == pytest.approx(2 * (100 * np.log(1e4) - np.log(1e12) - 1), rel=1e-5)
+
+
+def test_a_certain_prediction_gets_a_warning_at_the_line_that_asked():
+    data = {"y": [0, 1, 0, 1, 1, 0, 1], "job": [*"aabbab", None]}
+    chosen = lp.select("y ~ job", data, family="binomial", missing="fill", include="job")
+    with pytest.warns(lp.LmpickWarning, match=r"row 2 \(1 of 2\) is predicted with cert") as caught:
+        assert chosen.predict({"job": ["a", None]})["fit"].to_list() == pytest.approx([2 / 3, 1])
+    assert caught[0].filename == __file__

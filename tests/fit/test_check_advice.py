@@ -85,3 +85,41 @@ def test_rows_of_leverage_one_hide_no_influential_row(rows):
     assert "at least 10 rows" in alone.message
     assert strong.rows == ("41",)
     assert lp.fit("y ~ a + b + g", data).influence(top=1)["label"].to_list() == ["41"]
+
+
+@pytest.mark.parametrize("family", ["gaussian", "binomial"])
+def test_missing_values_that_matter_are_found_and_the_remedy_works(family):
+    x, z, noise, lots = np.random.default_rng(0).normal(size=(4, 600))
+    y = x + z + 2 * (lots > 1) + noise
+    data = {"y": y if family == "gaussian" else 1.0 * (y > 0)}
+    data |= {"x": np.where(lots > 1, np.nan, x), "z": np.where(np.arange(600) % 7, z, np.nan)}
+    fit = lp.fit("y ~ x + z", data, missing="fill", family=family)
+    (finding,) = [one for one in fit.check() if one.kind == "informative_missing"]
+    assert finding.terms == ("x",)
+    assert "Add is.na(x)" in finding.message
+    better = fit.update(". ~ . + is.na(x)")
+    assert "informative_missing" not in [one.kind for one in better.check()]
+    if family == "gaussian":
+        assert finding.statistic == pytest.approx(better.coefficients()["t"][-1] ** 2)
+
+
+@pytest.mark.parametrize(("treated", "shares"), [(1, [19 / 20]), (10, [])])
+def test_one_treated_cluster_has_nearly_all_the_information(treated, shares):
+    """In a balanced panel of G units, a lone treated one has (G - 1) / G of it."""
+    unit, year = np.divmod(np.arange(120), 6)
+    data = {"unit": unit, "year": year, "law": 1.0 * (unit < treated) * (year > 2)}
+    data["y"] = np.random.default_rng(0).normal(size=120)
+    for formula in ("y ~ law | unit + year", "y ~ factor(unit) + factor(year) + law"):
+        findings = lp.fit(formula, data, cluster="unit").check()
+        own = [one.statistic for one in findings if one.kind == "dominant_cluster"]
+        assert own == pytest.approx(shares)
+
+
+def test_no_error_is_advised_that_a_lone_level_leaves_undefined():
+    x, noise = np.random.default_rng(0).normal(size=(2, 300))
+    data = {"x": x, "y": x + noise * np.exp(x), "g": ["once", *["a", "b"] * 149, "a"]}
+    assert "(HC3)" in found("unequal_variance", "y ~ x", data)[0].message
+    assert "(HC1)" in found("unequal_variance", "y ~ x + g", data)[0].message
+    with pytest.raises(lp.DataError, match="leverage one in the full model"):
+        lp.select("y ~ x + g", data, robust="HC3").infer()
+    assert lp.select("y ~ x + g", data, robust="HC1").infer().coefficients()["p"].count() > 0

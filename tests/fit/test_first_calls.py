@@ -37,3 +37,18 @@ def test_a_name_may_differ_in_case():
     fit = lp.fit("Y ~ . - W", DATA)
     assert fit.formula == "y ~ x" and "Y is taken to be the column y" in str(fit)
     assert_allclose(fit.predict({"X": 1.0}), fit.predict({"x": 1.0}))
+
+
+def test_a_selection_points_to_its_fit():
+    chosen = lp.select("y ~ x", {"x": [1, 2, 3, 4, 5], "y": [1.0, 2.2, 2.9, 4.1, 5.0]})
+    with pytest.raises(AttributeError, match=r"use \.fit\.equation"):
+        chosen.equation("sql")
+
+
+@pytest.mark.parametrize(
+    ("formula", "remedy"), [("y ~ x | g[t]", "factor(g):t"), ("y ~ i(t, x) | g", "factor(x):z")]
+)
+def test_the_words_of_fixest_get_their_translation(formula, remedy):
+    with pytest.raises(lp.FormulaError) as refusal:
+        lp.fit(formula, {name: [1, 2, 3] for name in "yxgt"})
+    assert remedy in str(refusal.value)

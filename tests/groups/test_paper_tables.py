@@ -171,8 +171,11 @@ def test_the_flags(monkeypatch, capsys):
     page = run("fit", formula, "--pairs", "drv", "--table", "html")
     assert page == fit.pairs("drv").table().to_html()
     assert "Tukey" in page
-    assert "table alone" in run("fit", formula, "--table", "text", "--anova")
-    assert "(1)†" in run("select", formula, "--method", "forward", "--table", "markdown")
+    assert run("fit", formula, "--table", "latex", "--anova") == fit.anova().table().to_latex()
+    assert "table alone" in run("fit", formula, "--table", "text", "--check")
+    assert "Chosen†" in run("select", formula, "--method", "forward", "--table", "markdown")
+    valid = lp.select(formula, MPG).infer().table().to_latex()
+    assert run("select", formula, "--infer", "--table", "latex") == valid
     markdown = lp.describe(MPG, by="drv").table().to_markdown()
     assert run("describe", "--by", "drv", "--table", "markdown") == markdown
     assert json.loads(run("describe", "--by", "drv", "--json"))["sizes"][2]["n_rows"] == 25

@@ -66,6 +66,7 @@ def study():
         "z": z + 5,
         "h": np.array(["p", "q", "r"])[h],
         "idle": idle,
+        "partial": pl.Series(np.where(noise > 1, np.nan, idle), nan_to_null=True),
         "w": rng.uniform(0.5, 2, n),
         "unit": rng.permutation(UNITS)[unit] + 1,
         "period": np.arange(n) % PERIODS + 1,
@@ -129,6 +130,8 @@ FITS = {
     "least squares": Case(FIT, spared=UNTIMED),
     "weighted HC3": Case(FIT, {"weights": "w", "robust": "HC3"}, UNTIMED),
     "clustered": Case(FIT, {"cluster": "unit"}),
+    "one cluster dominates": Case(f"{FIT} + I((idle - 1)^12)", {"cluster": "unit"}, UNTIMED),
+    "filled": Case(f"{FIT} + partial", {"missing": "fill"}, UNTIMED),
     "two-way clustered": Case(FIT, {"cluster": ["unit", "period"]}),
     "panel": Case(f"{FIT} | unit + period", {"cluster": "unit"}, lacks=("box_cox",)),
     # Without `lags`, R's rule for them depends on the columns' units.
@@ -163,6 +166,10 @@ def smaller(fit):
 def profiled(fit, s):
     intervals = "wald" if fit.record.covariance else "profile"
     return fit.coefficients(intervals=intervals)["conf_low"].to_numpy()[1]
+
+
+def in_full_model(sel, s):
+    return sel.infer("full").coefficients(exponentiate=not sel.fit.record.family.is_linear)
 
 
 def entry(fit, s):
@@ -211,7 +218,7 @@ OF_SEARCHES = {
     "at": Case(lambda sel, s: sel.at(2).stats.aic),
     "infer": Case(lambda sel, s: sel.infer().coefficients()[["term", "estimate", "std_error"]]),
     # The constant covers every coefficient, and a new baseline makes other coefficients.
-    "infer, full": Case(lambda sel, s: sel.infer("full").coefficients(), spared=("baseline",)),
+    "infer, full": Case(in_full_model, spared=("baseline",)),
     "average": Case(lambda sel, s: [(a := sel.average()).coefficients(), a.predict(s.new)]),
     "validate": Case(lambda sel, s: sel.validate(folds=3), spared=DRAWN),
     "validate by": Case(lambda sel, s: sel.validate(folds=3, by="unit"), spared=DRAWN),

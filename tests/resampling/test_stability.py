@@ -121,3 +121,12 @@ def test_small_subsamples_are_explained():
 def test_bad_options_are_named(options):
     with pytest.raises(lp.OptionError, match=next(iter(options))):
         lp.select(FORMULA, simulated()).stability(**options)
+
+
+def test_the_distance_from_the_full_model_is_in_its_clustered_errors():
+    """With nothing to choose it is then near 1, where classical errors would make it about 3."""
+    rng, unit = np.random.default_rng(0), np.arange(600) // 10
+    x, effect = rng.normal(size=(2, 60))[:, unit]
+    data = {"unit": unit, "x": x, "y": x + effect + 0.1 * rng.normal(size=600)}
+    found = lp.select("y ~ x", data, include="x", cluster="unit").stability(200).coefficients
+    assert_allclose(found["rmsd_ratio"], 1, atol=0.2)

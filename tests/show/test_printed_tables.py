@@ -115,3 +115,11 @@ def test_the_picture_of_an_average(data):
         for t, bar in zip(weights.get_yticklabels(), weights.patches, strict=True)
     }
     assert drawn == pytest.approx(dict(average.weights.rows()))
+
+
+def test_a_narrow_interval_keeps_the_digits_that_part_its_ends():
+    x = np.linspace(0, 4000, 200)
+    data = {"x": x, "y": np.random.default_rng(0).poisson(np.exp(7 - x / 1000))}
+    printed = str(lp.fit("y ~ x", data, family="poisson"))
+    *_, low, high = [line for line in printed.splitlines() if line.startswith("x ")][-1].split()
+    assert 0.998 < float(low) < float(high) < 1

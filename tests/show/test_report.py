@@ -224,7 +224,7 @@ def test_a_response_that_is_a_comparison(data, report):
 
 def test_paired_limits_have_the_same_decimals():
     limits = {"conf_low": [-0.00123456, 1.3e-9, None], "conf_high": [456.789, 2.5e-9, None]}
-    assert table_cells(TableView(pl.DataFrame(limits))) == [
+    assert table_cells(TableView(pl.DataFrame(limits)), paired=True) == [
         ["-0.0", "1.300e-09", ""],
         ["456.8", "2.500e-09", ""],
     ]

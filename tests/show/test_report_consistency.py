@@ -294,3 +294,46 @@ def test_a_few_wild_predictions_do_not_make_the_terms_noise(report):
     chosen = lp.select("log(perf) ~ .", machines, weights="mmin", method="ridge")
     answer = report(chosen, plane=False)["answer"]
     assert "usually predicts better" in answer and "noise" not in answer
+
+
+def test_a_lasso_gives_no_size_for_a_change_that_leaves_the_data(report):
+    found = report(lp.select("pcBfat ~ .", real("DAAG", "ais"), method="lasso"), **QUICK)
+    assert "falls as lbm goes from" in found["answer"]
+
+
+def test_aliased_rare_levels_cast_no_doubt_on_the_common_ones(report):
+    births = rdataset("openintro", "ncbirths")
+    fit = lp.fit("weight ~ habit + marital + gender", births, missing="fill")
+    answer = report(fit, **QUICK)["answer"]
+    assert "Some rare levels of marital and habit" in answer
+    assert "directions are unreliable" not in answer
+
+
+def test_a_curved_link_is_not_called_chance(report):
+    x, noise = np.random.default_rng(0).normal(size=(2, 100))
+    fit = lp.fit("y ~ x", {"x": np.r_[x, -x], "y": np.tile(x**2 + noise, 2)})
+    answer = report(fit, **QUICK)["answer"]
+    assert "misses a curve in x" in answer
+    assert "could be chance" not in answer
+
+
+def test_the_code_repeats_only_what_could_be_done(meats, report):
+    found = report(lp.select("protein ~ .", meats, method="forward"), **QUICK)
+    assert "sel.validate(" in found["reproduce"]
+    assert "sel.infer(" not in found["reproduce"]
+
+
+def test_counts_stay_counts_and_name_their_exposure(report):
+    moths = real("DAAG", "moths").filter(pl.col("habitat") != "Bank")
+    fit = lp.fit("A ~ habitat + offset(log(meters))", moths, family="poisson")
+    exposure = np.exp(moths["meters"].log().mean())
+    assert says(report(fit, **QUICK)["effects"], "These are for meters = #.", exposure)
+    points = fit.plot("effects", adjusted=True).axes[0].collections[0].get_offsets()
+    assert len(points) == len(moths)
+    assert points[:, 1].min() == 0
+
+
+def test_a_short_series_is_not_judged_on_two_rows():
+    klein = real("sem", "Klein")
+    found = lp.select("C ~ P + Wp + Wg + I + G", klein, method="blend", order="Year").validate()
+    assert "the last 11 rows" in str(found)

@@ -9,6 +9,11 @@ from lmpick.show.printed import PrintedTable
 from lmpick.show.views.model import SEARCHED, errors_phrase
 from lmpick.tables import Frame
 
+UNTESTED = (
+    "A model is tested only if it nests with the one before. That cannot be shown for saved "
+    "models, or for those that absorb different factors."
+)
+
 
 def compare(*models: Fit | Selection, criterion: str | None = None) -> Frame:
     """Models of the same rows and response, side by side.
@@ -46,6 +51,8 @@ def compare(*models: Fit | Selection, criterion: str | None = None) -> Frame:
     shown = ["formula", "family", "df_residual", family.deviance_name, family.compared[-1]]
     shown += [*dict.fromkeys(["aic", "bic", by]), "df", "f", "chi_sq", "p", "delta", "weight"]
     notes = [f"Delta and the Akaike weight are by {by.upper().replace('CC', 'Cc')}."]
+    if all(testable) and frame["df"].null_count() > 1:
+        notes.append(UNTESTED)
     notes += [SEARCHED] * bool(searched and frame["p"].count())
     caption = f"Models compared{errors_phrase(records[-1])}"
     columns = shown if all(testable) else ["model", *shown]

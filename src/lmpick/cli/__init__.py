@@ -14,7 +14,7 @@ from lmpick import __version__
 from lmpick.cli.parameters import as_command
 from lmpick.errors import LmpickError, printable
 
-COMMANDS = ["describe", "fit", "select", "predict", "report"]
+COMMANDS = ["describe", "fit", "select", "predict", "equation", "report"]
 EXAMPLES = """\b
 Examples:
   lmpick describe cars.csv

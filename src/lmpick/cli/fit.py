@@ -22,7 +22,7 @@ from lmpick.cli.options import (
     split_terms,
 )
 from lmpick.cli.output import Output, emit
-from lmpick.cli.paper import TableFlags, print_tables
+from lmpick.cli.paper import TableFlags, print_tables, tables_of
 from lmpick.cli.parameters import OTHER, Option, Section, flag, text
 from lmpick.errors import OptionError
 from lmpick.files import SAVED_MODEL, check_replaceable
@@ -200,8 +200,7 @@ def command(
     scale = extras.scale
     if groups.asked and not (extras.equation or extras.dialect):
         extras = replace(extras, scale=None)
-    tabulated = Extras(**{name: getattr(extras, name) for name in TABULATED})
-    paper.check(as_json or extras != tabulated)
+    paper.check(as_json or extras.average or bool(extras.criterion))
     source = reading.open(file)
     if save is not None:
         check_replaceable(save, source.files, SAVED_MODEL)
@@ -214,8 +213,9 @@ def command(
         **family.keywords(),
     )
     if paper.table:
-        tables = [frame.table() for frame in groups.answers(fit, level, scale).values()]
-        if not tables or extras != Extras() or paper != TableFlags(paper.table):
+        others = replace(extras, **{name: getattr(Extras, name) for name in TABULATED})
+        tables = tables_of([*others.sections(fit, level), *groups.sections(fit, level, scale)])
+        if not tables or extras != others or paper != TableFlags(paper.table):
             models = [fit, *map(fit.update, extras.compare or [])]
             options = extras.of_coefficients | {"standardised": extras.standardised}
             tables.insert(0, paper.of(models, level, extras.digits, **options))

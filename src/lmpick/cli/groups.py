@@ -39,10 +39,10 @@ class GroupFlags:
         return any(given is not None for given in (self.means, self.pairs, self.slopes))
 
     def sections(self, fit: lp.Fit, level: float, scale: str | None) -> Iterator[Output]:
-        for name, frame in self.answers(fit, level, scale).items():
-            yield Output({name: frame.record.table}, view(frame.record))
+        for name, frame in self._answers(fit, level, scale).items():
+            yield Output({name: frame.record.table}, view(frame.record), frame.table)
 
-    def answers(self, fit: lp.Fit, level: float, scale: str | None) -> dict[str, Frame]:
+    def _answers(self, fit: lp.Fit, level: float, scale: str | None) -> dict[str, Frame]:
         self._check()
         shared: dict[str, Any] = {"by": split_terms(self.by or ""), "at": {}, "level": level}
         shared |= {"scale": scale or "model", "weights": self.mean_weights or "equal"}

@@ -4,7 +4,7 @@ import errno
 import json
 import math
 import sys
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, fields, is_dataclass
 from types import SimpleNamespace
@@ -25,10 +25,11 @@ INFINITE = {math.inf: "Infinity", -math.inf: "-Infinity"}
 
 @dataclass(frozen=True)
 class Output:
-    """One piece of output, in both of its forms."""
+    """One piece of output, in each of its forms."""
 
     data: Mapping[str, Any]
     elements: Sequence[Element]
+    table: Callable[[], "lp.PaperTable"] | None = None  # for a paper
 
     @staticmethod
     def of_table(key: str, frame: pl.DataFrame, caption: str) -> "Output":
@@ -48,14 +49,13 @@ class Output:
         values = {name: getattr(result, name) for name in names if name not in skipped}
         if isinstance(result, pl.DataFrame):
             values = {"table": result, **values}
-        return Output(
-            {key: values | {name: getattr(result, name)() for name in called}}, view(result.record)
-        )
+        values |= {name: getattr(result, name)() for name in called}
+        return Output({key: values}, view(result.record), getattr(result, "table", None))
 
     @staticmethod
     def of_printed(key: str, frame: Any) -> "Output":
         """A table that has its own caption. Here it prints every row."""
-        return Output({key: frame}, whole_view(frame.record))
+        return Output({key: frame}, whole_view(frame.record), frame.table)
 
     @staticmethod
     def of_result(key: str, result: object) -> "Output":

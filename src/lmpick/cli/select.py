@@ -19,7 +19,7 @@ from lmpick.cli.options import (
     Save,
 )
 from lmpick.cli.output import Output, emit
-from lmpick.cli.paper import TableFlags, print_tables
+from lmpick.cli.paper import TableFlags, print_tables, tables_of
 from lmpick.cli.parameters import flag, text
 from lmpick.cli.resampling import Resampling
 from lmpick.cli.searching import SearchFlags, uses_folds
@@ -34,6 +34,7 @@ from lmpick.selection.subsets import SubsetResult
 from lmpick.show.document import Element, Heading, TableView, paragraph
 from lmpick.show.export import LANGUAGES
 from lmpick.show.views import view
+from lmpick.show.views.rows import rows_used
 from lmpick.show.views.selection import estimates
 from lmpick.show.views.validation import scheme_note
 from lmpick.sources import Source
@@ -106,12 +107,15 @@ def command(
     unscaled = replace(resampling, scale=None)
     if scale and "validate" not in unscaled.verbs(keywords):
         resampling = unscaled  # it is for the equation, and asks for no validation
-    further = check or equation or candidates is not None or resampling.verbs(keywords)
-    paper.check(bool(further or as_json))
+    verbs, further = resampling.verbs(keywords), check or equation or candidates is not None
+    paper.check(bool(further or as_json or resampling.by_size))
     if (exponentiate or standardised) and not paper.table:
-        raise OptionError("--exponentiate and --standardised go with --table.")
+        raise OptionError(
+            "--exponentiate and --standardised go with --table. --infer gives odds ratios and "
+            "rate ratios by itself."
+        )
     if search.method == "all":
-        if save or refit or further or paper.table:
+        if save or refit or further or verbs or paper.table:
             raise OptionError("--method all only compares the methods. Choose one to go further.")
         emit(
             [*_every_method(formula, source, keywords), _validated(formula, source, keywords)],
@@ -123,7 +127,7 @@ def command(
     if candidates is not None:
         rivals = selection.candidates(candidates)
         sections.append(Output.of_table("candidates", rivals, f"The rivals at move {candidates}:"))
-    sections += resampling.sections(selection, reading)
+    sections += (repeats := list(resampling.sections(selection, reading)))
     final = selection.refit() if refit else selection.fit
     if refit:
         data = {"n": final.stats.n, "estimates": final.coefficients()["term", "estimate"]}
@@ -135,9 +139,12 @@ def command(
     if save is not None:
         final.save(save)
     if paper.table:
-        full = [selection.full] if selection.record.has_full else []
-        table = paper.of([final, *full], exponentiate=exponentiate, standardised=standardised)
-        print_tables([table], paper.table)
+        tables = tables_of(repeats)
+        if not tables or exponentiate or standardised or paper != TableFlags(paper.table):
+            models = [final, selection.full] if selection.record.has_full else [final]
+            options = {"exponentiate": exponentiate, "standardised": standardised}
+            tables.insert(0, paper.of(models, names=["Chosen", "Full"][: len(models)], **options))
+        print_tables(tables, paper.table)
     else:
         emit(sections, as_json)
 
@@ -198,7 +205,7 @@ def _validated(formula: str, source: Source, keywords: dict[str, Any]) -> Output
         figures = found.record.table.select(loss, f"{loss}_se", "r_squared").row(0, named=True)
         rows.append({"method": method, "terms": len(selection.terms), "size": size} | figures)
     notes = [scheme_note(found.record)] if rows else []
-    notes += ["For these three, missing values were filled in."] * filled
+    notes += ["For these three, missing values were filled in, so they cost no rows."] * filled
     notes += [f"Not validated, {method}: {reason}" for method, reason in refused.items()]
     table = [TableView(pl.DataFrame(rows), "What a short model costs, on held-out rows:")]
     data = {"validated": pl.DataFrame(rows), "not_validated": refused}
@@ -246,7 +253,8 @@ def _every_method(formula: str, source: Source, keywords: dict[str, Any]) -> lis
     reasons = {m: str(e) for m, e in refused.items()}
     data = {"compare": compared, "selections": {m: _summary(s) for m, s in done.items()}}
     elements: list[Element] = [
-        TableView(chosen, f"The terms that each method chose by {name}:"),
+        paragraph(*rows_used(selections[0].fit.record), *selections[0].fit.record.notes),
+        TableView(chosen, f"The terms that each method chose by {name}:") if terms else paragraph(),
         TableView(scores),
         paragraph(*(f"Not run, {method}: {reason}" for method, reason in reasons.items())),
     ]

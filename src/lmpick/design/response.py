@@ -126,7 +126,8 @@ def back_transform(design: Design) -> BackTransform:
         raise OptionError(
             f'scale="response" (--scale response) cannot undo {spell(design.formula.response)}. '
             "It undoes one log, log1p, log2, log10 or sqrt of one column, scale, and arithmetic "
-            "with constants."
+            "with constants. For another, work on the model's scale, and undo each estimate and "
+            "the ends of its interval yourself."
         )
     return found
 

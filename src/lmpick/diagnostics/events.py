@@ -34,7 +34,7 @@ def separation_note(model: Model) -> str:
     return (
         f"Separation: the predictors fit {rows} exactly, so {listing(names, 8)} "
         f"{'has' if len(names) == 1 else 'have'} no finite estimate. Any other estimates are their "
-        f"limits, and likelihood-ratio tests hold. {finite_remedy(model.family)}"
+        f"limits. Separation does no harm to likelihood-ratio tests. {finite_remedy(model.family)}"
     )
 
 

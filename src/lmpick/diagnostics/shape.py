@@ -9,24 +9,29 @@ from scipy import special
 
 from lmpick.arrays import Floats
 from lmpick.design.design import Block
+from lmpick.design.values import from_series
 from lmpick.linalg.root import Root
 from lmpick.linalg.solve import Solution
 from lmpick.linalg.triangle import Triangle
 from lmpick.model.record import Model
 
 MAX_SQUARED = 100  # predictors tested one by one for curvature
+FEWEST_FILLED = 5  # rows; fewer are outliers, if anything
 ROWS_NAMED = 10
 FEWEST_FOR_MOMENTS = 8  # rows; the normal approximations fail below
 
 
 @dataclass(frozen=True)
 class ResidualShape:
-    curved: Root  # the model's columns, the squared fit, the `squared` predictors, residuals
+    # The model's columns, the squared fit, the `squared` predictors, an indicator of the missing
+    # values of each that is `filled`, and the residuals.
+    curved: Root
     spread: Root  # the fit, the model's columns, the squared residuals
     powers: Floats  # sums of the 0th to 4th powers of the residuals, in the `unit`
     wildest: list[tuple[float, int]]  # the largest of those residuals in size, and their rows
     responses: tuple[float, ...]  # the lowest three distinct values, to tell if there are but two
     squared: tuple[str, ...] = ()
+    filled: tuple[str, ...] = ()
     unit: float = 1.0  # of all those residuals
 
     def __add__(self, other: "ResidualShape") -> "ResidualShape":
@@ -39,7 +44,7 @@ class ResidualShape:
         )
 
     @property
-    def curvature(self) -> Triangle:
+    def extended(self) -> Triangle:
         return self.curved.triangle
 
     @property
@@ -71,8 +76,11 @@ def residual_shape(model: Model) -> ResidualShape:
     names = tuple(numeric)[:MAX_SQUARED]
     centres = model.triangle.means * model.design.formula.has_constant
     unit = residual_scale(model)
-    work = partial(_shape, model.solution, unit, [numeric[n] for n in names], centres)
-    return replace(model.total(work, "check"), squared=names, unit=unit)
+    fills, counts = design.trimmed().schema.fills, model.row_counts.filled.most_common()
+    filled = [k for k, n in counts if n >= FEWEST_FILLED and isinstance(fills.get(k), float)]
+    filled = sorted(filled[:MAX_SQUARED])
+    work = partial(_shape, model.solution, unit, [numeric[n] for n in names], filled, centres)
+    return replace(model.total(work, "check"), squared=names, filled=tuple(filled), unit=unit)
 
 
 def residual_scale(model: Model) -> float:
@@ -81,7 +89,12 @@ def residual_scale(model: Model) -> float:
 
 
 def _shape(
-    solution: Solution, sigma: float, numeric: list[int], centres: Floats, block: Block
+    solution: Solution,
+    sigma: float,
+    numeric: list[int],
+    filled: list[str],
+    centres: Floats,
+    block: Block,
 ) -> ResidualShape:
     own, fit = block.x.select(solution.kept), solution.fitted(block.x) - centres[-1]
     # A fit with no slopes is constant but for rounding, which must not pass for a predictor.
@@ -89,10 +102,11 @@ def _shape(
     residuals = block.residuals(solution) / sigma
     scaled = residuals if block.weights is None else residuals * np.sqrt(block.weights)
     squares = (block.x.select(numeric).dense() - centres[numeric]) ** 2
+    lacking = [from_series(block.column(k), None).is_missing().astype(float) for k in filled]
     sizes = np.abs(scaled)
     wildest = np.argpartition(-sizes, min(ROWS_NAMED, len(sizes) - 1))[:ROWS_NAMED]
     return ResidualShape(
-        Root.of(own.between([], [fit**2, *squares.T]), residuals, block.weights),
+        Root.of(own.between([], [fit**2, *squares.T, *lacking]), residuals, block.weights),
         Root.of(own.between([fit + block.offset], []), scaled**2),
         np.vander(scaled, 5, increasing=True).sum(axis=0),
         sorted(((float(sizes[i]), int(block.rows[i])) for i in wildest), reverse=True),

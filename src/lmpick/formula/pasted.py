@@ -55,6 +55,11 @@ def stray_character(place: Place, otherwise: str) -> FormulaError:
             f"'{before}[' picks from a data frame or a vector, which a formula cannot do. "
             "Name each column, as in 'y ~ a + b', and choose rows before fitting."
         )
+        if "|" in place.text[: place.start] and not _INDEX.match(place.text, place.start):
+            return place.error(
+                f"Slopes cannot be absorbed. For one in each level of {before}, write "
+                f"factor({before}):{after or 'x'} among the terms, before the bar."
+            )
         return place.error(
             cause if _INDEX.match(place.text, place.start) else f"{cause} {otherwise}"
         )

@@ -1,11 +1,15 @@
 """The table of coefficients, in the forms that a paper asks for."""
 
+from typing import Protocol
+
 import polars as pl
 
+from lmpick.design.design import Design
 from lmpick.design.response import BackTransform, known_back_transform
 from lmpick.errors import OptionError
 from lmpick.inference.profile import profile_limits
 from lmpick.inference.standardised import in_deviations
+from lmpick.model.families import Family
 from lmpick.model.record import Model
 from lmpick.tables import table
 
@@ -17,13 +21,28 @@ NO_RATIOS = (
 ON_RATIO_SCALE = "^(estimate|conf_low|conf_high)$"
 
 
-def ratio_name(model: Model) -> str:
+class Specified(Protocol):
+    @property
+    def family(self) -> Family: ...
+
+    @property
+    def design(self) -> Design: ...
+
+
+def ratio_name(model: Specified) -> str:
     """What the exponential of a coefficient is; empty if it means nothing."""
     if not model.family.is_linear:
         return model.family.ratio
     back = known_back_transform(model.design) or BackTransform()
     logged = back.curve == "exp" and back.before.slope == 1 and not back.after.shift
     return "ratio of geometric means" if logged else ""
+
+
+def as_ratios(model: Specified, coefficients: pl.DataFrame) -> pl.DataFrame:
+    """The standard error and the test stay those of the coefficient."""
+    if not ratio_name(model):
+        raise OptionError(NO_RATIOS)
+    return coefficients.with_columns(pl.col(ON_RATIO_SCALE).exp())
 
 
 def coefficient_table(
@@ -34,14 +53,11 @@ def coefficient_table(
     exponentiate: bool = False,
     intervals: str = "wald",
 ) -> pl.DataFrame:
-    """With `exponentiate`, the standard error and the test stay those of the coefficient."""
     if standardised or intervals == "profile":
         model.require_unpenalised("standardised" if standardised else "A profile interval")
     if intervals not in INTERVALS:
         raise OptionError(f"intervals is 'wald' or 'profile', not {intervals!r}.")
-    if exponentiate and not ratio_name(model):
-        raise OptionError(NO_RATIOS)
-    if exponentiate and standardised and model.family.is_linear:
+    if exponentiate and standardised and model.family.is_linear and ratio_name(model):
         raise OptionError("A standardised coefficient of least squares is no logarithm of a ratio.")
     if standardised and intervals == "profile" and not model.family.is_linear:
         raise OptionError("For standardised profile intervals, write scale(x) in the formula.")
@@ -49,4 +65,4 @@ def coefficient_table(
     if intervals == "profile" and not standardised:
         low, high = profile_limits(model, level)
         found = found.with_columns(table({"conf_low": low, "conf_high": high}))
-    return found.with_columns(pl.col(ON_RATIO_SCALE).exp()) if exponentiate else found
+    return as_ratios(model, found) if exponentiate else found

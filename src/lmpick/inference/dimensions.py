@@ -1,5 +1,6 @@
 """The things that a question about groups may vary or hold, and the user's names for them."""
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
@@ -24,7 +25,7 @@ from lmpick.design.values import (
     level_label,
 )
 from lmpick.errors import OptionError, suggestion
-from lmpick.formula.syntax import Name, Node, spell
+from lmpick.formula.syntax import Call, Name, Node, spell
 from lmpick.model.typical import TypicalValues, columns_in, has_levels
 
 At = Mapping[str, Any] | None
@@ -39,6 +40,7 @@ class Dimension:
     values: list[Any]
     levelled: bool
     pool: tuple[Any, ...] = ()  # the value that stands for all rare levels, if there are any
+    exposure: str = ""  # what an offset is the logarithm of
 
     def take(self, positions: Ints) -> Value:
         return value_like(self.shape, np.array(self.values, dtype=object)[positions].tolist())
@@ -63,6 +65,13 @@ class Dimension:
             return shown.to_list()
         is_date = isinstance(self.shape, Numbers) and self.shape.kind == "date"
         return shown.dt.strftime("%Y-%m-%d" if is_date else "%Y-%m-%d %H:%M:%S").to_list()
+
+    @property
+    def aside(self) -> str:
+        """To follow its one value."""
+        if not self.exposure:
+            return ""
+        return f" ({self.exposure} = {float(f'{math.exp(self.values[0]):.4g}'):,.10g})"
 
     def at(self, given: Any, option: str = "at") -> "Dimension":
         many = isinstance(given, Iterable) and not isinstance(given, str)
@@ -110,10 +119,18 @@ def dimensions_of(design: Design, typical: TypicalValues) -> dict[str, Dimension
             found[label] = Dimension(column.name, shape(column), values, levelled, pool)
         label = spell(node)
         if node in formula.offsets:
-            found[label] = Dimension(label, shape(node), typical.values[label], False)
+            values, exposure = typical.values[label], _exposure(node)
+            found[label] = Dimension(label, shape(node), values, False, exposure=exposure)
         elif label not in found and (levels := design.codings[label].levels):
             found[label] = Dimension(label, Labels(pl.Series(dtype=pl.String)), list(levels), True)
     return found
+
+
+def _exposure(offset: Node) -> str:
+    match offset:
+        case Call(arguments=[(_, Call(function="log", arguments=[(_, Name() as column)]))]):
+            return column.name
+    return ""
 
 
 def spelling(given: object, known: Mapping[str, str], option: str) -> str:

@@ -121,8 +121,11 @@ def _compared(grid: ReferenceGrid, base: Ints | None) -> list[tuple[Ints, Ints]]
     compared = [_pairs(family[CELL].to_numpy(), base) for family in families]
     if not (compared := [pair for pair in compared if len(pair[0])]):
         first = grid.dimensions[grid.along[0]].name
-        advice = f' For a number, give its values, as in at={{"{first}": [1, 2]}}, or use slopes.'
-        raise OptionError(f"{first} has one value here, so there is no pair to compare.{advice}")
+        raise OptionError(
+            f"{first} is held at one value, so there is no pair to compare. If it is a number, "
+            f'give its values, as in at={{"{first}": [1, 2]}} (--at), or use slopes. If its '
+            "numbers stand for groups, fit with it in factors (--factor)."
+        )
     return compared
 
 

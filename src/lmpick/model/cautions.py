@@ -1,6 +1,5 @@
 """The one warning of a call to predict: which rows have no prediction, or a doubtful one."""
 
-import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from lmpick.arrays import Bools
-from lmpick.errors import LmpickWarning, listing
+from lmpick.errors import listing, warn
 from lmpick.tables import rows_at
 
 SHOWN = 5
@@ -20,6 +19,11 @@ WORDS = {
     "clamped": ("is", "are", "clamped to the range that the fit saw of {}"),
     "overflow": ("has", "have", "no prediction, because it is too large for a number"),
     "far": ("lies", "lie", "far outside the data that the model was fitted to"),
+    "separated": (
+        "is",
+        "are",
+        "predicted with certainty, only because the fit is separated by {}",
+    ),
     "unlinked": (
         "joins",
         "join",
@@ -58,9 +62,9 @@ class Cautions:
                 self.names.setdefault(kind, {}).update(dict.fromkeys(flagged.names))
         self.read += height
 
-    def warn(self, index: Any, depth: int = 4) -> None:
+    def warn(self, index: Any) -> None:
         if sentences := [self._sentence(kind, index) for kind in WORDS if kind in self.counts]:
-            warnings.warn(" ".join(sentences), LmpickWarning, stacklevel=depth)
+            warn(" ".join(sentences))
 
     def _sentence(self, kind: str, index: Any) -> str:
         (one, several, what), count = WORDS[kind], self.counts[kind]

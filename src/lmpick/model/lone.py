@@ -1,6 +1,5 @@
 """Levels with one row. Their sums of products with the other columns are that row's values."""
 
-import warnings
 from collections import Counter
 from functools import partial
 
@@ -8,7 +7,7 @@ import polars as pl
 
 from lmpick.design.design import Block, Design
 from lmpick.design.evaluate import Evaluator
-from lmpick.errors import LmpickWarning, listing
+from lmpick.errors import listing, warn
 from lmpick.model.record import Model
 
 Cell = tuple[tuple[str, str], ...]  # a level of each of a term's factors
@@ -31,11 +30,9 @@ def warn_of_lone_rows(model: Model) -> None:
     remedies = ["Fit with rare=2 or more (--rare 2) to pool such levels."] * any(poolable)
     if sum(poolable) < len(lone):
         remedies.append("Leave out any logical or interaction that is named here.")
-    warnings.warn(
+    warn(
         f"Only one row has {'each of ' * (len(lone) > 1)}{names}. All of such a row can be worked "
-        f"out from the saved model. {' '.join(remedies)}",
-        LmpickWarning,
-        stacklevel=4,
+        f"out from the saved model. {' '.join(remedies)}"
     )
 
 

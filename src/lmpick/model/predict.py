@@ -10,7 +10,7 @@ import polars as pl
 
 from lmpick.arrays import Bools, Floats
 from lmpick.design.absorption import factor_values
-from lmpick.design.design import Block, Design, NewRows
+from lmpick.design.design import INTERCEPT, Block, Design, NewRows
 from lmpick.design.keys import JOINT, UNKNOWN, text_of
 from lmpick.design.response import BackTransform, back_transform, on_response_scale
 from lmpick.distributions import t_critical
@@ -168,6 +168,9 @@ class Predictor:
                 self._fall_back(block, lost, values[0], leverage)
             else:
                 marks["unseen"] = Flagged(unseen, [":".join(term) for term in lost])
+        if self.model.separation is not None:
+            causes = [name for name in self.model.separated if name != INTERCEPT]
+            marks["separated"] = Flagged(np.isinf(values[0]), causes or self.model.separated)
         if transforms := self.transforms(request.scale):
             values = _transformed(values, *transforms)
             if (infinite := np.isinf(values)).any():
@@ -315,7 +318,7 @@ def mean_prediction(
             start = stop
     cautions = Cautions()
     cautions.add({kind: Flagged(rows, names[kind]) for kind, rows in marked.items()}, len(total))
-    cautions.warn(source.pandas_index, depth=5)
+    cautions.warn(source.pandas_index)
     return table({"fit": total})
 
 

@@ -1,6 +1,5 @@
 """`average`: models weighted by their Akaike weights."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -12,7 +11,7 @@ from scipy import special
 
 from lmpick.arrays import Floats
 from lmpick.distributions import checked_level, t_critical
-from lmpick.errors import DataError, LmpickWarning, OptionError, listing
+from lmpick.errors import DataError, OptionError, listing, warn
 from lmpick.linalg.triangle import lengths
 from lmpick.model.comparison import UNSAID, check_coded_alike, scores_of
 from lmpick.model.families import USUAL, Family
@@ -144,7 +143,7 @@ def average(choice: SubsetResult, criterion: str | None) -> AveragedModels:
                 f"{MOST_FITTED} or fewer."
             )
     if pool.cut_short:
-        warnings.warn(_omission(pool), LmpickWarning, stacklevel=4)
+        warn(_omission(pool))
     if pool.left_out is None or pool.left_out >= 5e-4:
         notes.append(_omission(pool))
     return AveragedModels(

@@ -193,6 +193,11 @@ def _in_full_model(choice: SubsetResult, full: Model, level: float, seed: int) -
             "The candidates together fit every row exactly, so the full model has no finite "
             f"estimates, which valid intervals need. {finite_remedy(full.family)}"
         )
+    if full.covariance and np.isnan(full.qty.covariance).all():
+        raise DataError(
+            f"A row has leverage one in the full model, so {full.covariance} errors are undefined, "
+            'and valid intervals need them. Select with robust="HC1" (--robust HC1).'
+        )
     places = _places(full.design)
     planned = [full.design.formula.terms[position] for position in choice.forced]
     forced = [":".join(term) for term in planned]

@@ -12,8 +12,8 @@ import polars as pl
 
 from lmpick.arguments import check_whole
 from lmpick.arrays import Bools, Floats, Ints
-from lmpick.design.design import Block
-from lmpick.errors import DataError, LmpickWarning, OptionError, counted
+from lmpick.design.design import Block, Design
+from lmpick.errors import DataError, OptionError, counted, warn
 from lmpick.inference.averaged import effects_of, mapped
 from lmpick.linalg.solve import solve
 from lmpick.model.aliasing import Dependencies
@@ -170,11 +170,7 @@ def stability(
 
     drawn = until_done(run, resamples, deadline)
     if len(drawn) < resamples:
-        warnings.warn(
-            f"The time limit of {seconds:g} s allowed {len(drawn):,} of {resamples:,} resamples.",
-            LmpickWarning,
-            stacklevel=4,
-        )
+        warn(f"The time limit of {seconds:g} s allowed {len(drawn):,} of {resamples:,} resamples.")
 
     chosen, labels = choice.chosen.fit, sample.design.formula.labels
     subsamples = _included(labels, [resample.subsample for resample in drawn])
@@ -194,8 +190,8 @@ def stability(
         models=_models(labels, chosen.terms, [resample.subsample for resample in drawn]),
         pairs=_pairs(labels, subsamples),
         coefficients=_coefficients(
-            sample.restricted(design),
-            over_rows,
+            _full_estimates(choice, sample.restricted(design), over_rows),
+            design,
             mapped(mapping, chosen.coefficients),
             drawn,
             bootstrap,
@@ -357,20 +353,27 @@ def _pairs(terms: list[str], included: Bools) -> pl.DataFrame:
     ).sort("correlation", maintain_order=True)
 
 
+def _full_estimates(
+    choice: SearchResult, sample: Sample, over_rows: Floats | None
+) -> tuple[Floats, Floats]:
+    """With the search's kind of standard error. The sample is the full model's, as R codes it."""
+    design = sample.design
+    # Shrunk coefficients, with no baseline, cannot be set against those of the full model.
+    if design.penalised or not supports_all_columns(sample.triangle, design.formula.intercept):
+        return (np.full(len(design.names), np.nan),) * 2
+    own = choice.model.covariance and choice.full.design.keys == design.keys
+    estimates = effects_of(choice.full if own else solved(sample), over_rows)
+    return estimates.values, estimates.std_errors
+
+
 def _coefficients(
-    sample: Sample,
-    over_rows: Floats | None,
+    estimates: tuple[Floats, Floats],
+    design: Design,
     chosen: Floats,
     drawn: Sequence[_Resample],
     included: Bools,
 ) -> pl.DataFrame:
-    """The sample is that of the full model, as R codes it."""
-    design, intercept = sample.design, sample.design.formula.intercept
-    full = std_errors = np.full(len(design.names), np.nan)
-    # Shrunk coefficients, with no baseline, cannot be set against those of the full model.
-    if not design.penalised and supports_all_columns(sample.triangle, intercept):
-        estimates = effects_of(solved(sample), over_rows)
-        full, std_errors = estimates.values, estimates.std_errors
+    (full, std_errors), intercept = estimates, design.formula.intercept
     values = np.array([resample.coefficients for resample in drawn])
     shares = np.r_[
         np.ones(int(intercept)), np.repeat(included.mean(axis=0), [*map(len, design.spans)])

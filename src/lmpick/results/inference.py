@@ -1,5 +1,6 @@
 """The wrapper of intervals that allow for the search."""
 
+from lmpick.inference.coefficients import as_ratios, ratio_name
 from lmpick.resampling.inference import ValidIntervals
 from lmpick.results.frames import printed
 from lmpick.results.paper import Tabled
@@ -90,11 +91,12 @@ class Inference(Drawn[ValidIntervals], Tabled[ValidIntervals]):
         """How many admissible models the constant was simulated over."""
         return self.record.models_covered
 
-    def coefficients(self, level: float | None = None) -> Frame:
+    def coefficients(self, level: float | None = None, *, exponentiate: bool = False) -> Frame:
         """The estimates, with p-values and intervals that allow for the search.
 
         Args:
             level: of the intervals; by default the one that `infer` was given.
+            exponentiate: give each estimate and interval as a ratio, such as an odds ratio.
 
         Returns:
             `term, estimate, std_error, t, p, conf_low, conf_high`. Other families than least
@@ -106,8 +108,12 @@ class Inference(Drawn[ValidIntervals], Tabled[ValidIntervals]):
             'displ'
         """
         level = self.level if level is None else level
-        caption = f"Coefficients, with {100 * level:g}% intervals that allow for the search"
-        return printed(PrintedTable(self.record.coefficients(level), caption), self._pandas)
+        found, what = self.record.coefficients(level), "Coefficients"
+        if exponentiate:
+            found = as_ratios(self.record, found)
+            what = ratio_name(self.record).replace("ratio", "ratios").capitalize()
+        caption = f"{what}, with {100 * level:g}% intervals that allow for the search"
+        return printed(PrintedTable(found, caption), self._pandas)
 
     def tests(self) -> Frame:
         """The joint test of each term that no other chosen term contains.

@@ -2,7 +2,7 @@
 
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from lmpick.errors import OptionError
 from lmpick.files import PathLike
@@ -345,6 +345,12 @@ class Selection(Drawn[SearchResult]):
         from lmpick.show.report import write  # matplotlib loads slowly
 
         return Path(write(self.record, path, **options).path)
+
+    if not TYPE_CHECKING:  # or any name would pass the checker
+
+        def __getattr__(self, name: str) -> NoReturn:
+            remedy = f" Its chosen model has: use .fit.{name}." * hasattr(Fit, name)
+            raise AttributeError(f"A Selection has no '{name}'.{remedy}", name=name, obj=self)
 
     def _subsets(self, asked: str) -> SubsetResult:
         if not isinstance(self.record, SubsetResult):

@@ -65,7 +65,8 @@ class SubsetResult(SearchResult):
     @cached_property
     def refitted(self) -> Model:
         """The chosen terms, on every row that is complete for them."""
-        model = estimate_terms(self.dataset, self.design.trimmed().formula)
+        dataset = replace(self.dataset, notes=())  # those are about the rows of the search
+        model = estimate_terms(dataset, self.design.trimmed().formula)
         return self._searched(model, self.model.cut_short)
 
     def model_of(self, units: Sequence[int], found_by: Outcome | None = None) -> Model:

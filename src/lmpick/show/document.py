@@ -9,6 +9,7 @@ import polars as pl
 
 DIGITS = 4
 # A column that needs more of either is written number by number instead.
+INTERVAL = ["conf_low", "conf_high"]
 WIDEST_FIXED, MOST_DECIMALS = 11, 6
 LIMITS = (("conf_low", "conf_high"), ("2.5%", "97.5%"))
 P_COLUMNS = {"p", "f_p"}
@@ -116,17 +117,33 @@ def cells(column: pl.Series, null: str) -> list[str]:
     return [null if value is None else number(value) for value in values]
 
 
-def table_cells(table: TableView) -> list[list[str]]:
-    """Each column as text. The two limits of an interval get the same decimals."""
+def table_cells(table: TableView, *, paired: bool = False) -> list[list[str]]:
+    """Each column as text. If `paired`, the two limits of an interval get the same decimals."""
     frame = table.frame
     texts = {column.name: cells(column, table.null) for column in frame}
-    for low, high in LIMITS:
+    for low, high in LIMITS if paired else ():
         if all(name in texts and frame[name].dtype.is_float() for name in (low, high)):
             both = cells(pl.concat([frame[low], frame[high]]), table.null)
             for row, values in enumerate(frame[low, high].rows()):
                 pair = both[row], both[row + len(frame)]
                 texts[low][row], texts[high][row] = _alike(values, pair)
+    if all(name in texts and frame[name].dtype.is_float() for name in INTERVAL):
+        _part_narrow_intervals(frame, texts)
     return list(texts.values())
+
+
+def _part_narrow_intervals(frame: pl.DataFrame, texts: dict[str, list[str]]) -> None:
+    """Where the usual digits would blur an interval, as for a ratio near 1, its row gets more."""
+    names = [name for name in frame.columns if name.endswith("ratio") or name in INTERVAL]
+    for row, (low, high) in enumerate(frame[INTERVAL].rows()):
+        if low is None or high is None or not 10.0**-MOST_DECIMALS < high - low < 1:
+            continue
+        shown, needed = [texts[name][row] for name in INTERVAL], _decimals(high - low, 2)
+        if all("e" not in text for text in shown) and any(
+            len(text.partition(".")[2]) < needed for text in shown
+        ):
+            for name in names:
+                texts[name][row] = f"{frame[name][row]:.{needed}f}"
 
 
 def _alike(values: tuple[float | None, ...], texts: tuple[str, str]) -> tuple[str, ...]:

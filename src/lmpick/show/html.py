@@ -71,7 +71,7 @@ def _table(table: TableView, safe: Spelling) -> str:
         joined = "".join(f'<{tag} style="{s}">{t}</{tag}>' for t, s in pairs)
         return f"<tr>{joined}</tr>"
 
-    lines = zip(*table_cells(table), strict=True)
+    lines = zip(*table_cells(table, paired=True), strict=True)
     caption = f'<p class="caption">{safe(table.caption)}</p>' if table.caption else ""
     return (
         f'{caption}<div class="table" style="overflow-x:auto"><table>'

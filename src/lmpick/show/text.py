@@ -9,7 +9,7 @@ from itertools import zip_longest
 import wcwidth
 
 from lmpick.errors import printable
-from lmpick.show.document import Code, Element, Heading, Paragraph, TableView, cells, title
+from lmpick.show.document import Code, Element, Heading, Paragraph, TableView, table_cells, title
 
 NARROWEST, WIDEST = 60, 110
 GUTTER = 2
@@ -68,8 +68,8 @@ class _TextColumn:
 
 def _table(table: TableView, width: int) -> Iterator[str]:
     columns = []
-    for series in table.frame:
-        texts = [_showable(text) for text in [title(series.name), *cells(series, table.null)]]
+    for series, cells in zip(table.frame, table_cells(table), strict=True):
+        texts = [_showable(text) for text in [title(series.name), *cells]]
         columns.append(_TextColumn(texts, table.is_numeric(series), max(1, *map(_width, texts))))
     if not columns:
         return

@@ -21,6 +21,7 @@ def blocks_for_folds(rows: OrderedRows, folds: int | None) -> TimeBlocks:
             "first can only train."
         )
     needed = ROWS_PER_COLUMN * (rows.design.width + 1) / rows.rows.row_counts.used
+    needed *= not rows.design.penalised  # a penalty copes with any number of columns
     return _cut(rows, min(max(PAST, needed), LARGEST_PAST), folds)
 
 

@@ -11,6 +11,7 @@ _REMEDIES = {
     "s te ti gam lo loess smooth rcs pspline": "For a smooth curve, write ns(x, df = 4).",
     "cbind mvbind": "Fit one response at a time, and join predictors with '+'.",
     "Error strata": "For grouped rows, add factor(group), or pass cluster= (--cluster).",
+    "i": "For a level for each value, write factor(x); for a slope in each, factor(x):z.",
     "Surv": "Censored responses are beyond least squares.",
     "lg": "Did you mean 'log'? That is the natural logarithm; there are also log10 and log2.",
     "ln": "The natural logarithm is log(x).",

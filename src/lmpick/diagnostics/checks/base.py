@@ -52,6 +52,11 @@ class Examination:
         """The most influential rows."""
         return leading_rows(self.model, ROWS_NAMED)
 
+    @property
+    def robust(self) -> str:
+        """The kind of robust error to advise. A row of leverage one leaves HC3 undefined."""
+        return "HC1" if (self.leading["leverage"] == 1).any() else "HC3"
+
     @cached_property
     def clusters(self) -> AlikeResiduals | None:
         """Those that the model's covariance ignores."""
@@ -67,7 +72,7 @@ class Examination:
 class Check:
     test: Callable[[Examination], Iterable[Finding]]
     gravity: int  # the place of its findings, from 1 for the gravest
-    sentence: str  # for a reader with no statistics; the braces take {y}, {terms} and {rows}
+    sentence: str  # for a reader with no statistics; with {y}, {terms}, {in_terms} and {rows}
     subject: str = ""  # what the model is free of if nothing is found, as "curvature"
     needs_residuals: bool = True  # so it is not made on an exact fit
     of_the_data: bool = False  # it needs no solution, so it suits a penalised model too

@@ -3,9 +3,16 @@
 import shlex
 from collections.abc import Iterator
 
+import numpy as np
+
 from lmpick.diagnostics.checks.base import Check, Examination, Finding, p_text
 from lmpick.diagnostics.serial import serial_correlation
-from lmpick.errors import quoted
+from lmpick.errors import listing, quoted
+from lmpick.model.covariance.clustered import largest_shares
+
+DOMINANT = 0.5  # of the information about a coefficient
+FEWEST_CLUSTERS = 10  # with fewer, the summary's own warning says enough
+MOST_WEIGHED = 50  # coefficients
 
 
 def _clusters(seen: Examination) -> list[Finding]:
@@ -21,6 +28,31 @@ def _clusters(seen: Examination) -> list[Finding]:
         f"cluster={quoted(name)} (--cluster {shlex.quote(name)})."
     )
     return [Finding("clustered", message, found.correlation, found.p, (name,))]
+
+
+def _dominant_cluster(seen: Examination) -> Iterator[Finding]:
+    """The levels of a larger factor are left out, since one may well be a single cluster."""
+    model, design = seen.model, seen.model.design
+    kept = {column: place for place, column in enumerate(model.solution.kept.tolist())}
+    places = {
+        label: kept[span.start] + model.intercept
+        for label, span in zip(design.formula.labels, design.spans, strict=True)
+        if len(span) == 1 and span.start in kept
+    }
+    if not (labels := list(places)[:MOST_WEIGHED]):
+        return
+    shares, count = largest_shares(model, [places[label] for label in labels])
+    if count >= FEWEST_CLUSTERS and shares.max() > DOMINANT:
+        terms = tuple(labels[i] for i in np.argsort(-shares) if shares[i] > DOMINANT)
+        yield Finding(
+            "dominant_cluster",
+            f"One {seen.options.first_cluster} has {'up to ' * (len(terms) > 1)}{shares.max():.0%} "
+            f"of the information about {listing(terms)}, as when only one cluster is "
+            "treated. A clustered error cannot show that cluster's own variation, so it can be "
+            "far too small. Do not rely on such a p-value.",
+            float(shares.max()),
+            terms=terms,
+        )
 
 
 def _serial(seen: Examination) -> Iterator[Finding]:
@@ -55,6 +87,12 @@ def _serial(seen: Examination) -> Iterator[Finding]:
 
 
 CHECKS = {
+    "dominant_cluster": Check(
+        _dominant_cluster,
+        8,
+        "The evidence on {terms} comes mostly from one cluster, so it is weaker than it seems.",
+        possible=lambda seen: seen.options.cluster is not None,
+    ),
     "serial_correlation": Check(
         _serial,
         12,

@@ -1,6 +1,5 @@
 """Checks of the residuals: their shape, and the rows that stand out."""
 
-import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -12,15 +11,12 @@ from lmpick.diagnostics.shape import (
     kurtosis_p,
     skewness_p,
 )
-from lmpick.distributions import chi_squared_p, f_log_p, f_test, t_p
+from lmpick.distributions import chi_squared_p, t_p
 from lmpick.errors import listing
 from lmpick.formula.syntax import Name, spell, spell_number
 from lmpick.linalg.solve import solve
 from lmpick.model.families import FOR_EVENTS
-from lmpick.search.setup import problem_of
-from lmpick.search.workspace import Workspace
 
-CURVATURE_SHARE = 0.01  # of the residual sum of squares, or the deviance
 VARIANCE_SHARE = 0.005  # of the variance of the squared residuals
 SKEWNESS, EXCESS_KURTOSIS = 0.5, 1.0
 COOKS_DISTANCE = 0.5
@@ -30,7 +26,7 @@ def _binary_response(seen: Examination) -> Iterator[Finding]:
     if len(values := seen.shape.responses) != 2:
         return
     response, errors = spell(seen.model.design.formula.response), seen.covariance
-    remedy = "Use robust errors (HC3), or"
+    remedy = f"Use robust errors ({seen.robust}), or"
     if errors:
         remedy = f"Its unequal variance does no harm to {errors} errors. For probabilities, use"
     how = f'family="{FOR_EVENTS.name}" (--family {FOR_EVENTS.name})'
@@ -44,45 +40,6 @@ def _binary_response(seen: Examination) -> Iterator[Finding]:
         f"logistic regression: {how}.",
         2.0,
     )
-
-
-def _curvature(seen: Examination) -> Iterator[Finding]:
-    """Tukey's test of the squared fitted values, and the same for each numeric predictor.
-
-    On working rows it is the score test, under the larger of the family's dispersion and Pearson's.
-    """
-    model, shape, own = seen.model, seen.shape, len(seen.model.solution.kept)
-    remedies = "a squared term or an interaction"
-    if len(shape.responses) > 2 and model.family.is_linear:
-        remedies = f"a transformation, {remedies}"
-    units = [range(own), *([own + index] for index in range(1 + len(shape.squared)))]
-    space = Workspace(problem_of(shape.curvature, model.intercept, units), [0])
-    rss, size = space.after_adding(np.arange(1, len(units)))
-    df, df_residual = size - space.size, model.stats.df_residual - 1.0
-    f, p = f_test(space.rss - rss, df, rss, df_residual)
-    shares, measure, test = 1 - rss / space.rss, "their sum of squares", "F"
-    if not model.family.is_linear:
-        shares, measure = (space.rss - rss) * shape.unit**2 / model.totals.deviance, "the deviance"
-    if model.family.known_dispersion:
-        df_residual, test = math.inf, "score χ²"
-        f, p = f_test((space.rss - rss) * min(shape.unit**2, 1), df, 1.0, df_residual)
-    adjusted = p * np.isfinite(p).sum()
-    flagged = np.flatnonzero((adjusted < ALPHA) & (shares > CURVATURE_SHARE))
-    if len(flagged):
-        flagged = flagged[np.argsort(f_log_p(f, p, df, df_residual)[flagged])]
-        terms = tuple(shape.squared[i - 1] for i in flagged if i)
-        worst = next((i for i in flagged if i), 0)
-        added = f"the square of {shape.squared[worst - 1] if worst else 'the fitted values'}"
-        yield Finding(
-            "curvature",
-            f"The residuals curve{f' with {listing(terms)}' if terms else ''}: adding {added} "
-            f"removes {min(shares[worst], 1):.0%} of {measure} "
-            f"({test} = {f[worst]:.1f}, {p_text(adjusted[worst])}). "
-            f"Try {remedies}.",
-            float(f[worst]),
-            float(adjusted[worst]),
-            terms,
-        )
 
 
 def _is_plain(seen: Examination) -> bool:
@@ -117,7 +74,7 @@ def _unequal_variance(seen: Examination) -> Iterator[Finding]:
                 "the prediction intervals."
             ) + f" For those, use {' or '.join(remedies)}." * bool(remedies)
         else:
-            *first, last = ["robust errors (HC3)", *remedies]
+            *first, last = [f"robust errors ({seen.robust})", *remedies]
             either = f"{', '.join(first)} or {last}" if first else last
             advice = f", so the usual standard errors mislead. Use {either}."
         yield Finding(
@@ -196,12 +153,6 @@ CHECKS = {
         15,
         "{y} has only two values, and predictions can fall outside them.",
         needs="normal_errors",
-    ),
-    "curvature": Check(
-        _curvature,
-        16,
-        "The model misses a curve, so it is too high in places and too low in others.",
-        "curvature",
     ),
     "unequal_variance": Check(
         _unequal_variance,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from lmpick.show.document import Element, TableView, cells, paragraph
+from lmpick.show.document import Element, TableView, paragraph, table_cells
 from lmpick.show.views.base import view
 
 TITLES = {
@@ -66,8 +66,8 @@ def figure(text: str, mark: str = "") -> PaperCell:
 def tabulated(table: TableView, notes: Iterable[str]) -> PaperLayout:
     """A table of results, with its numbers as they print. Its caption is the first note."""
     columns = [
-        [PaperCell(text, numeric=table.is_numeric(column)) for text in cells(column, table.null)]
-        for column in table.frame
+        [PaperCell(text, numeric=table.is_numeric(column)) for text in texts]
+        for column, texts in zip(table.frame, table_cells(table), strict=True)
     ]
     header = tuple(PaperCell(TITLES.get(name, name)) for name in table.frame.columns)
     caption = table.caption and f"{table.caption.removesuffix(':')}."

@@ -1,6 +1,5 @@
 """Fonts for the letters that matplotlib's own lacks, and the width of a text."""
 
-import warnings
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
@@ -10,7 +9,7 @@ from matplotlib import font_manager
 from matplotlib.ft2font import FT2Font
 from matplotlib.text import Text
 
-from lmpick.errors import LmpickWarning
+from lmpick.errors import warn
 
 OWN_FONT = "DejaVu Sans"
 # Tried first, in this order. Any other installed font will do.
@@ -96,10 +95,8 @@ def _letters(path: str) -> frozenset[int]:
 
 
 def warn_of(lacking: str) -> None:
-    warnings.warn(
+    warn(
         f"No installed font has the letters {lacking[:5]}{'…' if lacking[5:] else ''}, so they are "
         "drawn as boxes. Install one that has, such as Noto Sans CJK for Chinese, Japanese and "
-        "Korean (apt-get install fonts-noto-cjk), or save the picture as SVG.",
-        LmpickWarning,
-        stacklevel=2,
+        "Korean (apt-get install fonts-noto-cjk), or save the picture as SVG."
     )

@@ -236,7 +236,11 @@ class Predictors:
         """Each row's response, or if `adjusted`, its residual about the marginal mean."""
         if not adjusted:
             return self.sample["response"]
-        return self.means({name: self.at_rows(name) for name in varied}) + self.sample["miss"]
+        means, response = self.means({k: self.at_rows(k) for k in varied}), self.sample["response"]
+        if self.sample.model.family.inverse_link.curve != "exp":
+            return means + self.sample["miss"]
+        fitted = response - self.sample["miss"]  # effects multiply, so no count falls below zero
+        return means * np.divide(response, fitted, out=np.zeros_like(fitted), where=fitted > 0)
 
     def held_note(self, panels: Collection[Collection[str]]) -> str:
         """What stands still in any of the panels, each given by the columns that it varies."""
@@ -247,7 +251,7 @@ class Predictors:
         }
         averaged = [whole(name) for name, own in others.items() if len(own.values) > 1]
         held = [
-            f"{whole(name)} = {whole(shown(own))}"
+            f"{whole(name)} = {whole(shown(own))}{own.aside}"
             for name, own in others.items()
             if len(own.values) == 1
         ]
@@ -259,6 +263,10 @@ class Predictors:
         apart = self.averaging is not self._equal and self.sample.model.separation is not None
         left_out = "Separated rows count for nothing in that." if apart and others else ""
         return " ".join(filter(None, [over, at, left_out]))
+
+    def exposures(self, varied: str) -> list[str]:
+        """Those at which a column's means are taken, as "years = 2.5"."""
+        return [own.aside.strip(" ()") for own in self._others([quote_name(varied)]) if own.aside]
 
     def _others(self, labels: list[str]) -> list[Dimension]:
         grid = self.averaging.along(labels)

@@ -15,6 +15,7 @@ from lmpick.show.plots.bins import Bins, Z
 from lmpick.show.plots.chart import WIDE, Chart
 from lmpick.show.plots.names import residual_label, short
 from lmpick.show.plots.rows import LEADING, TAIL, DrawnRows
+from lmpick.show.plots.smooth import FEWEST_POINTS
 from lmpick.show.plots.style import BLUE, GREY, MUTED, RED
 
 CONTOURS = (0.5, 1.0)  # of Cook's distance
@@ -33,8 +34,9 @@ def diagnostics(sample: DrawnRows, *, labels: int = 3) -> Chart:
         if _normal(sample)[1] == QUANTILE:
             notes.append("Quantile residuals are randomised, so as to be standard normal then.")
     notes += [
-        "Solid orange: a smooth, level if the model is right. Labelled: the most extreme rows"
-        + (", counted from 1." if sample.numbered else "."),
+        "Solid orange: a smooth, level if the model is right."
+        * (len(sample.rows) >= FEWEST_POINTS),
+        "Labelled: the most extreme rows" + (", counted from 1." if sample.numbered else "."),
         f"Every Cook's distance is below {CONTOURS[0]:g}." if calm else "",
         sample.note,
         _leverage_note(sample),

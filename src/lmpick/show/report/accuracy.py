@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from lmpick.errors import listing
 from lmpick.show.report.evidence import Evidence
 from lmpick.show.report.outcome import Outcome
 from lmpick.show.report.wording import stable
@@ -91,8 +92,9 @@ def accuracy(evidence: Evidence) -> Said:
         return [UNTESTED], ""
     rows = "later times" if found.order else f"a new {found.by}" if found.by else "new rows"
     baseline = "with no predictors"
-    if model.design.formula.absorbed:
+    if absorbed := model.design.formula.absorbed_labels:
         baseline = "with the fixed effects alone"
+        rows += f" of a known {listing(absorbed)}" * (rows == "new rows")
     weighted = model.design.weights is not None
     setting = _Setting(evidence.outcome, rows, weighted, baseline * bool(evidence.predictors))
     own, *_, null = found.table.to_dicts()

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from lmpick.arrays import Bools, Floats
+from lmpick.arrays import Bools, Floats, Ints
 from lmpick.design.evaluate import Evaluator
 from lmpick.design.pooling import pool_of, pooled_rows
 from lmpick.design.response import BackTransform, known_back_transform
@@ -17,8 +17,9 @@ from lmpick.formula.syntax import Name, Place
 from lmpick.inference.grid import Grid
 from lmpick.model.aliasing import Dependencies
 from lmpick.model.fitted import linear_predictors
-from lmpick.model.row_summary import RowSummary
+from lmpick.model.row_summary import RowSummary, leverages
 from lmpick.passes.sampling import uniform
+from lmpick.search.penalised.squares import spectrum
 from lmpick.show.document import number
 from lmpick.show.plots.rows import DrawnRows
 from lmpick.show.report.wording import grouped, some, stable
@@ -89,7 +90,7 @@ class Comparer:
     def _levels(self, name: str) -> dict[str, object]:
         """The common ones if there are several, since a rare level's estimate is mostly noise."""
         design, rows = self.grid.design, self.rows
-        common = rows.filter(pl.len().over(pl.lit(rows[name])) >= COMMON * len(rows))
+        common = rows.filter(pl.len().over(pl.lit(rows[name])) >= max(COMMON * len(rows), 2))
         rows = common if common[name].n_unique() > 1 else rows
         rows = rows.filter(rows[name].is_first_distinct())
         evaluate, column = Evaluator(design.schema, rows), Name(Place("", 0, 0), name)
@@ -133,8 +134,30 @@ class Comparer:
         means[block.rows] = np.where(unknown, np.nan, fitted)
         far = np.zeros(len(tried), dtype=np.bool_)
         if model.separation is None and not model.design.formula.absorbed:
-            far[block.rows] = model.leverage_at(block.matrix) > self.summary.leverage
+            far[block.rows] = self._far(block.matrix)
         return means.reshape(len(base), -1), far.reshape(len(base), -1)
+
+    def _far(self, matrix: Floats) -> Bools:
+        model = self.sample.model
+        if not model.design.penalised:
+            return np.asarray(model.leverage_at(matrix) > self.summary.leverage)
+        used, centre, axes, largest = self._spread
+        return np.asarray(leverages((matrix[:, used] - centre) @ axes) > largest)
+
+    @cached_property
+    def _spread(self) -> tuple[Ints, Floats, Floats, float]:
+        """A penalised model keeps no triangle, so its leverages come from the rows that are drawn.
+
+        With few rows for each column, all lie at the edge, and nothing counts as further out.
+        """
+        used, rows = np.flatnonzero(self.sample.model.fitted.slopes), self.sample.matrix
+        used = used if len(rows) > 2 * len(used) else used[:0]
+        centre, sizes = rows[:, used].mean(axis=0), rows[:, used].std(axis=0)
+        sizes[sizes == 0] = np.inf
+        scaled = (rows[:, used] - centre) / sizes
+        values, vectors = spectrum(scaled.T @ scaled)
+        axes = vectors / np.sqrt(values)
+        return used, centre, axes / sizes[:, None], float(leverages(scaled @ axes).max()) * 1.001
 
     def _in_words(self, name: str, at: list[str], means: Floats, inside: bool) -> tuple[str, str]:
         levelled, it = name in self.grid.factors, name if len(name) <= LONGEST_NAME else "it"
@@ -153,6 +176,8 @@ class Comparer:
         arrow, (first, last) = UP if rise > fall else DOWN, (at[0], at[-1])
         chances = [_chance(one) for one in mean[[0, -1]]] if self.back.curve == "logistic" else []
         size = self._size(mean[0], mean[-1]) if inside else ""  # two columns may move together
+        if chances and chances[0] == chances[1]:
+            chances, size = [], ""  # the move is too small for their digits
         if levelled and chances:
             words = f"{chances[1]} when {it} is {last}, against {chances[0]} when it is {first}"
         elif levelled:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from lmpick.distributions import t_critical
-from lmpick.errors import DataError
+from lmpick.errors import DataError, listing
 from lmpick.inference.means import marginal_slopes
 from lmpick.show.document import Heading, TableView, paragraph
 from lmpick.show.plots import effects as plots
@@ -88,6 +88,8 @@ def _means(evidence: Evidence, columns: Predictors, name: str) -> Iterator[Conte
     what = what if model.family.is_linear else what[0].lower() + what[1:]
     caption = f"The fitted {what} at each level of {name}{intervals}:"
     yield TableView(table(found), caption, "NA")
+    if exposures := columns.exposures(name):
+        yield paragraph(f"These are for {listing(exposures)}.")
     if len(evidence.predictors) > 1:
         yield paragraph(AT_THE_AVERAGE + OVER_THE_ROWS * bool(evidence.outcome.case))
 

@@ -200,5 +200,10 @@ def _repeats(
         valid = Omitted("valid intervals", "They need the full model.")
         if asked.has_full:
             valid = tried("valid intervals", lambda: infer(asked, **options["infer"]))
-    calls = tuple(f"sel.{verb}({', '.join(keywords(own))})" for verb, own in options.items())
+    outcomes = {"validate": held_out, "stability": steady, "infer": valid}
+    calls = tuple(
+        f"sel.{verb}({', '.join(keywords(own))})"
+        for verb, own in options.items()
+        if not isinstance(outcomes[verb], Omitted)
+    )
     return Repeats(asked, choice, held_out, steady, valid, share(PICTURES), calls)

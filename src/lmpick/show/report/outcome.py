@@ -30,7 +30,8 @@ class Outcome:
             return Outcome(f"A linear model of {name}", name, name, explained)
         title, explained = f"{family.title} of {name}", f"the uncertainty about {name}"
         if "events" in family.offers:
-            if model.design.has_trials:
+            if model.design.has_trials:  # the deviance of shares leaves out that within a row
+                explained = f"the variation between rows in the share of {name}"
                 return Outcome(title, name, f"chance of {name}", explained, f"a case of {name}")
             event = _event(model, name)
             return Outcome(title, name, f"chance that {event}", explained, f"a case where {event}")

@@ -28,6 +28,7 @@ from lmpick.show.views.selection import (
     rivals,
     verdict,
 )
+from lmpick.validation.held_out import HeldOut
 
 MOST_RIVALS = 40
 AGAINST_INTERVALS = ("unequal_variance", "non_normal", "clustered", "overdispersion")
@@ -109,15 +110,17 @@ def _stability(evidence: Evidence, found: Resamples | Omitted) -> list[Content]:
     if isinstance(found, Omitted):
         return [found]
     found = replace(found, order=None if found.by else evidence.order)
+    # Only clusters are drawn whole, so other rows that are alike make the spread too small.
+    spread = not evidence.shrunk and (evidence.independent or found.by is not None)
     # The picture carries every figure of the table of frequencies.
     blocks = [
-        paragraph(*draws(found)),
+        paragraph(*draws(found, bootstrap=spread)),
         *picture("frequencies", lambda: resampling.inclusion(found)),
     ]
     blocks += [] if evidence.shrunk else rival_choices(found)
-    # Only clusters are drawn whole, so other rows that are alike make the spread too small.
-    spread = not evidence.shrunk and (evidence.independent or found.by is not None)
-    return [*blocks, *(bootstrap_view(found) if spread else [])]
+    # The optimism would give a second corrected R², beside that of the validation.
+    optimism = not isinstance(evidence.held_out, HeldOut)
+    return [*blocks, *(bootstrap_view(found, optimism) if spread else [])]
 
 
 def _intervals(evidence: Evidence, choice: SubsetResult, found: Repeats) -> Iterator[Content]:

@@ -15,6 +15,7 @@ from lmpick.model.record import Model
 from lmpick.resampling.inference import ValidIntervals
 from lmpick.resampling.stability import Resamples
 from lmpick.selection.subsets import SubsetResult
+from lmpick.show.report.directions import COMMON
 from lmpick.show.report.evidence import Evidence, Repeats, tried
 from lmpick.show.report.page import Omitted
 from lmpick.show.report.wording import Claim, some
@@ -24,6 +25,7 @@ HALF = 0.5  # of the subsamples
 MANY = 0.05  # of the rows
 WORSE = 1.02  # a ratio of errors that is worth a word
 ALPHA = 0.05
+FEW_TESTED = 10  # held-out rows
 
 
 def worries(evidence: Evidence) -> list[Claim]:
@@ -50,13 +52,27 @@ def _findings(evidence: Evidence, *, grave: bool) -> Iterator[Claim]:
         return
     for name, own in evidence.checks.by_name.items():
         if own and (CHECKS[name].gravity < GRAVE) == grave:
-            sentence = CHECKS[name].sentence
-            terms = _columns(evidence.model, [term for finding in own for term in finding.terms])
+            sentence, named = CHECKS[name].sentence, [term for one in own for term in one.terms]
+            if name == "collinearity" and {*named} <= _rare_levels(evidence):
+                sentence = "Some rare levels of {terms} cannot be told apart."
+            terms = _columns(evidence.model, named)
             rows = evidence.model.data("check").rows.in_words(own[0].rows[:2])
             if len(own[0].rows) > 2:
                 rows += ", among others"
-            text = sentence.format(y=evidence.outcome.name, terms=some(terms), rows=rows)
-            yield Claim(text, "diagnostics")
+            words = {"terms": some(terms), "in_terms": f" in {some(terms)}" * bool(terms)}
+            yield Claim(sentence.format(y=evidence.outcome.name, rows=rows, **words), "diagnostics")
+
+
+def _rare_levels(evidence: Evidence) -> set[str]:
+    """The coefficients of levels that the first screen's directions pass over."""
+    design, sample = evidence.model.design, evidence.sample
+    shares = (sample.matrix[sample.random] != 0).mean(axis=0)
+    return {
+        design.names[place + design.formula.intercept]
+        for term, span in zip(design.formula.terms, design.spans, strict=True)
+        for place in span
+        if design.factors.issuperset(term) and shares[place] < COMMON
+    }
 
 
 def _columns(model: Model, names: list[str]) -> list[str]:
@@ -85,10 +101,13 @@ def _no_use(evidence: Evidence) -> Iterator[Claim]:
             yield Claim(_no_better(errors), "validation")
         elif (errors.table["r_squared"][0] or 0.0) < 0:
             rows = "later times" if errors.order else "held-out rows"
-            text = f"It predicts {rows} badly: it is further off than their own average would be."
+            text = f"It predicts {rows} badly: their average, known in hindsight, would do better."
             yield Claim(text, "validation")
         if own is not None and null is not None and (own < null or errors.impossible_rows):
             yield from _worse_by_another_measure(errors)
+        if errors.tested_rows < min(FEW_TESTED, evidence.model.stats.n):
+            rows = counted(errors.tested_rows, "row")
+            yield Claim(f"It was tested on only {rows}, so the error shown is rough.", "validation")
         if errors.correlation and not (
             errors.order or evidence.found("serial_correlation", "clustered")
         ):
@@ -179,7 +198,7 @@ def _wavering(evidence: Evidence, found: Resamples) -> Iterator[Claim]:
     """A lasso seldom gives the same terms twice, and its weak ones hardly matter."""
     steady = found.inclusion.filter(pl.col("frequency") >= HALF)["term"].to_list()
     kept = _columns(evidence.model, steady)
-    if names := [one.name for one in evidence.predictors if one.name not in kept]:
+    if names := [one.name for one in evidence.predictors if not (one.slight or one.name in kept)]:
         yield Claim(f"Other rows would often leave out {some(names)}.", "stability")
 
 
@@ -201,6 +220,9 @@ def _by_chance(evidence: Evidence) -> Iterator[Claim]:
     )
     # An interaction that fails its test says nothing against the terms inside it.
     clear |= {name for term in columns.keys() - set(tests["term"]) for name in columns[term]}
+    if isinstance(evidence.checks, Checks):  # a curve is a link, though its straight term fails
+        curves = evidence.checks.by_name.get("curvature", ())
+        clear |= {*_columns(model, [term for finding in curves for term in finding.terms])}
     if names := [one.name for one in evidence.predictors if one.name in doubted - clear]:
         which = "any one predictor" if len(names) == len(evidence.predictors) > 1 else some(names)
         rivals = "candidates" if section == "intervals" else "predictors"

@@ -10,6 +10,11 @@ from lmpick.diagnostics.variance import VarianceTests
 from lmpick.show.document import Element, TableView, paragraph
 from lmpick.show.views.base import view
 
+AMONG_COLUMNS = (
+    "Nothing stands out among the columns: none copies the response, numbers the rows, or has a "
+    "code for missing values."
+)
+
 
 @view.register
 def _(test: VarianceTests) -> list[Element]:
@@ -33,6 +38,6 @@ def _(checks: Checks) -> list[Element]:
         return [paragraph(*(f"- {finding.message}" for finding in checks.findings))]
     subjects = [CHECKS[name].subject for name in checks.by_name if CHECKS[name].subject]
     if len(subjects) < 2:
-        return [paragraph("Nothing stands out among the columns.")]
+        return [paragraph(AMONG_COLUMNS)]
     nothing = f"Nothing stands out: no {', '.join(subjects[:-1])} or {subjects[-1]}."
     return [paragraph(nothing)]

@@ -26,7 +26,7 @@ def power_cautions(profile: PowerProfile) -> list[str]:
         f"The interval takes the rows as independent, and ignores the {profile.errors} errors.": (
             profile.errors
         ),
-        "A search chose these terms for the response as it is, which favours that.": (
+        "A search chose these terms for the response as it is, which favours a power of 1.": (
             profile.searched
         ),
     }
@@ -41,7 +41,7 @@ def _(profile: PowerProfile) -> list[Element]:
         if not (power < profile.conf_low or power > profile.conf_high)
     )
     nearest = PLAIN_POWERS[min(PLAIN_POWERS, key=lambda power: abs(power - profile.power))]
-    advice = f"It holds no usual power; the nearest is {nearest.format(profile.response)}."
+    advice = f"No usual power lies in it; the nearest is {nearest.format(profile.response)}."
     if simplest := next(allowed, None):
         advice = f"The simplest response that it allows is {simplest}."
     heading = f"Box-Cox power of {profile.response}: {power_in_words(profile)}."

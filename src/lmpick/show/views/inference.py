@@ -97,7 +97,7 @@ def conditions(found: MarginalMeans | PairedMeans) -> list[str]:
     """What the figures were averaged over and held at, their scale, and any adjustment."""
     over_rows = found.slope and found.back is not None
     lines = [_over_rows(found.grid) if over_rows else _over_levels(found.grid), _scale(found)]
-    if isinstance(found, PairedMeans) and not found.are_steps:
+    if isinstance(found, PairedMeans) and not found.are_steps and len(found.table) > 1:
         within = f", separately for each {listing(found.grid.by)}" if found.grid.by else ""
         lines.append(f"The {METHODS[found.adjust]}{'' if found.adjust == 'none' else within}.")
     return [line for line in lines if line]
@@ -136,11 +136,13 @@ def _over_levels(grid: ReferenceGrid) -> str:
         for d in grid.others
         if len(d.values) > 1
     ]
-    held = [f"{d.name} = {d.texts[0]}" for d in grid.others if len(d.values) == 1]
+    held = [f"{d.name} = {d.texts[0]}{d.aside}" for d in grid.others if len(d.values) == 1]
     if averaged:
         lines.append(f"Averaged with {weights} weights over {listing(averaged, 8)}.")
     if held:
         lines.append(f"Held at {listing(held, 8)}.")
+    if absorbed := grid.design.formula.absorbed_labels:
+        lines.append(f"The effects of {listing(absorbed)} are at their average over the rows.")
     if grid.nests:
         nested = (f"{nest.columns[0]} within {listing(nest.columns[1:])}" for nest in grid.nests)
         lines.append(f"Taken as nested: {listing(nested)}.")

@@ -12,7 +12,7 @@ from lmpick.design.design import MOST_PRINTED
 from lmpick.diagnostics.events import separation_note
 from lmpick.diagnostics.quantiles import EXACT_UP_TO, residual_quantiles
 from lmpick.errors import counted, listing
-from lmpick.inference.coefficients import coefficient_table, ratio_name
+from lmpick.inference.coefficients import Specified, as_ratios, coefficient_table, ratio_name
 from lmpick.inference.hypotheses import term_test
 from lmpick.model.aliasing import unidentified_note
 from lmpick.model.estimates import WaldTest
@@ -127,9 +127,16 @@ def _(printout: Printout) -> list[Element]:
     return fit_view(**vars(printout))
 
 
+def with_ratios(model: Specified, coefficients: pl.DataFrame) -> tuple[pl.DataFrame, str]:
+    """The estimate and its test stay, and the interval is the ratio's. With the ratios' name."""
+    found, ratio = as_ratios(model, coefficients), ratio_name(model)
+    column = "ratio" if model.family.is_linear else ratio.replace(" ", "_")
+    found.insert_column(found.columns.index("conf_low"), found["estimate"].alias(column))
+    return found.with_columns(coefficients["estimate"]), ratio.replace("ratio", "ratios")
+
+
 def _coefficients(model: Model, level: float, exponentiate: bool, intervals: str) -> TableView:
-    """With ratios, the estimate and its test stay, and the interval is the ratio's."""
-    found = coefficient_table(model, level, exponentiate=exponentiate, intervals=intervals)
+    found = coefficient_table(model, level, intervals=intervals)
     stars = [
         next((s for cut, s in STARS.items() if p is not None and p < cut), "") for p in found["p"]
     ]
@@ -137,11 +144,8 @@ def _coefficients(model: Model, level: float, exponentiate: bool, intervals: str
     errors = f"{model.covariance} standard errors and " if model.covariance else ""
     limits = f"{100 * level:g}%{' profile' * (intervals == 'profile')} intervals"
     if exponentiate:
-        ratio = ratio_name(model)
-        column = "ratio" if model.family.is_linear else ratio.replace(" ", "_")
-        found.insert_column(6, found["estimate"].alias(column))
-        found = found.with_columns(model.coefficients(level)["estimate"])
-        limits += f" for the {ratio.replace('ratio', 'ratios')}"
+        found, ratios = with_ratios(model, found)
+        limits += f" for the {ratios}"
     crowded = model.design.many_levelled(MOST_PRINTED)
     hidden = [column + model.intercept for i in crowded for column in model.design.spans[i]]
     shown = found.filter(~pl.int_range(pl.len()).is_in(hidden))

@@ -15,10 +15,11 @@ from lmpick.resampling.stability import Resamples
 from lmpick.search.criteria import criterion_of
 from lmpick.show.document import Code, Element, TableView, number, paragraph
 from lmpick.show.views.base import view
-from lmpick.show.views.model import without_long_factors
+from lmpick.show.views.model import with_ratios, without_long_factors
 
 MOST_TERMS = 25  # rows of a printed table of terms, beyond those chosen
 MOST_MODELS = 5
+LEAST_SHORTFALL = 0.03  # of the subsamples, for a pair that is worth printing
 AVERAGED = "Each effect is averaged over the rows wherever {} an interaction with it."
 TARGET = "Target: the coefficients of the best linear fit by these terms alone."
 
@@ -54,7 +55,7 @@ def percent(*columns: str) -> list[pl.Expr]:
     ]
 
 
-def draws(stability: Resamples) -> list[str]:
+def draws(stability: Resamples, bootstrap: bool = True) -> list[str]:
     size, notes = counted(stability.subsample_rows, "row"), []
     if stability.subsample_clusters is not None:
         size = f"{counted(stability.subsample_clusters, 'cluster')} (about {size})"
@@ -68,8 +69,8 @@ def draws(stability: Resamples) -> list[str]:
         kind = "events" if "events" in stability.family.offers else "zeros"
         notes.append(f"Each subsample has the data's share of {kind}.")
     return [
-        f"Stability: the search repeated on {stability.count:,} subsamples of {size}, and on as "
-        "many bootstrap samples.",
+        f"Stability: the search repeated on {stability.count:,} subsamples of {size}"
+        f"{', and on as many bootstrap samples' * bootstrap}.",
         *notes,
         f"The time limit allowed no more of the {stability.requested:,} asked for."
         * (stability.count < stability.requested),
@@ -77,12 +78,14 @@ def draws(stability: Resamples) -> list[str]:
     ]
 
 
+def _separated(stability: Resamples) -> str:
+    return (
+        f"Separation made an estimate infinite in {stability.separated:,} of the bootstrap "
+        f"samples. {finite_remedy(stability.family)}"
+    ) * bool(stability.separated)
+
+
 def _optimism(stability: Resamples) -> Iterator[str]:
-    if stability.separated:
-        yield (
-            f"Separation made an estimate infinite in {stability.separated:,} of the bootstrap "
-            f"samples. {finite_remedy(stability.family)}"
-        )
     apparent, optimism = stability.apparent_r_squared, stability.optimism
     if stability.unscored < stability.count:
         yield f"R² {apparent:.4f}, less optimism {optimism:.4f}, leaves {apparent - optimism:.4f}."
@@ -114,6 +117,7 @@ def _(stability: Resamples) -> list[Element]:
 def rival_choices(stability: Resamples) -> list[Element]:
     models, pairs, shares = stability.models, stability.pairs, ("both", "expected", "either")
     own = models.filter("chosen")["frequency"].sum()
+    pairs = pairs.filter(pl.col("expected") - pl.col("both") >= LEAST_SHORTFALL)
     return [
         TableView(
             models.head(MOST_MODELS).select(*percent("frequency"), "chosen", "terms"),
@@ -131,7 +135,7 @@ def rival_choices(stability: Resamples) -> list[Element]:
     ]
 
 
-def bootstrap_view(stability: Resamples) -> list[Element]:
+def bootstrap_view(stability: Resamples, optimism: bool = True) -> list[Element]:
     found = stability.coefficients.filter((pl.col("chosen") != 0) | (pl.col("frequency") >= 0.5))
     against_full = [
         pl.Series(name, [text.format(v) if v is not None else "NA" for v in values])
@@ -158,7 +162,8 @@ def bootstrap_view(stability: Resamples) -> list[Element]:
             * bool(against_full),
             AVERAGED.format("a resample may lack") if stability.averaged else "",
             _scale_note(stability.family),
-            *_optimism(stability),
+            _separated(stability),
+            *(_optimism(stability) if optimism else ()),
         ),
     ]
 
@@ -246,17 +251,19 @@ def _(inference: ValidIntervals) -> list[Element]:
         else f"residual standard error, {number(inference.sigma)}"
     )
     null = f"on {df:,} degrees of freedom" if np.isfinite(df) else "in Wald's large-sample tests"
+    found = inference.coefficients(inference.level)
+    caption = (
+        f"Coefficients, with p-values and {100 * inference.level:g}% intervals that allow for the "
+        "search"
+    )
+    if not inference.family.is_linear:
+        found, ratios = with_ratios(inference, found)
+        caption += f". The intervals are for the {ratios}"
     return [
         Code(inference.design.formula.text),
         paragraph(*_how(inference), *_dependence(inference)),
         *without_long_factors(
-            TableView(
-                inference.coefficients(inference.level),
-                f"Coefficients, with p-values and {100 * inference.level:g}% intervals that allow "
-                "for the search:",
-                null="NA",
-            ),
-            inference.design.long_factors(),
+            TableView(found, f"{caption}:", null="NA"), inference.design.long_factors()
         ),
         *([TableView(tests, "Joint tests of whole terms:", "NA")] if any(tests["df"] > 1) else []),
         paragraph(

@@ -64,7 +64,9 @@ def _impossible(count: int) -> str:
 def _calibration(row: dict[str, Any], name: str) -> str:
     if (slope := row[name]) is None:
         return ""
-    std_error = "" if row[f"{name}_se"] is None else f" (standard error {row[f'{name}_se']:.2f})"
+    # A line through two rows leaves an error of zero, which says nothing.
+    error = row[f"{name}_se"]
+    std_error = f" (standard error {error:.2f})" if error is not None and error > 1e-9 else ""
     return (
         f"The calibration slope is {slope:z.2f}{std_error}. It should be near 1; below that, the "
         "predictions are too extreme."
