@@ -337,3 +337,28 @@ def test_a_short_series_is_not_judged_on_two_rows():
     klein = real("sem", "Klein")
     found = lp.select("C ~ P + Wp + Wg + I + G", klein, method="blend", order="Year").validate()
     assert "the last 11 rows" in str(found)
+
+
+def test_a_link_that_nearly_separates_is_not_called_chance(report):
+    """Every row with any expenditure has a card, which leaves its Wald test nothing to go on."""
+    chosen = lp.select("card ~ .", rdataset("AER", "CreditCard").drop(columns="rownames"))
+    found = report(chosen, **QUICK)
+    assert "too weak for reports and expenditure" in found["intervals"]
+    assert not re.search("(reports|expenditure|one predictor)[^.]*could be chance", found["answer"])
+
+
+def test_a_panel_is_described_over_its_variation_within_units(report):
+    rng, unit = np.random.default_rng(0), np.arange(2000) // 20
+    x = 10 * rng.normal(size=100)[unit] + rng.normal(size=2000)
+    fit = lp.fit("y ~ x | unit", {"unit": unit, "x": x, "y": x + rng.normal(size=2000)})
+    size = re.search(r"rises by ([\d.]+) as x", report(fit, **QUICK)["answer"])[1]
+    assert float(size) == pytest.approx(2 * 1.2816, rel=0.15)  # a normal's 10th to 90th percentile
+
+
+def test_the_line_of_no_bias_counts_the_absorbed_effects():
+    rng, unit = np.random.default_rng(0), np.arange(200) // 5
+    x, z, u, noise = rng.normal(size=(4, 200))
+    data = {"unit": unit, "x": x, "z": z, "u": u, "y": x + noise}
+    axes = lp.select("y ~ x + z + u | unit", data).plot("models").axes[-1]
+    (line,) = [line for line in axes.lines if line.get_linestyle() == "--"]
+    assert line.get_ydata() - line.get_xdata() == pytest.approx([40, 40])

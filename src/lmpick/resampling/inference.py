@@ -18,12 +18,14 @@ from lmpick.errors import DataError, OptionError, counted
 from lmpick.formula.parser import parse
 from lmpick.formula.terms import margins
 from lmpick.inference.averaged import averaging, identified_effects
+from lmpick.inference.grid import Grid
 from lmpick.linalg.solve import solve
 from lmpick.model.covariance import with_covariance
 from lmpick.model.estimates import Estimates, test_columns
 from lmpick.model.families import USUAL, Family
 from lmpick.model.record import Model, classical, coefficients_of
 from lmpick.model.sample import Sample
+from lmpick.model.term_tests import by_likelihood, coefficients_in, tests_of
 from lmpick.passes.rows import PlacedPart
 from lmpick.resampling.simultaneous import Adjustment, family_of, over_estimates, over_models
 from lmpick.search.admissible import MOST_MODELS
@@ -57,6 +59,7 @@ class ValidIntervals:
     covariance_note: str = ""
     family: Family = USUAL
     remarks: tuple[str, ...] = ()  # on the full model's assumptions
+    underrated: tuple[str, ...] = ()  # columns that fail Wald's tests and pass a likelihood ratio's
 
     @property
     def statistic(self) -> str:
@@ -211,6 +214,7 @@ def _in_full_model(choice: SubsetResult, full: Model, level: float, seed: int) -
         within = np.split(np.arange(len(family)), np.cumsum([len(own) for own in free])[:-1])
         adjusted = over_estimates(candidates.take(family), within, seed)
     shown = np.concatenate([np.arange(full.intercept), *(places[t] for t in choice.terms)])
+    tests = _tests(choice.design, places, every, adjusted, forced)
     return ValidIntervals(
         method=FULL,
         level=level,
@@ -220,7 +224,8 @@ def _in_full_model(choice: SubsetResult, full: Model, level: float, seed: int) -
         sigma=getattr(full.stats, "sigma", None),
         names=[full.design.names[place] for place in shown],
         estimates=every.take(shown),
-        tests=_tests(choice.design, places, every, adjusted, forced),
+        tests=tests,
+        underrated=_underrated(full, tests, 1 - level),
         adjustment=adjusted,
         planned=~np.isin(shown, unplanned),
         covariance=full.covariance,
@@ -231,11 +236,34 @@ def _in_full_model(choice: SubsetResult, full: Model, level: float, seed: int) -
     )
 
 
+def _underrated(full: Model, tests: pl.DataFrame, alpha: float) -> tuple[str, ...]:
+    """Near separation a Wald statistic falls as its effect grows (Hauck and Donner, 1977).
+
+    So a column that passes no test is tried by likelihood ratio too, with all its terms. That is
+    held to Bonferroni's bound over all the columns, so that the search cannot flatter it.
+    """
+    if not by_likelihood(full):
+        return ()
+    behind, passed = Grid(full).of_term, (pl.col("p") < alpha).fill_null(False)
+    failed, clear = (
+        dict.fromkeys(name for term in tests.filter(own)["term"] for name in behind[term])
+        for own in (~passed, passed)
+    )
+    if not (names := [name for name in failed if name not in clear]):
+        return ()
+    terms = ([at for at, own in enumerate(behind.values()) if name in own] for name in names)
+    found = tests_of(
+        full, [(coefficients_in(full, own), coefficients_in(full, [])) for own in terms]
+    )
+    bound = alpha / max(len({name for own in behind.values() for name in own}), 1)
+    return tuple(name for name, one in zip(names, found, strict=True) if one.test.p < bound)
+
+
 def _too_few_events(full: Model) -> Iterator[str]:
     if (events := rarer_outcomes(full)) < EVENTS_PER_COEFFICIENT * full.totals.size:
         yield (
-            f"The full model has only {events / full.totals.size:.1f} of the rarer outcome for "
-            "each coefficient, so these large-sample intervals are rough."
+            f"The rarer outcome occurs only {events / full.totals.size:.1f} times for each "
+            "coefficient of the full model, so these large-sample intervals are rough."
         )
 
 

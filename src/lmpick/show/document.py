@@ -148,7 +148,7 @@ def _part_narrow_intervals(frame: pl.DataFrame, texts: dict[str, list[str]]) -> 
 
 def _alike(values: tuple[float | None, ...], texts: tuple[str, str]) -> tuple[str, ...]:
     known = [value for value in values if value is not None and math.isfinite(value)]
-    if len(known) < len(values) or all("e" in text for text in texts):
+    if len(known) < len(values) or all("e" in text for text in texts) or "e+" in "".join(texts):
         return texts
     sized = [(abs(v), text) for v, text in zip(known, texts, strict=True) if "e" not in text]
     decimals = len(max(sized)[1].partition(".")[2])

@@ -47,7 +47,8 @@ def _gains(seen: Examination, added: range) -> list[_Gain]:
 
     def gain(i: int) -> _Gain:
         evidence = f"{test} = {f[i]:.1f}, {p_text(adjusted[i])}"
-        words = f"removes {min(shares[i], 1):.0%} of {measure} ({evidence})"
+        about = "" if model.family.is_linear else "about "
+        words = f"removes {about}{min(shares[i], 1):.0%} of {measure} ({evidence})"
         return _Gain(i, float(f[i]), float(adjusted[i]), words)
 
     flagged = np.flatnonzero((adjusted < ALPHA) & (shares > LEAST_GAIN))
@@ -56,11 +57,13 @@ def _gains(seen: Examination, added: range) -> list[_Gain]:
 
 def _curvature(seen: Examination) -> Iterator[Finding]:
     """Tukey's test of the squared fitted values, and the same for each numeric predictor."""
-    shape, remedies = seen.shape, "a squared term or an interaction"
-    if len(shape.responses) > 2 and seen.model.family.is_linear:
-        remedies = f"a transformation, {remedies}"
+    shape = seen.shape
     if gains := _gains(seen, range(1 + len(shape.squared))):
         terms = tuple(shape.squared[gain.place - 1] for gain in gains if gain.place)
+        powers = bool(terms) and all(term.startswith("I(") for term in terms)
+        remedies = f"{'a spline' if powers else 'a squared term'} or an interaction"
+        if len(shape.responses) > 2 and seen.model.family.is_linear:
+            remedies = f"a transformation, {remedies}"
         worst = next((gain for gain in gains if gain.place), gains[0])
         yield Finding(
             "curvature",

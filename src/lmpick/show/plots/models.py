@@ -31,24 +31,25 @@ class _Zoom:
     right: float
     bottom: float
     top: float
+    fixed: int  # coefficients that Cp counts and a size does not: the intercept, or absorbed ones
 
     def of(self, table: pl.DataFrame) -> pl.DataFrame:
         size, cp = pl.col("size"), pl.col("cp")
         return table.filter(size.is_between(self.left, self.right), cp <= self.top)
 
 
-def _window(each_best: pl.DataFrame, leading: pl.DataFrame) -> _Zoom:
+def _window(each_best: pl.DataFrame, leading: pl.DataFrame, fixed: int) -> _Zoom:
     """Cp of the smallest models is so large that it would flatten all the rest."""
     sizes, cp = leading["size", "cp"].to_numpy().T
     reach = NEAR if len(each_best) > MOST_BY_SIZE else np.inf
-    near = _Zoom(sizes.min() - reach, sizes.max() + reach, -np.inf, np.inf)
+    near = _Zoom(sizes.min() - reach, sizes.max() + reach, -np.inf, np.inf, fixed)
     around = np.vstack([near.of(each_best)["size", "cp"].to_numpy(), np.column_stack([sizes, cp])])
     right, least = around[:, 0].max(), around[:, 1].min()
     top = cp.max() + max(0.5 * (cp.max() - least), LEAST_RISE)
     left = around[around[:, 1] <= top, 0].min()
     # The line of no bias is kept in sight unless that would squeeze the models together.
-    bottom = min(least, left + 1) if least - right < top - least else least
-    return _Zoom(left, right, bottom, top)
+    bottom = min(least, left + fixed) if least - (right + fixed - 1) < top - least else least
+    return _Zoom(left, right, bottom, top, fixed)
 
 
 def models(selection: SubsetResult) -> Chart:
@@ -59,11 +60,12 @@ def models(selection: SubsetResult) -> Chart:
     lines = _membership(selection, kept)
     each_best, about = best_by_size(selection)
     if "cp" in each_best.columns and each_best["cp"].is_not_null().any():
-        window = _window(each_best, choice(selection) if each_size else kept.head(5))
+        fixed = selection.model.stats.rank - selection.outcome.chosen.size
+        window = _window(each_best, choice(selection) if each_size else kept.head(5), fixed)
         by_size = partial(_by_size, selection, kept, each_best, "cp", "Cp", window)
         on_cp = "A model with little bias has Cp on or below the dashed line."
-        if window.bottom > window.right + 1:
-            on_cp = "A model with little bias has Cp near its size, far below these."
+        if window.bottom > window.right + fixed:
+            on_cp = "A model with little bias has Cp near its coefficient count, far below these."
         if hidden := len(each_best) - len(window.of(each_best)):
             on_cp += f" Off the scale: {counted(hidden, 'size')}."
     else:
@@ -138,7 +140,7 @@ def _by_size(
     named = kept.with_row_index(offset=1)
     if window is not None:
         sizes = np.array([window.left - 0.7, window.right + 0.7])
-        axes.plot(sizes, sizes + selection.sample.design.formula.intercept, "--", color=INK, lw=1)
+        axes.plot(sizes, sizes + window.fixed, "--", color=INK, lw=1)
         margin = 0.08 * (window.top - window.bottom)
         axes.set(xlim=sizes, ylim=(window.bottom - margin, window.top + margin / 4))
         named = window.of(named)

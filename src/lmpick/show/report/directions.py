@@ -28,6 +28,8 @@ FEW_ROWS = 100  # that are enough where a column makes the same difference in ev
 MOST_CELLS = 2_000_000  # of the design, for one predictor
 USUAL, WHOLE = np.linspace(0.1, 0.9, 17), np.linspace(0, 1, 17)  # quantiles
 COMMON = 0.01  # of the rows, for a level
+EDGE = 0.99  # the quantile of the leverages at which the data end
+NEARLY_ALL = 0.8  # of a number's spread, if that within levels need not be told apart
 SLIGHT = 0.05  # a move against the trend, as a share of the largest move, that changes no word
 LONGEST_NAME = 24  # characters; a longer one is not repeated in its own line
 UP, DOWN, VARIES = "▲", "▼", "◆"
@@ -105,12 +107,28 @@ class Comparer:
         seen = self.rows[name].drop_nulls()
         seen = seen.filter(seen.to_physical().cast(pl.Float64).is_finite()).sort()
         picks = (seen.gather(np.rint(q * (len(seen) - 1)).astype(int)) for q in (USUAL, WHOLE))
-        return [_spelt(values.unique(maintain_order=True)) for values in picks if len(seen)]
+        found = [values.unique(maintain_order=True) for values in picks if len(seen)]
+        return [_spelt(self._within_levels(values)) for values in found]
+
+    def _within_levels(self, values: pl.Series) -> pl.Series:
+        """Fixed effects leave the model only the variation within their levels to learn from."""
+        design, name = self.grid.design, values.name
+        if not design.formula.absorbed or len(values) <= 2 or not values.dtype.is_float():
+            return values
+        terms = zip(self.grid.of_term.values(), design.spans, strict=True)
+        if (
+            column := next((span[0] for own, span in terms if own == [name] and span), None)
+        ) is None:
+            return values
+        whole = design.encode_open(self.rows).block.x.select([column]).dense().std()
+        share = min(self.sample.matrix[self.sample.random, column].std() / (whole or 1.0), 1.0)
+        middle = values[len(values) // 2]
+        return values if not 0 < share < NEARLY_ALL else middle + (values - middle) * share
 
     def _predictions(self, values: pl.Series) -> tuple[Floats, Bools]:
         """A line for each row and a column for each value; NaN where the data cannot say.
 
-        With them comes whether each lies further out than any row of the fit.
+        With them comes whether each lies further out than nearly every row of the fit.
         """
         model = self.sample.model
         base = self.rows.head(max(1, MOST_CELLS // (len(values) * (model.design.width + 1))))
@@ -138,14 +156,22 @@ class Comparer:
         return means.reshape(len(base), -1), far.reshape(len(base), -1)
 
     def _far(self, matrix: Floats) -> Bools:
-        model = self.sample.model
-        if not model.design.penalised:
-            return np.asarray(model.leverage_at(matrix) > self.summary.leverage)
-        used, centre, axes, largest = self._spread
-        return np.asarray(leverages((matrix[:, used] - centre) @ axes) > largest)
+        return np.asarray(self._leverages(matrix) > self._edge)
 
     @cached_property
-    def _spread(self) -> tuple[Ints, Floats, Floats, float]:
+    def _edge(self) -> float:
+        """Not the largest leverage, since one wild row would put everything inside the data."""
+        own = self._leverages(self.sample.matrix[self.sample.random])
+        return 1.001 * float(np.quantile(own, EDGE, method="higher"))
+
+    def _leverages(self, matrix: Floats) -> Floats:
+        if not self.sample.model.design.penalised:
+            return self.sample.model.leverage_at(matrix)
+        used, centre, axes = self._spread
+        return leverages((matrix[:, used] - centre) @ axes)
+
+    @cached_property
+    def _spread(self) -> tuple[Ints, Floats, Floats]:
         """A penalised model keeps no triangle, so its leverages come from the rows that are drawn.
 
         With few rows for each column, all lie at the edge, and nothing counts as further out.
@@ -156,8 +182,7 @@ class Comparer:
         sizes[sizes == 0] = np.inf
         scaled = (rows[:, used] - centre) / sizes
         values, vectors = spectrum(scaled.T @ scaled)
-        axes = vectors / np.sqrt(values)
-        return used, centre, axes / sizes[:, None], float(leverages(scaled @ axes).max()) * 1.001
+        return used, centre, vectors / np.sqrt(values) / sizes[:, None]
 
     def _in_words(self, name: str, at: list[str], means: Floats, inside: bool) -> tuple[str, str]:
         levelled, it = name in self.grid.factors, name if len(name) <= LONGEST_NAME else "it"

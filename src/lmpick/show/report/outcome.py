@@ -31,7 +31,7 @@ class Outcome:
         title, explained = f"{family.title} of {name}", f"the uncertainty about {name}"
         if "events" in family.offers:
             if model.design.has_trials:  # the deviance of shares leaves out that within a row
-                explained = f"the variation between rows in the share of {name}"
+                explained = f"the variation between rows in the proportion of {name}"
                 return Outcome(title, name, f"chance of {name}", explained, f"a case of {name}")
             event = _event(model, name)
             return Outcome(title, name, f"chance that {event}", explained, f"a case where {event}")

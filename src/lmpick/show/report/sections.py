@@ -53,6 +53,7 @@ CHANGED = (
     "percentile, or over its whole range if that shows nothing. It has no size where that leads "
     "outside the data."
 )
+WITHIN = "Beside fixed effects, the range is narrowed to the number's spread within their levels."
 
 
 def predictors(evidence: Evidence, answer: Answer) -> Section:
@@ -66,6 +67,7 @@ def predictors(evidence: Evidence, answer: Answer) -> Section:
         method = [
             MOVED if evidence.shrunk else DROPPED.format(kind),
             CHANGED * bool(model.training),
+            WITHIN * bool(model.training and model.design.formula.absorbed),
         ]
         caption = f"The predictors of {answer.outcome.name}, by how much each matters:"
         frame = pl.DataFrame(lines, names, orient="row")[:, : 3 if model.training else 2]
@@ -238,7 +240,7 @@ def diagnostics(evidence: Evidence) -> Section:
 
     blocks: list[Content] = [checks] if isinstance(checks, Omitted) else [*view(checks)]
     if evidence.shrunk:
-        why = "A penalised model has no leverages, so its residuals and influence are not checked."
+        why = "A penalised model has no leverages, so the usual checks of fit are not made."
         return Section("diagnostics", "Diagnostics", [*blocks, paragraph(why)])
     if model.exact:
         why = "The fit is exact, so it has no residuals to check."

@@ -46,4 +46,4 @@ def stable(value: float, std_error: float | None, like: float | None = None) -> 
 
 
 def some(names: Sequence[str]) -> str:
-    return listing([*names[:NAMED], "others"] if len(names) > NAMED else names)
+    return listing([*names[:NAMED], "others"] if len(names) > NAMED + 1 else names, NAMED + 1)

@@ -55,6 +55,8 @@ def _findings(evidence: Evidence, *, grave: bool) -> Iterator[Claim]:
             sentence, named = CHECKS[name].sentence, [term for one in own for term in one.terms]
             if name == "collinearity" and {*named} <= _rare_levels(evidence):
                 sentence = "Some rare levels of {terms} cannot be told apart."
+            if name == "serial_correlation" and evidence.model.covariance == "HAC":
+                sentence = "Misses come in runs. The tests allow for it, but a trend may be missed."
             terms = _columns(evidence.model, named)
             rows = evidence.model.data("check").rows.in_words(own[0].rows[:2])
             if len(own[0].rows) > 2:
@@ -220,6 +222,8 @@ def _by_chance(evidence: Evidence) -> Iterator[Claim]:
     )
     # An interaction that fails its test says nothing against the terms inside it.
     clear |= {name for term in columns.keys() - set(tests["term"]) for name in columns[term]}
+    if search and isinstance(search.inference, ValidIntervals):
+        clear |= {*search.inference.underrated}
     if isinstance(evidence.checks, Checks):  # a curve is a link, though its straight term fails
         curves = evidence.checks.by_name.get("curvature", ())
         clear |= {*_columns(model, [term for finding in curves for term in finding.terms])}

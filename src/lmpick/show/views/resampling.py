@@ -20,7 +20,10 @@ from lmpick.show.views.model import with_ratios, without_long_factors
 MOST_TERMS = 25  # rows of a printed table of terms, beyond those chosen
 MOST_MODELS = 5
 LEAST_SHORTFALL = 0.03  # of the subsamples, for a pair that is worth printing
-AVERAGED = "Each effect is averaged over the rows wherever {} an interaction with it."
+AVERAGED = (
+    "Where {} an interaction, the effects of its terms are averages over the rows. "
+    "They can differ from the coefficients."
+)
 TARGET = "Target: the coefficients of the best linear fit by these terms alone."
 
 
@@ -158,8 +161,8 @@ def bootstrap_view(stability: Resamples, optimism: bool = True) -> list[Element]
         ),
         paragraph(
             "RMSD is the distance from the full model's estimate, in its standard errors; above "
-            "1, selection adds uncertainty. Bias is relative to that estimate, when chosen."
-            * bool(against_full),
+            "1, selection adds uncertainty, or those errors are too small. Bias is relative to "
+            "that estimate, when chosen." * bool(against_full),
             AVERAGED.format("a resample may lack") if stability.averaged else "",
             _scale_note(stability.family),
             _separated(stability),
@@ -207,6 +210,9 @@ def _how(inference: ValidIntervals) -> list[str]:
                 "the full model", inference.names, inference.estimates.values, inference.family
             ),
             *inference.remarks,
+            f"Wald's tests below are too weak for {listing(inference.underrated, 6)}, as happens "
+            "near separation. A likelihood-ratio test that allows for the search does find a link."
+            * bool(inference.underrated),
         ]
     if inference.models_covered is None:
         source = "Scheffé's bound, as the admissible models are too many to simulate over"

@@ -64,7 +64,7 @@ def _rows(row_counts: RowCounts, design: Design) -> list[str]:
     ]
     if len(row_counts.missing) > 1 and optional:
         name, count = optional[0]
-        lines.append(f"Leaving out {name} would win back {count:,}.")
+        lines.append(f"Leaving out {name} would win back {count:,} of them.")
     if row_counts.singletons:
         lines.append(row_counts.on_singletons)
     if row_counts.zero_weight:
