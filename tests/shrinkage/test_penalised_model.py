@@ -176,3 +176,24 @@ def test_the_grid_stops_before_it_fits_the_rounding_of_a_sum():
     chosen = lp.select("y ~ .", data, method="lasso")
     mistyped = chosen.predict(data.with_columns(pl.col("total") + 100))["fit"]
     assert (mistyped - chosen.predict(data)["fit"]).abs().max() < 0.5
+
+
+@pytest.mark.parametrize("unit", [1e-8, 1.0, 1e8])
+def test_the_elastic_net_fits_a_response_in_any_units(unit):
+    x, z, noise = np.random.default_rng(0).normal(size=(3, 300))
+    data = {"x": x, "z": z, "y": unit * (x + z + 0.2 * noise)}
+    found = lp.select("y ~ x + z", data, method="elastic_net").fit.stats.r_squared
+    assert found == pytest.approx(lp.fit("y ~ x + z", data).stats.r_squared, abs=1e-3)
+
+
+@quiet
+def test_absorbed_levels_are_like_their_dummies_and_a_new_one_is_in_the_sql():
+    (x, noise), unit = np.random.default_rng(0).normal(size=(2, 200)), np.arange(200) // 10
+    data = pl.DataFrame({"unit": unit, "x": x, "high": noise > 0, "y": x + noise + unit})
+    options = {"method": "ridge", "penalty": 0.3}
+    fit = lp.select("y ~ x + high | unit", data, **options).fit
+    dummies = lp.select("y ~ factor(unit) + x + high", data, include="factor(unit)", **options)
+    assert_allclose(fit.coefficients()["estimate"], dummies.fit.coefficients()["estimate"][-2:])
+    query = f"SELECT {fit.equation('sql')} FROM (SELECT 99 AS unit, 1.5 AS x, 1 AS high)"
+    new = {"unit": 99, "x": 1.5, "high": True}
+    assert_allclose(sqlite3.connect(":memory:").execute(query).fetchone(), fit.predict(new)["fit"])

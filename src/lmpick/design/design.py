@@ -104,7 +104,7 @@ class Design:
     def _ranges(self) -> list[dict[str, range]]:
         """For each term and each of its variables, which of the variable's columns it uses."""
         if self.penalised:
-            codings, constant = self.codings, self.formula.intercept
+            codings, constant = self.codings, self.formula.has_constant
             return [
                 {label: codings[label].every(constant and len(term) == 1) for label in term}
                 for term in self.formula.terms

@@ -130,13 +130,17 @@ class ElasticNet(Shrinkage):
         """The penalties, and how many of them are tried whatever the folds say."""
         standard, moments = problem.standard, problem.moments(start)
         quadratic = standard.quadratic(moments.squares)
-        count = len(quadratic.penalised)
+        count, units, tops = len(quadratic.penalised), [], []
+        # The lasso's part is in the units of the response, and the ridge's in those of the Hessian.
+        # Either can shrink everything away, and both must fall to nearly nothing.
         if self.mixture:
-            unit = (1 + 1e-7) * pull(quadratic, moments.cross / standard.weight) or 1.0
-            top = unit / max(self.mixture, 1e-3)
-        else:  # a ridge penalty is in the units of the Hessian, whose trace is the count times this
-            unit = float(moments.squares.among(np.zeros(1, np.int64))[0, 0]) / standard.weight
-            top = 100 * unit * max(count, 1)
+            units += [(1 + 1e-7) * pull(quadratic, moments.cross / standard.weight) or 1.0]
+            tops += [units[-1] / max(self.mixture, 1e-3)]
+        if share := 1 - self.mixture:
+            mean = float(moments.squares.among(np.zeros(1, np.int64))[0, 0]) / standard.weight
+            units += [mean / share]
+            tops += [100 * units[-1] * max(count, 1)]  # the Hessian's trace is the count times that
+        unit, top = min(units), min(tops)
         above, tall = np.log10(top / unit), problem.family.is_linear and count < standard.n
         steps = np.arange(round(PER_DECADE * (above + DECADES)) + 1)
         return top * 0.1 ** (steps / PER_DECADE), round(PER_DECADE * (above + 2 + 2 * tall)) + 1

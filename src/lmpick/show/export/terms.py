@@ -75,13 +75,16 @@ def _parts(
 def _effects(model: Model, translate: Translation) -> Iterator[Expression]:
     if (effects := model.fixed_effects) is None:
         return
-    factors = model.design.formula.absorbed
+    factors, language = model.design.formula.absorbed, translate.language
+    unseen = language.of(0) if model.design.penalised else language.missing
     for factor, keys, own in zip(factors, effects.levels, effects.effects, strict=True):
         by_name = dict(zip(keys.labels, own.tolist(), strict=True))
-        yield _looked_up(translate.language, [*map(translate.levels, keyed_by(factor))], by_name)
+        yield _looked_up(language, [*map(translate.levels, keyed_by(factor))], by_name, unseen)
 
 
-def _looked_up(language: Language, keys: Sequence[Levelled], table: dict[str, float]) -> Expression:
+def _looked_up(
+    language: Language, keys: Sequence[Levelled], table: dict[str, float], unseen: Expression
+) -> Expression:
     """An absorbed factor's effects, picked by one part of their levels' names at a time."""
     if not keys:
         return language.of(table[""])
@@ -89,8 +92,8 @@ def _looked_up(language: Language, keys: Sequence[Levelled], table: dict[str, fl
     for name, effect in table.items():
         first, rest = name.split(JOINT, 1) if len(keys) > 1 else (name, "")
         inner.setdefault(first, {})[rest] = effect
-    by_level = {level: _looked_up(language, keys[1:], own) for level, own in inner.items()}
-    return keys[0].pick(Outcomes(by_level, language.missing, language.missing))
+    by_level = {level: _looked_up(language, keys[1:], own, unseen) for level, own in inner.items()}
+    return keys[0].pick(Outcomes(by_level, unseen, language.missing))
 
 
 def undone(value: Expression, back: BackTransform) -> Expression:
