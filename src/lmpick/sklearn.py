@@ -120,7 +120,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
                 warn(f"{CUT_SHORT} Raise time_limit.")
             if separated := separation_note(fit.record):
                 warn(separated)
-            self.model_ = fit_of(without_rows(fit.record, np.array(fit.residual_quantiles)))
+            quantiles, averaging = np.array(fit.residual_quantiles), self.unseen == "average"
+            self.model_ = fit_of(without_rows(fit.record, quantiles, for_unseen=averaging))
         design, intercept = self.model_.record.design, bool(self.fit_intercept)
         # Under separation these are finite, and so large that every mean is at its limit.
         estimates = replace(self.model_.record.fitted, limits=None).coefficients[1 - intercept :]

@@ -71,5 +71,5 @@ def linear_predictors(fits: Sequence[Fitted], block: Block, less: float = 0.0) -
         if (finder := unseen.seen or unseen) not in lost:
             lost[finder] = finder.empty_cells(block.matrix)
         for rows, fallback in unseen.fallbacks(lost[finder], fit.terms):
-            line[rows] = fallback.solution.fitted(block.matrix[rows] @ fallback.mapping) - less
+            line[rows] = fallback.linear_predictor(block.matrix[rows]) - less
     return eta + block.offset

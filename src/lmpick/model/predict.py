@@ -226,6 +226,11 @@ class Predictor:
         return Unseen(self.model.design, self.model.triangle)
 
     @cached_property
+    def _smaller(self) -> Unseen:
+        """Apart, since it may take fits."""
+        return replace(self._unseen, smaller=self.model.smaller)
+
+    @cached_property
     def _transforms(self) -> tuple[BackTransform, BackTransform]:
         back = back_transform(self.model.design)
         if back.curve is None:
@@ -282,9 +287,9 @@ class Predictor:
     ) -> None:
         """Fill in the rows that lost terms, one smaller model for each set of such terms."""
         offset = np.broadcast_to(block.offset, len(block))
-        for own, fallback in self._unseen.fallbacks(lost):
+        for own, fallback in self._smaller.fallbacks(lost):
             matrix = block.matrix[own] @ fallback.mapping
-            fit[own] = fallback.solution.fitted(matrix) + offset[own]
+            fit[own] = fallback.linear_predictor(block.matrix[own]) + offset[own]
             leverage[own] = leverages(fallback.solution.whitened(matrix))
 
 

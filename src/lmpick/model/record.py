@@ -1,7 +1,7 @@
 """A fitted model as plain data."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -23,7 +23,9 @@ from lmpick.model.row_summary import RowSummary, leverages, row_summariser
 from lmpick.model.sample import Sample
 from lmpick.model.saturation import leaves_residuals
 from lmpick.model.separation import Separation
+from lmpick.model.smaller import smaller_models
 from lmpick.model.typical import TypicalValues, typical_values
+from lmpick.model.unseen import Smaller, Term, Unseen
 from lmpick.model.working import working_rows
 from lmpick.passes.dataset import Dataset
 from lmpick.passes.discreet import dataset_on, for_pickle
@@ -64,6 +66,7 @@ class Model:
     covariance_note: str = ""  # a line that says which errors, with their clusters or lags
     saved_typical: TypicalValues | None = None
     saved_effects: FixedEffects | None = None
+    saved_smaller: Smaller = field(default_factory=dict)
 
     @property
     def intercept(self) -> bool:
@@ -225,6 +228,20 @@ class Model:
             self.design, self.triangle, self.family, options, self.row_counts, threads, data.rows
         )
         return own if self.family.is_linear else own.over(own.parts)  # under the prior weights
+
+    @cached_property
+    def smaller(self) -> Smaller:
+        """The fits that predict a new level of each factor, or a new combination of levels."""
+        design = self.design
+        if self.training is None or self.family.is_linear or design.penalised:
+            return self.saved_smaller
+        closed = {k for k, c in design.codings.items() if c.pooled or c.levels == ("FALSE", "TRUE")}
+        losable: list[Term] = [(label,) for label in sorted(design.factors - closed)]
+        losable += [t for t in Unseen(design, self.triangle).incomplete_terms if len(t) > 1]
+        if not any({*lost} <= {*term} for lost in losable for term in design.formula.terms):
+            return {}
+        likelihood, terms = self._sample.likelihood, range(len(design.spans))
+        return smaller_models(likelihood, design, terms, losable, self.bias_reduced)
 
     def in_order(self, purpose: str) -> OrderedRows:
         """The rows by the option `order`, or else as they come."""

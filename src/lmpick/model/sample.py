@@ -19,6 +19,7 @@ from lmpick.model.families import Family, family_of
 from lmpick.model.families.generalised import Generalised
 from lmpick.model.fitted import Fitted
 from lmpick.model.likelihood import Likelihood
+from lmpick.model.smaller import smaller_models
 from lmpick.model.unseen import Unseen
 from lmpick.passes.absorbing import with_effects
 from lmpick.passes.dataset import Dataset, statistics_of
@@ -276,6 +277,9 @@ class Sample:
     ) -> Fitted:
         found = of.maximum(columns, reduce_bias=self.options.firth)
         unseen = seen and Unseen(self.design, found.triangle, terms, seen)
+        if seen and unseen and not self.regains:
+            firth, losable = self.options.firth, seen.incomplete_terms
+            unseen = replace(unseen, smaller=smaller_models(of, self.design, terms, losable, firth))
         fit = replace(self.fitted(terms, found.solution, unseen), size=found.size)
         return fit.separated(found.separation, self.columns(terms))
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from lmpick.arrays import Floats
 from lmpick.design import codec
+from lmpick.design.design import Design
 from lmpick.design.learning import checked_width
 from lmpick.design.response import SmearingSums
 from lmpick.design.row_counts import RowCounts
@@ -30,6 +31,7 @@ from lmpick.model.record import Model, classical
 from lmpick.model.row_summary import RowSummary
 from lmpick.model.separation import Separation
 from lmpick.model.typical import TypicalValues
+from lmpick.model.unseen import Smaller, mapping_to
 from lmpick.tables import defined
 
 FORMAT = "lmpick model"
@@ -49,7 +51,7 @@ def save(model: Model, quantiles: Floats, path: PathLike) -> None:
         "format": FORMAT,
         "version": VERSION,
         "formula": model.design.formula.text,
-        "model": _content(model, quantiles),
+        "model": _content(model, quantiles, model.smaller),
     }
     with replacing(path, model.inputs) as stream:
         stream.write(json.dumps(document | {"sha256": _digest(document)}).encode() + b"\n")
@@ -57,12 +59,13 @@ def save(model: Model, quantiles: Floats, path: PathLike) -> None:
         warn_of_lone_rows(model)
 
 
-def without_rows(model: Model, quantiles: Floats) -> Model:
-    """The model as it would be once saved and loaded."""
-    return _restore(json.loads(json.dumps(_content(model, quantiles))))
+def without_rows(model: Model, quantiles: Floats, *, for_unseen: bool) -> Model:
+    """The model as it would be once saved and loaded. Only `for_unseen` levels takes more fits."""
+    content = _content(model, quantiles, model.smaller if for_unseen else {})
+    return _restore(json.loads(json.dumps(content)))
 
 
-def _content(model: Model, quantiles: Floats) -> dict[str, Any]:
+def _content(model: Model, quantiles: Floats, smaller: Smaller) -> dict[str, Any]:
     solution, triangle, row_counts = model.solution, model.triangle, model.row_counts
     return {
         "design": codec.to_json(model.design.trimmed()),
@@ -98,6 +101,7 @@ def _content(model: Model, quantiles: Floats) -> dict[str, Any]:
         "searched": model.searched,
         "cut_short": model.cut_short,
         "likelihood": model.likelihood and _likelihood(model),
+        "smaller": [{"terms": terms, "line": line.tolist()} for terms, line in smaller.items()],
         "family": {"name": model.family.name, **asdict(model.family)},
         "penalty": asdict(model.penalty) if isinstance(model, PenalisedModel) else None,
         "errors": _covariance(model) if model.covariance else None,
@@ -187,6 +191,7 @@ def _restore(content: dict[str, Any]) -> Model:
         family=family,
         saved_typical=content["typical"] and TypicalValues.from_json(content["typical"]),
         saved_effects=effects,
+        saved_smaller=dict(_smaller(design, own) for own in content.get("smaller", ())),
         saved_quantiles=_vector(content["residual_quantiles"], 5),
         saved_summary=_row_summary(content["row_summary"]),
     )
@@ -198,6 +203,12 @@ def _restore(content: dict[str, Any]) -> Model:
         penalty = replace(Penalty(**penalty), reaches=tuple(reaches))
         return PenalisedModel(**vars(replace(model, qty=no_errors(solution))), penalty=penalty)
     return model if content["errors"] is None else _with_covariance(model, content["errors"])
+
+
+def _smaller(design: Design, saved: dict[str, Any]) -> tuple[tuple[int, ...], Floats]:
+    terms = tuple(saved["terms"])
+    width = mapping_to(design, terms, range(len(design.spans))).shape[1] - 1
+    return terms, _vector(saved["line"], 2 * width + 1)
 
 
 def _likelihood(model: Model) -> dict[str, Any]:

@@ -17,6 +17,8 @@ from lmpick.linalg.triangle import Triangle
 from lmpick.model.aliasing import Dependencies
 
 Term = tuple[str, ...]
+# By the positions of the terms that a model keeps: its level, its columns' origins, their slopes.
+Smaller = Mapping[tuple[int, ...], Floats]
 
 KEPT_FALLBACKS = 32
 
@@ -37,7 +39,15 @@ class Fallback:
     """A model without some terms, as a function of the whole design's columns."""
 
     mapping: Floats  # from those columns and the response to its own
-    solution: Solution
+    solution: Solution  # for a family that iterates, one step from the whole model's fit
+    line: Floats | None = None  # of its own fit, as in `Smaller`
+
+    def linear_predictor(self, matrix: Floats) -> Floats:
+        """Without the offset."""
+        if self.line is None:
+            return self.solution.fitted(matrix @ self.mapping)
+        origin, slopes = self.line[1:].reshape(2, -1)
+        return np.asarray(self.line[0] + (matrix @ self.mapping[:, :-1] - origin) @ slopes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,11 +58,16 @@ class Unseen:
     triangle: Triangle
     terms: tuple[int, ...] | None = None  # whose columns the triangle has; by default all
     seen: "Unseen | None" = None  # finds the rows instead, where the triangle lacks some
+    smaller: Smaller = field(default_factory=dict)
     _kept: dict[Any, Fallback] = field(default_factory=dict)
 
     @property
     def has_empty_cells(self) -> bool:
         return bool(self._relations)
+
+    @property
+    def incomplete_terms(self) -> list[Term]:
+        return list(self._relations)
 
     def empty_cells(self, matrix: Floats) -> dict[Term, Bools]:
         """The rows whose combination of levels a term cannot estimate."""
@@ -107,14 +122,20 @@ class Unseen:
         return found
 
     def _fallback(self, kept: tuple[int, ...], own: tuple[int, ...]) -> Fallback:
-        design, whole = self.design, self.triangle
-        sums = [[column] for position in kept for column in design.spans[position]]
-        sums += [*_needed_margins(design, kept, own), [design.width]]
-        mapping = np.zeros((design.width + 1, len(sums)))
-        for place, columns in enumerate(sums):
-            mapping[columns, place] = 1.0
-        triangle = whole.combined(mapping[[*self._columns, -1]])
-        return Fallback(mapping, solve(triangle, design.formula.intercept))
+        mapping = mapping_to(self.design, kept, own)
+        triangle = self.triangle.combined(mapping[[*self._columns, -1]])
+        solution = solve(triangle, self.design.formula.intercept)
+        return Fallback(mapping, solution, self.smaller.get(kept))
+
+
+def mapping_to(design: Design, kept: Sequence[int], own: Collection[int]) -> Floats:
+    """From the design's columns and the response, to those of the `kept` among a model's terms."""
+    sums = [[column] for position in kept for column in design.spans[position]]
+    sums += [*_needed_margins(design, kept, own), [design.width]]
+    mapping = np.zeros((design.width + 1, len(sums)))
+    for place, columns in enumerate(sums):
+        mapping[columns, place] = 1.0
+    return mapping
 
 
 def _needed_margins(design: Design, kept: Sequence[int], own: Collection[int]) -> list[list[int]]:
