@@ -244,3 +244,10 @@ def test_every_method_says_which_rows_it_used(run, tmp_path):
     sparse = pl.when(pl.int_range(pl.len()) % 4 == 0).then("cyl")
     pl.read_csv(MPG).select("hwy", "displ", sparse).write_csv(path := tmp_path / "rows.csv")
     assert "Rows: 59 of 234 used" in run("select", path, "hwy ~ .", "--method", "all")
+
+
+@pytest.mark.parametrize(("y", "family"), [("I(hwy > 25)", "binomial"), ("hwy", "poisson")])
+def test_every_method_takes_every_family(run, y, family):
+    printed = run("select", MPG, f"{y} ~ displ + year", "--family", family, "--method", "all")
+    assert re.search(r"^stepwise +[12] ", printed, re.MULTILINE)
+    assert re.search(r"^blend +\d", printed, re.MULTILINE)

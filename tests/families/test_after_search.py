@@ -71,7 +71,8 @@ def test_infinite_estimates_stay_infinite_and_spare_the_rest(zero_cell):
         "event ~ x + a + z * u", zero_cell.filter(pl.col("a") != "top"), family="binomial"
     )
     z = rest.coefficients().filter(term="amid")["z"].item()
-    assert valid.tests().filter(term="a")["df", "chi_sq"].row(0) == pytest.approx((1, z**2))
+    assert valid.coefficients().filter(term="amid")["z"].item() == pytest.approx(z)
+    assert valid.tests().filter(term="a")["df", "chi_sq"].row(0) == (2, None)
     assert average.predict(zero_cell.filter(a="top"))["fit"].max() < 1e-6
 
 
@@ -157,3 +158,15 @@ def test_valid_intervals_come_as_odds_ratios():
     assert f"{ratios['estimate'][1]:.3f}" in str(valid)
     with pytest.raises(lp.OptionError, match="logarithms of ratios"):
         lp.select("x ~ z", data).infer().coefficients(exponentiate=True)
+
+
+def test_a_streamed_search_by_cross_validation_claims_no_proof(tmp_path):
+    x, z, noise = np.random.default_rng(0).normal(size=(3, 200))
+    pl.DataFrame({"x": x, "z": z, "y": 1 * (x > noise)}).write_parquet(
+        path := tmp_path / "a.parquet"
+    )
+    options = {"family": "binomial", "criterion": "cv", "folds": 3}
+    assert lp.select("y ~ x + z", path, **options).optimal
+    streamed = lp.select("y ~ x + z", lp.scan(path), **options)
+    assert not streamed.optimal
+    assert "Not proven: a proof needs the rows in memory" in str(streamed)

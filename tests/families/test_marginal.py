@@ -179,3 +179,10 @@ def test_tests_estimates_and_inflation_are_cars(ask_r, data):
     close(fit.vif()["gvif"], r[1])
     close(fit.estimate("x + 2*z")["estimate", "std_error"].row(0), r[2])
     close(fit.coefficients(standardised=True)["estimate", "std_error"], r[3])
+
+
+def test_a_step_of_the_derivative_may_land_on_the_pole_of_a_logarithm():
+    x = np.r_[2.0 ** np.arange(-3, 10), 3.0]
+    fit = lp.fit("y ~ log(x)", {"x": x, "y": np.log(x) + np.cos(x)})
+    exact = fit.coefficients()["estimate"][1] * np.mean(1 / x)
+    assert fit.slopes("x", scale="response")["estimate"][0] == pytest.approx(exact)

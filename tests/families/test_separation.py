@@ -175,3 +175,24 @@ def test_a_certain_prediction_gets_a_warning_at_the_line_that_asked():
     with pytest.warns(lp.LmpickWarning, match=r"row 2 \(1 of 2\) is predicted with cert") as caught:
         assert chosen.predict({"job": ["a", None]})["fit"].to_list() == pytest.approx([2 / 3, 1])
     assert caught[0].filename == __file__
+
+
+def test_no_robust_test_passes_over_a_separated_level():
+    rng, g = np.random.default_rng(0), np.array([*"abc"])[np.arange(300) % 3]
+    data = {"x": rng.normal(size=300), "g": g, "y": 1 * ((rng.random(300) < 0.5) & (g != "c"))}
+    fit = lp.fit("y ~ x + g", data, family="binomial", robust="HC0")
+    smaller = fit.update(". ~ x")
+    tables = [fit.drop1(), fit.anova(), fit.anova(2), smaller.add1("g"), lp.compare(smaller, fit)]
+    assert [(table["df"][-1], table["p"][-1]) for table in tables] == [(2, None)] * 5
+    assert fit.drop1()["p"][1] is not None
+    assert "no robust or clustered test" in str(fit.drop1())
+    valid = lp.select("y ~ x + g", data, family="binomial").infer()
+    assert valid.tests()["p"].to_list() == [None]
+    assert "too weak for g" in str(valid)
+
+
+def test_the_marginal_effect_of_a_separated_level_has_no_error():
+    fit = lp.fit("low ~ ptl", rdataset("MASS", "birthwt"), family="binomial", factors="ptl")
+    found = fit.slopes("ptl", scale="response")
+    assert found["std_error"].isna().tolist() == [False, False, True]
+    assert found["estimate"].iloc[2] == pytest.approx(-41 / 159)

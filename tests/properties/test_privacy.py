@@ -261,3 +261,20 @@ def test_what_a_pickle_left_behind_is_refused_by_name(tmp_path):
     planted(1).to_csv(path)
     with pytest.raises(lp.DataError, match="has changed"):
         pickle.loads(content).press()
+
+
+@pytest.mark.parametrize(
+    "ask",
+    [
+        lambda fit: fit.summary(),
+        lambda fit: fit.means("g"),
+        lambda fit: fit.pairs("g"),
+        lambda fit: fit.slopes("x", by="g"),
+    ],
+)
+def test_a_pickled_table_holds_none_of_the_rows_behind_it(ask):
+    x, y = np.random.default_rng(0).normal(size=(2, 90))
+    result = ask(lp.fit("y ~ x * g", {"x": x, "y": y, "g": [*"abc"] * 30}))
+    pickled = pickle.dumps(result)
+    assert not any(value.tobytes() in pickled for value in y)
+    assert str(pickle.loads(pickled)) == str(result)

@@ -243,8 +243,7 @@ def _every_method(formula: str, source: Source, keywords: dict[str, Any]) -> lis
     scores = compared.select(
         pl.Series("method", list(done)),
         pl.Series("size", [s.record.chosen.fit.size for s in selections]),
-        "r_squared",
-        "adj_r_squared",
+        *(name for name in ("r_squared", "adj_r_squared") if name in compared.columns),
         "aic",
         "bic",
         pl.Series("proven", [selection.optimal for selection in selections]),

@@ -36,7 +36,8 @@ def derivative(function: Callable[[float], Floats], scale: float) -> Floats:
         better = error < least
         best[better], least[better] = estimate[better], error[better]
         # Smaller steps can only do worse once rounding alone is as large as the least error.
-        least[(least <= SETTLED * np.abs(best)) | (least <= rounding)] = 0.0
+        settled = (least <= SETTLED * np.abs(best)) | (least <= rounding)
+        least[settled & np.isfinite(least + rounding)] = 0.0  # a step may land on a pole
         if not least[defined].any():
             break
         wide, before = narrow, estimate

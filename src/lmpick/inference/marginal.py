@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 import polars as pl
 
-from lmpick.arrays import Floats, Ints
+from lmpick.arrays import Bools, Floats, Ints
 from lmpick.design.block import Block
 from lmpick.design.design import Design
 from lmpick.design.response import BackTransform
@@ -35,10 +35,13 @@ class AverageEffects:
     values: Floats
     gradients: Floats  # the intercept's and then every column's, less its origin
     unshifted: Floats  # the same for the columns as they are, with exact zeros
+    certain: Bools  # it rests on a mean that separation puts at its limit in every row
 
     def less(self, one: Ints, other: Ints) -> "AverageEffects":
         parts = self.values, self.gradients, self.unshifted
-        return AverageEffects(self.grid, *(own[one] - own[other] for own in parts))
+        values, gradients, unshifted = (own[one] - own[other] for own in parts)
+        certain = self.certain[one] | self.certain[other]
+        return AverageEffects(self.grid, values, gradients, unshifted, certain)
 
     @property
     def estimates(self) -> Estimates:
@@ -47,6 +50,7 @@ class AverageEffects:
         known = Dependencies.of(model).estimable(np.nan_to_num(self.unshifted[:, first:]))
         known &= not wholly_separated(model)
         whitened = gradients[:, first:][:, solution.places] @ solution.inverse
+        whitened[self.certain] = np.nan
         return model.qty.linear(whitened, np.where(known, self.values, np.nan))
 
 
@@ -85,7 +89,8 @@ def average_effects(grid: ReferenceGrid, moved: str, step: float | None) -> Aver
     values, gradients = np.where(np.isfinite(means[:, 0]), means[:, 0], np.nan), means[:, 1:]
     unshifted = gradients + gradients[:, :1] * np.append(0.0, _origin(model.solution, model.design))
     unshifted[np.abs(unshifted) < 1e-11 * np.abs(gradients)] = 0.0
-    return AverageEffects(grid, values, gradients, unshifted)
+    certain = np.asarray(~gradients.any(axis=1) & (model.separation is not None))
+    return AverageEffects(grid, values, gradients, unshifted, certain)
 
 
 def _origin(solution: Solution, design: Design) -> Floats:

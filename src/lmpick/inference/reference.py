@@ -66,6 +66,10 @@ class ReferenceGrid:
     # For proportional weights: the combinations of positions that rows have, and their weight.
     frequencies: pl.DataFrame | None = field(default=None, kw_only=True)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickled table of means shows no rows, so it holds none."""
+        return vars(replace(self, model=replace(self.model, design=self.design, training=None)))
+
     @staticmethod
     def of(
         model: Model, along: Sequence[str], by: Sequence[str], at: At, option: str

@@ -48,6 +48,9 @@ def sequential(model: Model) -> pl.DataFrame:
         owner, axes = np.searchsorted(stops, solution.kept, "right"), np.eye(solution.rank)
         places = (model.intercept + np.flatnonzero(owner == term) for term in present)
         tests = [TermTest.wald(Hypothesis(model, axes[at], model.qty.values[at])) for at in places]
+        infinite = np.flatnonzero(np.isinf(model.fitted_or_not[model.intercept :]))
+        for place in np.flatnonzero(np.isin(present, np.searchsorted(stops, infinite, "right"))):
+            tests[place] = TermTest.none(model, int(df[place]))
     labels = model.design.formula.labels
     return anova_table(model, [labels[term] for term in present], tests)
 

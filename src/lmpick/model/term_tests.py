@@ -31,6 +31,11 @@ class TermTest:
         return TermTest(hypothesis.sum_sq, hypothesis.test())
 
     @staticmethod
+    def none(model: Model, df: int) -> "TermTest":
+        """Wald's test of the finite estimates alone would pass over the clearest effect."""
+        return TermTest(np.nan, WaldTest(df, model.qty.df, np.nan, np.nan))
+
+    @staticmethod
     def of_gain(model: Model, gain: float, df: int) -> "TermTest":
         """Against the dispersion of this model."""
         qty, gain = model.qty, max(gain, 0.0) if df else 0.0
@@ -77,7 +82,12 @@ def tests_of(model: Model, hypotheses: Sequence[tuple[Floats, Floats]]) -> list[
     pairs = [(part(rows), part(given)) for rows, given in hypotheses]
     if not by_likelihood(model):
         both = ((Hypothesis.of(model, rows), given) for rows, given in pairs)
-        return [TermTest.wald(h.after(Hypothesis.of(model, g)) if len(g) else h) for h, g in both]
+        walds = (TermTest.wald(h.after(Hypothesis.of(model, g)) if len(g) else h) for h, g in both)
+        infinite = np.isinf(model.fitted_or_not)
+        return [
+            TermTest.none(model, len(rows) - len(given)) if rows[:, infinite].any() else test
+            for (rows, given), test in zip(hypotheses, walds, strict=True)
+        ]
     likelihood = model.sample(PURPOSE).likelihood
     distinct = {rows.tobytes(): rows for pair in pairs for rows in pair}
     found = likelihood.constrained([(rows, np.zeros(len(rows))) for rows in distinct.values()])
@@ -92,8 +102,9 @@ def tests_of(model: Model, hypotheses: Sequence[tuple[Floats, Floats]]) -> list[
 
 def gain_of(larger: Model, smaller: Model, hypothesis: Callable[[], Hypothesis]) -> TermTest:
     """Of two nested fits. The hypothesis is that the smaller is enough."""
-    if not by_likelihood(larger):
-        return TermTest.wald(hypothesis())
     (one, other), df = (larger.totals, smaller.totals), larger.stats.rank - smaller.stats.rank
+    if not by_likelihood(larger):
+        more, fewer = (m.separation.rows if m.separation else 0 for m in (larger, smaller))
+        return TermTest.none(larger, df) if more > fewer else TermTest.wald(hypothesis())
     gain = other.deviance - one.deviance + 2 * (one.constant - other.constant)
     return TermTest.of_gain(larger, gain, df)

@@ -282,14 +282,13 @@ def _tests(
     adjusted: Adjustment | None,
     planned: Collection[str],
 ) -> pl.DataFrame:
-    """A term is tested by its finite estimates. If all are infinite, it has no Wald test."""
+    """A term with an infinite estimate has no Wald test."""
     assert estimates.root is not None
     usable = ~np.isnan(estimates.root).any(axis=1) | np.isinf(estimates.values)
     needed, tests = set().union(*margins(chosen.formula.terms)), {}
     for position, label in enumerate(chosen.formula.labels):
         if position not in needed and len(own := places[label][usable[places[label]]]):
-            finite = own[np.isfinite(estimates.values[own])]
-            test = estimates.take(finite if len(finite) else own).wald()
+            test = estimates.take(own).wald()
             if adjusted and label not in planned:
                 test = replace(test, p=adjusted.term_p(test.f, test.df))
             tests[label] = test

@@ -13,6 +13,10 @@ from lmpick.show.views.model import SEARCHED, errors_phrase
 from lmpick.tables import Frame
 
 UNIDENTIFIED = "NA: the data cannot identify it, or its error."
+NO_WALD = (
+    "A term with an infinite estimate has no robust or clustered test. Its likelihood-ratio test, "
+    "from a fit without those errors, takes the rows as independent."
+)
 
 
 class FitBase(Drawn[Model]):
@@ -25,6 +29,8 @@ class FitBase(Drawn[Model]):
         """A table with p-values or intervals. After a search it prints with a warning."""
         model = model or self.record
         notes = [UNIDENTIFIED] if "null" not in look and frame["p"].has_nulls() else []
+        if model.separation and model.covariance and frame["p"].has_nulls():
+            notes.append(NO_WALD)
         notes += [SEARCHED] * model.searched
         table = PrintedTable(frame, caption + errors_phrase(model), notes, **look)
         return printed(table, self._pandas)

@@ -149,14 +149,14 @@ def _by_loss(search: SubsetSearch, curve: Curve) -> Outcome:
     if not options.each_size:
         models.sort(key=lambda model: (model is not chosen, np.nan_to_num(model.score, nan=np.inf)))
         del models[options.top or DEFAULT_TOP :]
-    done = METHODS[options.method].exact and not curve.unproven
+    done = METHODS[options.method].exact and not (curve.unproven or outcome.obstacle)
     found: Outcome = replace(
         outcome,
         chosen=chosen,
         models=tuple(models),
         path=tuple(path),
         optimal=done,
-        gap=0.0 if done else None,
+        gap=0.0 if done else math.inf if outcome.obstacle else None,
         cut_short=curve.unproven > 0,
         curve=curve.table.with_columns(chosen=pl.col("size") == chosen.size),
     )

@@ -1,5 +1,7 @@
 """Views of marginal means, slopes and pairs."""
 
+import math
+
 import polars as pl
 
 from lmpick.design.functions import arguments
@@ -108,7 +110,8 @@ def _scale(found: MarginalMeans | PairedMeans) -> str:
     ratios = isinstance(found, PairedMeans) and found.are_ratios
     if found.back is not None:
         if found.slope and found.back.curve and model.family.is_linear:
-            return "The mean is that of predict, with Duan's smearing factor taken as known."
+            effects = " and the fixed effects" * bool(model.design.formula.absorbed)
+            return f"The mean is predict's, with Duan's smearing factor{effects} taken as known."
         return "The tests are of the ratios' logarithms." if ratios else ""
     if not model.family.is_linear:
         return (
@@ -143,6 +146,10 @@ def _over_levels(grid: ReferenceGrid) -> str:
         lines.append(f"Held at {listing(held, 8)}.")
     if absorbed := grid.design.formula.absorbed_labels:
         lines.append(f"The effects of {listing(absorbed)} are at their average over the rows.")
+    for dimension in (grid.dimensions[label] for label in grid.held):
+        low, high = grid.design.schema.ranges.get(dimension.name, (-math.inf, math.inf))
+        if not dimension.levelled and not all(low <= v <= high for v in dimension.values):
+            lines.append(f"{dimension.name} is clamped, so a value past the data is at their edge.")
     if grid.nests:
         nested = (f"{nest.columns[0]} within {listing(nest.columns[1:])}" for nest in grid.nests)
         lines.append(f"Taken as nested: {listing(nested)}.")

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import or_
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -121,10 +122,24 @@ class Printout:
     exponentiate: bool | None = None  # by default, under a link
     intervals: str = "wald"
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickled summary is what it prints, without the model's rows."""
+        return _Printed, (view(self),)
+
+
+@dataclass(frozen=True)
+class _Printed:
+    elements: list[Element]
+
 
 @view.register
 def _(printout: Printout) -> list[Element]:
     return fit_view(**vars(printout))
+
+
+@view.register
+def _(printed: _Printed) -> list[Element]:
+    return printed.elements
 
 
 def with_ratios(model: Specified, coefficients: pl.DataFrame) -> tuple[pl.DataFrame, str]:
