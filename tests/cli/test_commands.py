@@ -251,3 +251,13 @@ def test_every_method_takes_every_family(run, y, family):
     printed = run("select", MPG, f"{y} ~ displ + year", "--family", family, "--method", "all")
     assert re.search(r"^stepwise +[12] ", printed, re.MULTILINE)
     assert re.search(r"^blend +\d", printed, re.MULTILINE)
+
+
+def test_negative_binomial_methods_are_compared_by_a_loss_without_theta(run):
+    flags = ["--family", "negative_binomial", "--method", "all", "--json"]
+    assert "rmse" in json.loads(run("select", MPG, "hwy ~ displ", *flags))["validated"][0]
+
+
+def test_a_penalised_model_has_its_table(run):
+    printed = run("select", MPG, "hwy ~ displ + drv", "--method", "lasso", "--table", "latex")
+    assert printed == lp.select("hwy ~ displ + drv", MPG, method="lasso").table().to_latex()

@@ -1,5 +1,6 @@
 """Responses, refusals, and the same answer wherever the rows are."""
 
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -175,3 +176,20 @@ def test_a_comparison_of_families_names_them():
     found = lp.compare(*(lp.fit("y ~ x", data, family=name) for name in names))
     assert found["family"].to_list() == names
     assert "negative_binomial" in str(found)
+
+
+def test_test_data_outside_the_familys_range_are_refused():
+    x, noise = np.random.default_rng(0).normal(size=(2, 100))
+    data = {"x": x, "y": 1 * (x > noise), "unit": np.arange(100) // 5}
+    fit = lp.fit("y ~ x", data, family="binomial", cluster="unit")
+    with pytest.raises(lp.DataError, match=r"test data cannot be scored.*y lies outside"):
+        fit.validate(test=data | {"y": data["y"] + 1})
+    found = fit.validate(test=data)
+    assert str(pickle.loads(pickle.dumps(found))) == str(found)
+
+
+def test_weights_that_count_as_few_rows_are_remarked_on():
+    x, noise = np.random.default_rng(0).normal(size=(2, 100))
+    data = {"x": x, "y": 1 * (x > noise), "w": np.full(100, 0.01)}
+    assert "count as 1 in" in str(lp.select("y ~ x", data, family="binomial", weights="w"))
+    assert "count as" not in str(lp.fit("y ~ x", data, family="binomial", weights="100 * w"))

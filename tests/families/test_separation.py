@@ -196,3 +196,19 @@ def test_the_marginal_effect_of_a_separated_level_has_no_error():
     found = fit.slopes("ptl", scale="response")
     assert found["std_error"].isna().tolist() == [False, False, True]
     assert found["estimate"].iloc[2] == pytest.approx(-41 / 159)
+
+
+def test_separated_rows_do_not_dilute_the_dispersion():
+    rng = np.random.default_rng(0)
+    rest = pl.DataFrame({"g": [*"ab"] * 100, "y": rng.negative_binomial(2, 0.3, 200)})
+    data = pl.concat([rest, pl.DataFrame({"g": ["none"] * 400, "y": [0] * 400})])
+    whole, alone = (lp.fit("y ~ g", own, family="poisson") for own in (data, rest))
+    assert whole.stats.dispersion == pytest.approx(alone.stats.dispersion)
+    assert "overdispersion" in [finding.kind for finding in whole.check()]
+
+
+def test_a_robust_error_of_a_firth_fit_is_doubted_only_under_separation():
+    data = {"g": [*"aabb"] * 25, "y": [0, 1, 0, 0] * 25, "mixed": [0, 1, 0, 1] * 25}
+    options = {"family": "binomial", "firth": True, "robust": "HC0"}
+    assert "keeps the estimate finite for gb" in str(lp.fit("y ~ g", data, **options))
+    assert "keeps the estimate" not in str(lp.fit("mixed ~ g", data, **options))

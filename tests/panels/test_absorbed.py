@@ -312,3 +312,34 @@ def test_two_periods_do_not_fool_the_choice_of_penalty():
         data = dict(zip(names, noise, strict=True)) | {"unit": np.arange(120) // 2}
         sizes.append(len(lp.select("y ~ . | unit", data, method="lasso").terms))
     assert np.median(sizes) < 10  # folds of single rows would keep over 20
+
+
+@pytest.mark.parametrize("other", ["sector", "sector^year"])
+@pytest.mark.parametrize("first", [True, False])
+def test_a_new_firm_gets_the_average_of_its_own_sector(other, first, tmp_path):
+    rng, (firm, year) = np.random.default_rng(0), np.divmod(np.arange(320), 8)
+    x, sector = rng.normal(size=320), np.where(firm < 20, "a", "b")
+    y = x + 20 * (firm >= 20) + rng.normal(size=40)[firm] + 0.3 * rng.normal(size=320)
+    data = {"firm": firm, "year": year, "sector": sector, "x": x, "y": y}
+    fit = lp.fit(f"y ~ x | {f'{other} + firm' if first else f'firm + {other}'}", data)
+    slope, new = fit.coefficients()["estimate"][0], {"firm": 99, "year": 3, "x": 0}
+    cell = (year == 3) | (other == "sector")
+    expected = [np.mean((y - slope * x)[cell & (sector == own)]) for own in "ab"]
+    fit.save(tmp_path / "model.json")
+    for model in (fit, lp.load(tmp_path / "model.json")):
+        found = model.predict(new | {"sector": ["a", "b"]}, unseen="average")["fit"]
+        assert found.to_list() == pytest.approx(expected)
+    assert fit.validate(by="firm")["rmse"][0] < 1.5  # the firms' effects have a spread of 1
+
+
+def test_small_matters_of_a_panel():
+    rng, (firm, year) = np.random.default_rng(0), np.divmod(np.arange(240), 6)
+    x, z, noise = rng.normal(size=(3, 240))
+    data = {"firm": firm, "year": year, "x": x, "z": z, "y": firm + x + z + noise}
+    blocks = lp.fit("y ~ x + z | firm", data).blocks()
+    assert blocks["delta_r_squared"][1:].to_list() == pytest.approx(np.diff(blocks["r_squared"]))
+    clamped = lp.fit("y ~ x + x:year | firm + year", data, clamp=True)
+    with pytest.raises(lp.DataError, match="'9' of year"):
+        clamped.predict({"x": 0, "firm": 1, "year": 9})
+    assert "family=" not in str(lp.fit("I(x > z) ~ x | firm", data, family="gaussian").check())
+    assert lp.select("y ~ 1 | firm", data).stability(3).coefficients.is_empty()

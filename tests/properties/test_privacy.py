@@ -278,3 +278,18 @@ def test_a_pickled_table_holds_none_of_the_rows_behind_it(ask):
     pickled = pickle.dumps(result)
     assert not any(value.tobytes() in pickled for value in y)
     assert str(pickle.loads(pickled)) == str(result)
+
+
+def test_a_pickle_names_no_absorbed_level_outside_the_subset():
+    person, (x, y) = np.arange(200) // 5, np.random.default_rng(0).normal(size=(2, 200))
+    names = [f"{'secret' if k < 10 else 'public'}{k}@example.org" for k in person]
+    data = {"person": names, "consent": person >= 10, "x": x, "y": y}
+    fit = lp.fit("y ~ x | person", data, subset="consent")
+    for result in (fit, fit.slopes("x"), fit.validate()):
+        assert b"secret" not in pickle.dumps(result)
+
+
+def test_the_pickled_summary_of_a_lasso_holds_no_rows():
+    x, y = np.random.default_rng(0).normal(size=(2, 90))
+    pickled = pickle.dumps(lp.select("y ~ x", {"x": x, "y": y}, method="lasso").fit.summary())
+    assert not any(value.tobytes() in pickled for value in y)

@@ -188,3 +188,10 @@ def test_the_time_limit_is_named_where_it_is_the_cause(monkeypatch):
 def test_a_delta_is_printed_to_the_digits_that_it_has():
     result = lp.select("y ~ a + b + c + d", simulated()).average()
     assert all(f" {delta:.2f} " in str(result) for delta in result.models["delta"][:10])
+
+
+def test_a_candidate_that_repeats_another_is_named():
+    x, z, noise = np.random.default_rng(0).normal(size=(3, 50))
+    data = {"x": x, "z": z, "twice": 2 * x, "y": x + noise}
+    assert "Other candidates determine twice" in str(lp.select("y ~ .", data).average())
+    assert "determine" not in str(lp.select("y ~ x + z", data).average())

@@ -140,7 +140,9 @@ def command(
         final.save(save)
     if paper.table:
         tables = tables_of(repeats)
-        if not tables or exponentiate or standardised or paper != TableFlags(paper.table):
+        if isinstance(selection.record, PenalisedResult) and not (exponentiate or standardised):
+            tables = tables or [final.table()]
+        elif not tables or exponentiate or standardised or paper != TableFlags(paper.table):
             models = [final, selection.full] if selection.record.has_full else [final]
             options = {"exponentiate": exponentiate, "standardised": standardised}
             tables.insert(0, paper.of(models, names=["Chosen", "Full"][: len(models)], **options))
@@ -201,7 +203,9 @@ def _validated(formula: str, source: Source, keywords: dict[str, Any]) -> Output
             refused[method] = str(error)
             continue
         sample, size = selection.record.sample, selection.record.chosen.fit.size
-        loss, filled = sample.family.measures[0].name, bool(sample.row_counts.filled)
+        # Each search holds its own θ, and deviances at different ones do not compare.
+        loss = "rmse" if vars(sample.family) else sample.family.measures[0].name
+        filled = bool(sample.row_counts.filled)
         figures = found.record.table.select(loss, f"{loss}_se", "r_squared").row(0, named=True)
         rows.append({"method": method, "terms": len(selection.terms), "size": size} | figures)
     notes = [scheme_note(found.record)] if rows else []

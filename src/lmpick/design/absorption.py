@@ -4,7 +4,7 @@ A column less those effects keeps its mean, and is orthogonal to every factor. L
 such columns gives the slopes and the residuals of the model with all the dummies written out.
 """
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from itertools import combinations, permutations
@@ -61,7 +61,21 @@ class Effects:
             source = vector
             for table, own in zip(self.tables, codes, strict=True):
                 source = np.subtract(source, table[place].take(own, out=effect, mode="wrap"), out)
+        for rows, borrowed in self.borrowed(codes, range(x.width)):
+            rest[:, rows] -= borrowed
         return Columns.of(rest.T)
+
+    def borrowed(
+        self, codes: Sequence[Ints], places: Sequence[int]
+    ) -> Iterator[tuple[Ints, Floats]]:
+        """Rows whose level had no rows of its own, and its stand-in's effects on these columns."""
+        for link in self.links.parted:
+            weights = self.links.weights[link.earlier]
+            (rows,) = (np.append(weights, 0.0)[codes[link.earlier]] == 0).nonzero()
+            if len(rows) and len(places):
+                tables = self.tables[link.earlier][list(places), :-1]
+                found = np.array([np.append(link.stand_ins(own, weights), 0.0) for own in tables])
+                yield rows, found[:, codes[link.later][rows]]
 
     def finished(self, triangle: Triangle) -> Triangle:
         """The triangle of the rows from which these effects were removed."""
@@ -120,7 +134,10 @@ class Placement:
         each = [
             table[-1].take(own) for table, own in zip(self.effects.tables, self.codes, strict=True)
         ]
-        return np.asarray(reduce(np.add, each))
+        total = np.asarray(reduce(np.add, each))
+        for rows, borrowed in self.effects.borrowed(self.codes, [-1]):
+            total[rows] += borrowed[0]
+        return total
 
     def reach(self, factor: int, groups: Ints) -> "Reach":
         """Which groups, such as clusters, the rows of each of a factor's levels lie in."""

@@ -90,7 +90,10 @@ class Keys:
         return table
 
     def __getstate__(self) -> dict[str, object]:
-        return vars(replace(self))
+        """polars keeps long texts in buffers that outlive the levels which were left out."""
+        if self.kind != "text":
+            return vars(replace(self))
+        return vars(replace(self, values=pl.Series(self.values.to_list(), dtype=pl.String)))
 
 
 def combined(values: Sequence[Value]) -> Value:

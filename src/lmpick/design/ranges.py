@@ -6,7 +6,7 @@ from lmpick.design.design import Design
 from lmpick.design.fills import fillable
 from lmpick.design.functions.curves import bent_by
 from lmpick.design.learning import Run, Summariser
-from lmpick.formula.syntax import Name
+from lmpick.formula.syntax import Name, names_in
 
 
 def clampable(design: Design, order: str | None) -> list[str]:
@@ -18,7 +18,8 @@ def clampable(design: Design, order: str | None) -> list[str]:
                 kind, plain = schema.columns[name].kind, isinstance(bent_by(node) or node, Name)
                 measured = kind == "number" or (kind in ("date", "datetime") and plain)
                 found[name] = found.get(name, True) and measured and not as_levels
-    return [name for name, holds in found.items() if holds]
+    keys = {name for node in design.formula.absorbing.values() for name in names_in(node)}
+    return [name for name, holds in found.items() if holds and name not in keys]
 
 
 def with_ranges(design: Design, names: list[str], run: Run) -> Design:

@@ -63,6 +63,12 @@ class Links:
             for later in range(1, len(self.weights))
         )
 
+    @cached_property
+    def parted(self) -> tuple[Linked, ...]:
+        """For each factor that later ones part into several groups, the link that makes most."""
+        several = sorted((link for link in self.groups if link.shared > 1), key=lambda k: k.shared)
+        return tuple({link.earlier: link for link in several}.values())
+
     def _linked(self, one: int, later: int) -> Linked:
         table = self.tables[one, later]
         height, size = table.shape[0], sum(table.shape)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lmpick.arrays import Floats, Ints
+from lmpick.linalg.columns import sums_by
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +28,16 @@ class Linked:
     def shared(self) -> int:
         """The groups that have rows."""
         return len(np.intersect1d(self.of_earlier, self.of_later))
+
+    def stand_ins(self, effects: Floats, weights: Floats) -> Floats:
+        """For each level of the later factor, the mean of the earlier one's effects in its group.
+
+        A new level of the earlier factor gets that, since only within a group is it identified.
+        """
+        totals, sums = (
+            sums_by(self.of_earlier, self.count, v) for v in (weights, weights * effects)
+        )
+        return np.asarray((sums / np.where(totals > 0, totals, 1.0))[self.of_later])
 
     def move(self, effects: list[Floats], amounts: Floats) -> None:
         """From the later factor to the earlier. There is an amount for each group."""

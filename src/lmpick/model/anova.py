@@ -180,12 +180,13 @@ def blockwise(model: Model, blocks: Blocks | None) -> pl.DataFrame:
     fits, tests = _in_turn(model, pool, designs)
     shown = ["rank", "df_residual", family.deviance_name, *family.compared, "aic", "bic"]
     deviances = np.array([fit.totals.deviance for fit in fits])
+    total = model.total_sum_of_squares or deviances[0]
     return table(
         {
             "block": ["<none>", *(name for name, _ in named)],
             "formula": [design.formula.text for design in designs],
             **{name: [getattr(fit.stats, name) for fit in fits] for name in shown},
-            "delta_r_squared": np.append(np.nan, -np.diff(deviances) / deviances[0]),
+            "delta_r_squared": np.append(np.nan, -np.diff(deviances) / total),
             **columns_of(model, [None, *tests]),
         }
     )

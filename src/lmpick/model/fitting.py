@@ -1,10 +1,11 @@
 """From a design and its triangle to a fitted model."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from lmpick.design.design import Block
-from lmpick.errors import counted
+from lmpick.design.design import INTERCEPT, Block
+from lmpick.errors import counted, listing
 from lmpick.formula.terms import Terms, update
 from lmpick.linalg.refine import Gradient, Guess, refine
 from lmpick.linalg.solve import solve
@@ -62,6 +63,9 @@ def solved(sample: Sample, *, hold: bool = False) -> Model:
         constant=at_best.constant,
         pearson=found.solution.rss,
     )
+    if found.separation is not None:
+        finite = max(triangle.n - found.separation.rows - found.solution.rank, 0)
+        totals = replace(totals, df_separated=totals.df_residual - min(finite, totals.df_residual))
     return Model(
         design,
         found.triangle,
@@ -94,8 +98,20 @@ def _estimate(dataset: Dataset, sample: Sample) -> Model:
             lambda guess: sample.total(partial(_gradient, guess), "Refining"),
         )
         model = replace(model, solution=solution, qty=classical(solution, triangle))
-    notes = (*response_notes(sample), *rows.notes, *dataset.notes)
+    notes = (*response_notes(sample), *_firth_notes(sample), *rows.notes, *dataset.notes)
     return replace(model, notes=notes, training=TrainingData(dataset, rows))
+
+
+def _firth_notes(sample: Sample) -> Iterator[str]:
+    """Separated rows all miss alike, and a sandwich takes that for precision."""
+    options = sample.options
+    if options.firth and (options.robust or options.cluster):
+        plain = solved(replace(sample, options=replace(options, firth=False)))
+        if names := [name for name in plain.separated if name != INTERCEPT]:
+            yield (
+                f"Only Firth's correction keeps the estimate finite for {listing(names, 8)}. "
+                "Robust and clustered errors can then be far too small. Use classical ones."
+            )
 
 
 def _gradient(guess: Guess, block: Block) -> Gradient:

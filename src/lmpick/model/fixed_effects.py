@@ -16,11 +16,15 @@ from lmpick.linalg.solve import Solution
 
 @dataclass(frozen=True, eq=False)
 class FixedEffects:
-    """Each factor's effects average zero over the rows, so a new level gets none."""
+    """Each factor's effects average zero over the rows, so a new level gets none.
+
+    Where rows fall into unconnected groups, it gets the average in the group of its other level.
+    """
 
     levels: Sequence[Keys]
     effects: Sequence[Floats]
     groups: Sequence[Linked]
+    stand_ins: Sequence[tuple[Linked, Floats]] = ()
 
     @staticmethod
     def of(design: Design, solution: Solution) -> "FixedEffects":
@@ -28,11 +32,18 @@ class FixedEffects:
         combination = np.zeros(design.width + 1)
         combination[solution.kept], combination[-1] = -solution.shifted, 1.0
         effects = [combination @ table[:, :-1] for table in design.effects.tables]
-        return FixedEffects(design.absorption.levels, effects, design.effects.links.groups)
+        links = design.effects.links
+        stand_ins = [
+            (link, link.stand_ins(effects[link.earlier], links.weights[link.earlier]))
+            for link in links.parted
+        ]
+        return FixedEffects(design.absorption.levels, effects, links.groups, stand_ins)
 
     def at(self, codes: Sequence[Ints]) -> Floats:
         pairs = zip(self.effects, codes, strict=True)
         each = [np.where(own == UNKNOWN, 0.0, effects[own]) for effects, own in pairs]
+        for link, own in self.stand_ins:
+            each.append((codes[link.earlier] == UNKNOWN) * np.append(own, 0.0)[codes[link.later]])
         return np.asarray(np.sum(each, axis=0))
 
     def unlinked(self, codes: Sequence[Ints]) -> Bools:
@@ -66,6 +77,7 @@ class FixedEffects:
                 [link.earlier, link.of_earlier.tolist(), link.of_later.tolist()]
                 for link in self.groups
             ],
+            "stand_ins": [[link.later, own.tolist()] for link, own in self.stand_ins],
         }
 
     @staticmethod
@@ -83,4 +95,8 @@ class FixedEffects:
             Linked(earlier, later, groups_of(earlier, one), groups_of(later, other))
             for later, (earlier, one, other) in enumerate(data["groups"], 1)
         ]
-        return FixedEffects(levels, effects, groups)
+        stand_ins = [
+            (groups[later - 1], np.asarray_chkfinite(own, float).reshape(len(levels[later])))
+            for later, own in data.get("stand_ins", ())
+        ]
+        return FixedEffects(levels, effects, groups, stand_ins)

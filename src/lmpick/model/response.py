@@ -11,8 +11,10 @@ from lmpick.model.families.generalised import Generalised
 from lmpick.model.sample import Sample
 from lmpick.tables import rows_at
 
+LEAST_MEAN_WEIGHT = 0.9
 
-def check_response(sample: Sample) -> None:
+
+def check_range(sample: Sample) -> None:
     design, family, name = sample.design, sample.family, spell(sample.design.formula.response)
     if isinstance(family, Generalised):
         seen = sample.likelihood.response
@@ -30,9 +32,14 @@ def check_response(sample: Sample) -> None:
                 + spellings
                 * (events and not design.has_trials)
             )
-        options = sample.options
+
+
+def check_response(sample: Sample) -> None:
+    design, options, name = sample.design, sample.options, spell(sample.design.formula.response)
+    check_range(sample)
+    if "events" in sample.family.offers:
         known = design.has_trials or design.weights or options.robust or options.cluster
-        if events and not (seen.whole or known):
+        if not (sample.likelihood.response.whole or known):
             raise DataError(
                 f"{name} holds proportions, whose precision depends on their numbers of trials. "
                 "Give those as weights= (--weights). If there are no trials, use "
@@ -50,6 +57,24 @@ def check_response(sample: Sample) -> None:
 
 
 def response_notes(sample: Sample) -> tuple[str, ...]:
+    return (*_of_the_response(sample), *_of_the_weights(sample))
+
+
+def _of_the_weights(sample: Sample) -> tuple[str, ...]:
+    """Weights that were scaled to add up to 1 would make any data look like noise."""
+    design, family = sample.design, sample.family
+    if not (design.weights and family.known_dispersion) or design.has_trials:
+        return ()
+    if (total := sample.likelihood.response.weight) >= LEAST_MEAN_WEIGHT * sample.n:
+        return ()
+    return (
+        f"In this family a weight counts as that many rows, so these {sample.n:,} count as "
+        f"{total:,.3g} in likelihoods and criteria. If the weights are only relative, scale them "
+        "to average 1.",
+    )
+
+
+def _of_the_response(sample: Sample) -> tuple[str, ...]:
     design, name = sample.design, spell(sample.design.formula.response)
     if design.outcomes is not None:
         other, event = design.outcomes

@@ -62,7 +62,8 @@ def bind(
         lacks = "it" if len(absent) == 1 else "them"
         raise DataError(f"{need}, and {source.name} lacks {lacks}. {offer}".strip())
     factors = design.factor_columns & set(names)
-    found = source.select(wanted, factors=factors, text=design.text_levels)
+    as_written = {name: own for name, own in design.text_levels.items() if not trained[name].dated}
+    found = source.select(wanted, factors=factors, text=as_written)
     # Levels are matched by their labels, whatever the new column's type.
     columns = {**trained, **{name: found.columns[name] for name in factors}}
     then = "holds {} in the search's data" if with_response else "held {} when the model was fitted"

@@ -142,6 +142,11 @@ def average(choice: SubsetResult, criterion: str | None) -> AveragedModels:
                 f"{errors} errors take a pass for each model. To have them, set top to "
                 f"{MOST_FITTED} or fewer."
             )
+    if choice.has_full and (aliased := _aliased_terms(choice.full)):
+        notes.append(
+            f"Other candidates determine {listing(aliased)}, so several models are the same fit, "
+            "and it counts once for each. Leave such a candidate out."
+        )
     if pool.cut_short:
         warn(_omission(pool))
     if pool.left_out is None or pool.left_out >= 5e-4:
@@ -157,6 +162,12 @@ def average(choice: SubsetResult, criterion: str | None) -> AveragedModels:
         family,
         search.sample.design.long_factors(),
     )
+
+
+def _aliased_terms(model: Model) -> list[str]:
+    lost, design = np.isnan(model.fitted_or_not[model.intercept :]), model.design
+    pairs = zip(design.formula.labels, design.spans, strict=True)
+    return [label for label, span in pairs if span and lost[span].all()]
 
 
 def _as_given(models: Sequence[Model], weights: Floats) -> tuple[list[Model], list[float]]:

@@ -381,6 +381,7 @@ def _coefficients(
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):  # of empty columns
         # Interpolation needs finite values, and whatever an infinite one touches is infinite.
         ends = np.nanquantile(values.clip(-HUGE, HUGE), [0.025, 0.5, 0.975], axis=0)
+        ends = ends if values.size else np.zeros((3, 0))
         lower, median, upper = np.where(np.abs(ends) > HUGE * 1e-9, ends * np.inf, ends)
         ratio = np.sqrt(np.nanmean(((values - full) / std_errors) ** 2, axis=0))
         bias = np.nanmean(values, axis=0) / (full * shares) - 1

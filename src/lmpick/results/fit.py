@@ -25,7 +25,7 @@ from lmpick.show.html import render_html
 from lmpick.show.paper.models import TableOptions, model_layout
 from lmpick.show.text import render_text
 from lmpick.show.views import view
-from lmpick.show.views.model import SEARCHED, Printout
+from lmpick.show.views.model import SEARCHED, Printed, Printout
 from lmpick.tables import Frame
 
 
@@ -57,6 +57,10 @@ class Stats(Statistics):
 
 class FitSummary(Wrapper[Printout]):
     """What `Fit.summary` gives, to be printed."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickled summary is what it prints, without the model's rows."""
+        return FitSummary, (Printed(view(self.record)),)
 
 
 class Fit(FitPredictions, FitTests, FitGroups, FitDiagnostics):

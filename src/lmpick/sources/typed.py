@@ -115,6 +115,7 @@ class TypedSource:
                 how.levels,
                 how.zoned,
                 how.units or provenance.units.get(stored_as[name], ()),
+                how.dated,
             )
             for name, _, how in outputs
         }

@@ -32,9 +32,9 @@ def stored_conversion(
         return Conversion("logical")
     if dtype in (pl.Date, pl.Datetime):
         zoned = isinstance(dtype, pl.Datetime) and dtype.time_zone is not None
-        return (
-            TEXT if factor else Conversion("date" if dtype == pl.Date else "datetime", zoned=zoned)
-        )
+        if factor:
+            return Conversion("text", dated=True)
+        return Conversion("date" if dtype == pl.Date else "datetime", zoned=zoned)
     if dtype.is_numeric() or dtype in (pl.Duration, pl.Time, pl.Null):
         return Conversion("number", exact=factor and dtype.is_integer())
     raise DataError(f"Column '{name}' holds {dtype} values, which a model cannot use.")

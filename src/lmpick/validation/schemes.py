@@ -15,6 +15,7 @@ from lmpick.design.design import Block
 from lmpick.errors import DataError, OptionError, counted
 from lmpick.merging import ByKey
 from lmpick.model.fitted import Fitted
+from lmpick.model.response import check_range
 from lmpick.model.sample import Sample
 from lmpick.passes.binding import bind, open_new
 from lmpick.passes.discreet import blanked
@@ -254,12 +255,14 @@ def _against(sample: Sample, data: Any, seed: int) -> Scheme:
         design, found = bind(sample.design, source, with_response=True)
         sample = sample.with_levels(sample.levels_in(found.parts, design))
         label = sample.source.label if sample.source.label in source.names else None
-        elsewhere = replace(sample, rows=replace(sample.source, source=source, label=label))
-        test = elsewhere.over(
+        columns = {k: own for k, own in sample.source.columns.items() if k in found.columns}
+        elsewhere = replace(sample.source, source=source, label=label, columns=columns)
+        test = replace(sample, rows=elsewhere).over(
             found.parts,
             replace(sample.design, schema=design.schema, subset=design.subset),
             held_out=True,
         )
+        check_range(test)
     except DataError as error:
         raise DataError(f"The test data cannot be scored. {error}") from None
     return Scheme(sample, Split(test.triangle.n, seed=seed), [Fold(0, 0, sample)], test)

@@ -50,7 +50,7 @@ def _overdispersion(seen: Examination) -> Iterator[Finding]:
     model = seen.model
     assert isinstance(model.family, Generalised)
     if message := model.family.overdispersion(model.totals, bool(model.covariance)):
-        p = chi_squared_p(model.totals.pearson, model.totals.df_residual)
+        p = chi_squared_p(model.totals.pearson, model.totals.df_pearson)
         yield Finding("overdispersion", message, model.stats.dispersion, p)
 
 

@@ -32,12 +32,14 @@ def _binary_response(seen: Examination) -> Iterator[Finding]:
     how = f'family="{FOR_EVENTS.name}" (--family {FOR_EVENTS.name})'
     if values != (0, 1):
         how = f"write the response as factor({response})"
+    advice = f"{remedy} logistic regression: {how}."
+    if seen.model.design.formula.absorbed:  # which only least squares can do
+        advice = "" if errors else f"Use robust errors ({seen.robust})."
     yield Finding(
         "binary_response",
         f"The response {response} is binary: it is always {spell_number(values[0])} or "
         f"{spell_number(values[1])}. So this is a linear probability model, whose predictions can "
-        f"fall outside that range and whose prediction intervals mean nothing. {remedy} "
-        f"logistic regression: {how}.",
+        f"fall outside that range and whose prediction intervals mean nothing. {advice}".strip(),
         2.0,
     )
 

@@ -31,6 +31,12 @@ class Totals:
     pearson: float = math.nan
     dispersion_p: float = 0.0  # of a second test, which is made if Pearson's statistic is large
     unabsorbed: float | None = None  # with absorbed factors, the total sum of squares before them
+    df_separated: int = 0  # of `df_residual`, those in rows that are fitted exactly
+
+    @property
+    def df_pearson(self) -> int:
+        """Separated rows add nothing to Pearson's statistic, and so must not dilute it."""
+        return self.df_residual - self.df_separated
 
 
 class Statistics(SimpleNamespace):

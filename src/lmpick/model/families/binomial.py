@@ -115,7 +115,7 @@ def whole_or_nan(values: Floats) -> Floats:
 
 def overdispersed(totals: Totals) -> bool:
     """By enough to matter, and by more than chance would."""
-    df, pearson = totals.df_residual, totals.pearson
+    df, pearson = totals.df_pearson, totals.pearson
     large = df > 0 and pearson > 1.25 * df and special.chdtrc(df, pearson) < 0.001
     return bool(large and totals.dispersion_p < 0.01)
 

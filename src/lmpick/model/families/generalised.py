@@ -147,7 +147,7 @@ class Generalised(Family):
             deviance=totals.deviance,
             null_deviance=null,
             r_squared=max(totals.explained, 0.0) / null if totals.size and null else 0.0,
-            dispersion=defined(totals.pearson / (totals.df_residual or math.nan)),
+            dispersion=defined(totals.pearson / (totals.df_pearson or math.nan)),
             theta=self.theta,
             log_lik=defined(log_lik),
             aic=defined(2 * parameters - 2 * log_lik),

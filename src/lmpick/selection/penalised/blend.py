@@ -37,7 +37,8 @@ class Blend(Shrinkage):
         problem, line, dispersion = lasso.problem, lasso.line, None
         if not problem.family.is_linear:  # counts may vary more than their family says
             loss = lasso.tuning.table[lasso.tuning.chosen, 2]
-            dispersion = max(1.0, loss) if "counts" in problem.family.offers else 1.0
+            least = 1.0 if problem.likelihood.response.whole else 1e-300  # else any unit may be its
+            dispersion = max(least, loss) if "counts" in problem.family.offers else 1.0
         priors = _Priors.of(problem.design, problem.standard, dispersion)
         for _ in range(1 if problem.family.is_linear else ROUNDS):
             rest, priors = priors.fit(problem.standard, problem.moments(line), learn=True)

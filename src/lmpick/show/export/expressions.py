@@ -142,7 +142,7 @@ class Language(ABC):
         return frozenset(
             node.name
             for label, node in design.formula.variables.items()
-            if isinstance(node, Name) and not design.codings[label].pooled
+            if isinstance(node, Name) and not (design.codings[label].pooled or design.penalised)
         )
 
     @property

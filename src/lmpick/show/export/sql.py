@@ -142,6 +142,8 @@ class Sql(Language):
     def _level(self, name: str, *, padded: bool = False) -> str:
         """Where an unknown level has a prediction, nothing else may pass for one."""
         text, levels = self._text(name, padded=padded) + self.exactly, self.design.text_levels[name]
+        if dated := self.design.schema.columns[name].dated:  # a level at midnight is only a date
+            text = f"REPLACE({text}, ' 00:00:00', '')"
         if name in self.only_known or padded:
             return text
         # NA is missing in a file and a level in a frame. TRIM leaves tabs and the ends of lines.
@@ -151,6 +153,8 @@ class Sql(Language):
         tests += [f"{text} <> {self.string(word)}" for word in doubtful]
         if any(map(str.isdigit, levels)) and not any(level.endswith(".0") for level in levels):
             tests.append(f"{text} NOT LIKE '%.0'")  # such a level, stored as a float
+        if dated:
+            tests.append(f"({text} LIKE '____-__-__' OR {text} LIKE '____-__-__ __:__:__')")
         self.require(f"(COALESCE({text}, '') = '' OR {_all(tests)})")
         return text
 

@@ -76,7 +76,8 @@ def _effects(model: Model, translate: Translation) -> Iterator[Expression]:
     if (effects := model.fixed_effects) is None:
         return
     factors, language = model.design.formula.absorbed, translate.language
-    unseen = language.of(0) if model.design.penalised else language.missing
+    plain = model.design.penalised and not effects.stand_ins
+    unseen = language.of(0) if plain else language.missing
     for factor, keys, own in zip(factors, effects.levels, effects.effects, strict=True):
         by_name = dict(zip(keys.labels, own.tolist(), strict=True))
         yield _looked_up(language, [*map(translate.levels, keyed_by(factor))], by_name, unseen)

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import or_
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -122,13 +121,9 @@ class Printout:
     exponentiate: bool | None = None  # by default, under a link
     intervals: str = "wald"
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """A pickled summary is what it prints, without the model's rows."""
-        return _Printed, (view(self),)
-
 
 @dataclass(frozen=True)
-class _Printed:
+class Printed:
     elements: list[Element]
 
 
@@ -138,7 +133,7 @@ def _(printout: Printout) -> list[Element]:
 
 
 @view.register
-def _(printed: _Printed) -> list[Element]:
+def _(printed: Printed) -> list[Element]:
     return printed.elements
 
 

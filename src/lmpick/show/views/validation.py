@@ -41,7 +41,10 @@ def validation_view(validation: HeldOut, advising: bool = True) -> list[Element]
         ),
         TableView(pl.DataFrame(lines), figures=("held out", "std_error", "apparent")),
         paragraph(
-            _calibration(rows[0], family.calibration.name),
+            # Absorbed effects would set the slope, however badly the terms predict.
+            ""
+            if validation.scheme.sample.design.formula.absorbed
+            else _calibration(rows[0], family.calibration.name),
             _choices(validation),
             FLATTERED if validation.flattered else "",
             "The full model has too few training rows to be fitted." if too_few else "",
@@ -92,7 +95,12 @@ def scheme_note(validation: HeldOut, advising: bool = True) -> str:
     )
     if (test := validation.scheme.test) is not None:
         skipped = test.row_counts.read - test.row_counts.used
-        left = f" {counted(skipped, 'row')} had a missing value or weight 0." if skipped else ""
+        outside = ", or lay outside the subset" * bool(test.row_counts.outside)
+        left = (
+            f" {counted(skipped, 'row')} had a missing value or weight 0{outside}."
+            if skipped
+            else ""
+        )
         return f"Validation on {rows} of separate test data.{left}"
     if validation.order is not None:
         last = f"Validation on the last {rows} by {validation.order}"
