@@ -57,3 +57,13 @@ def test_a_classifier_does_the_same(data):
     model = SubsetClassifier(include=["x", "g"], unseen="average").fit(data["x", "g"], data["won"])
     expected = lp.fit("won ~ x", data, family="binomial").predict(NEW[0])["fit"]
     assert_allclose(model.predict_proba(NEW[0]["x", "g"])[:, 1], expected, rtol=1e-6)
+
+
+def test_regained_rows_are_scored_as_they_are_predicted(data):
+    gappy = data.with_columns(z=pl.when(pl.int_range(600) % 7 > 0).then(pl.col("x").sin()))
+    options = {"method": "backward", "criterion": "p", "missing": "regain", "family": "binomial"}
+    chosen, test = lp.select("won ~ x + g + z", gappy, **options), gappy.drop_nulls()
+    test = test.with_columns(g=pl.lit("new"))
+    chance, won = chosen.predict(test, unseen="average")["fit"].to_numpy(), test["won"].to_numpy()
+    expected = -np.log(np.where(won, chance, 1 - chance)).mean()
+    assert chosen.validate(test=test)["log_loss"][0] == pytest.approx(expected)

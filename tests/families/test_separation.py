@@ -185,6 +185,7 @@ def test_no_robust_test_passes_over_a_separated_level():
     tables = [fit.drop1(), fit.anova(), fit.anova(2), smaller.add1("g"), lp.compare(smaller, fit)]
     assert [(table["df"][-1], table["p"][-1]) for table in tables] == [(2, None)] * 5
     assert fit.drop1()["p"][1] is not None
+    assert fit.anova()["p"][0] is None  # before g, its test would need the separated rows
     assert "no robust or clustered test" in str(fit.drop1())
     valid = lp.select("y ~ x + g", data, family="binomial").infer()
     assert valid.tests()["p"].to_list() == [None]

@@ -3,6 +3,7 @@
 import json
 import pickle
 from concurrent.futures import ProcessPoolExecutor
+from itertools import permutations
 from multiprocessing import get_context
 
 import duckdb
@@ -343,3 +344,15 @@ def test_small_matters_of_a_panel():
         clamped.predict({"x": 0, "firm": 1, "year": 9})
     assert "family=" not in str(lp.fit("I(x > z) ~ x | firm", data, family="gaussian").check())
     assert lp.select("y ~ 1 | firm", data).stability(3).coefficients.is_empty()
+
+
+@pytest.mark.parametrize("factors", [*permutations(["firm", "sector^year", "region^year"])])
+def test_new_levels_of_three_factors_in_any_order(factors):
+    rng, (firm, year) = np.random.default_rng(0), np.divmod(np.arange(144), 6)
+    data = {"firm": firm, "year": year, "sector": firm // 8, "region": firm % 2}
+    data |= {"x": rng.normal(size=144), "y": 100 * (firm // 8) + 30 * (firm % 2)}
+    fit = lp.fit(f"I(y + 0.01 * cos(x)) ~ x | {' + '.join(factors)}", data)
+    new = {"firm": [99, 17], "sector": 2, "region": 1, "year": [2, 99], "x": 0}
+    assert fit.predict(new, unseen="average")["fit"].to_list() == pytest.approx(
+        [230, 230], abs=0.03
+    )

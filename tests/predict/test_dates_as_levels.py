@@ -29,9 +29,11 @@ def table(days):
 def test_as_text(model, spelling, tmp_path):
     fit = model(data := table([*map(spelling.format, DAYS)]))
     fit.save(tmp_path / "model.json")
-    loaded, last = lp.load(tmp_path / "model.json"), data.iloc[-1]
+    loaded, second = lp.load(tmp_path / "model.json"), data.iloc[1]  # whose day could be a month
     assert_allclose(loaded.predict(data)["fit"], fit.fitted())
-    assert_allclose(loaded.predict({"day": last.day, "x": last.x})["fit"], fit.fitted().iloc[-1])
+    assert_allclose(loaded.predict({"day": second.day, "x": second.x})["fit"], fit.fitted()[1])
+    beside = loaded.predict({"day": [second.day, "tbd"], "x": second.x}, unseen="average")
+    assert beside["fit"][0] == pytest.approx(fit.fitted()[1])
 
 
 @pytest.mark.parametrize("model", MODELS)

@@ -123,3 +123,9 @@ def test_a_narrow_interval_keeps_the_digits_that_part_its_ends():
     printed = str(lp.fit("y ~ x", data, family="poisson"))
     *_, low, high = [line for line in printed.splitlines() if line.startswith("x ")][-1].split()
     assert 0.998 < float(low) < float(high) < 1
+
+
+def test_a_predictor_may_be_called_a_ratio():
+    noise = np.random.default_rng(0).normal(size=60)
+    fit = lp.fit("y ~ gear_ratio", {"gear_ratio": [*"ab"] * 30, "y": 1000 + noise})
+    assert "\nb " in str(fit.means("gear_ratio"))

@@ -362,3 +362,16 @@ def test_the_line_of_no_bias_counts_the_absorbed_effects():
     axes = lp.select("y ~ x + z + u | unit", data).plot("models").axes[-1]
     (line,) = [line for line in axes.lines if line.get_linestyle() == "--"]
     assert line.get_ydata() - line.get_xdata() == pytest.approx([40, 40])
+
+
+def test_a_wrong_offset_is_not_passed_in_silence(report):
+    formula = "interlocks ~ sector + nation + offset(log(assets))"
+    fit = lp.fit(formula, real("carData", "Ornstein"), family="negative_binomial")
+    answer = report(fit, **QUICK | {"folds": 10})["answer"]
+    assert "With the offset alone" in answer
+    assert "predictions are too extreme" in answer
+
+
+def test_a_dose_is_no_copy_of_its_response():
+    fit = lp.fit("cbind(Menarche, Total - Menarche) ~ Age", real("MASS", "menarche"))
+    assert "near_copy" not in [finding.kind for finding in fit.check()]

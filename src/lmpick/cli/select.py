@@ -140,9 +140,10 @@ def command(
         final.save(save)
     if paper.table:
         tables = tables_of(repeats)
-        if isinstance(selection.record, PenalisedResult) and not (exponentiate or standardised):
+        plain = paper == TableFlags(paper.table) and not (exponentiate or standardised)
+        if plain and isinstance(selection.record, PenalisedResult):
             tables = tables or [final.table()]
-        elif not tables or exponentiate or standardised or paper != TableFlags(paper.table):
+        elif not (tables and plain):
             models = [final, selection.full] if selection.record.has_full else [final]
             options = {"exponentiate": exponentiate, "standardised": standardised}
             tables.insert(0, paper.of(models, names=["Chosen", "Full"][: len(models)], **options))

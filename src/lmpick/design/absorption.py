@@ -4,7 +4,7 @@ A column less those effects keeps its mean, and is orthogonal to every factor. L
 such columns gives the slopes and the residuals of the model with all the dummies written out.
 """
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from itertools import combinations, permutations
@@ -19,6 +19,7 @@ from lmpick.formula.bar import keyed_by
 from lmpick.formula.syntax import spell
 from lmpick.formula.terms import Terms
 from lmpick.linalg.columns import Columns, sums_by
+from lmpick.linalg.linked import borrowed
 from lmpick.linalg.triangle import Triangle
 from lmpick.merging import by_key
 
@@ -61,21 +62,26 @@ class Effects:
             source = vector
             for table, own in zip(self.tables, codes, strict=True):
                 source = np.subtract(source, table[place].take(own, out=effect, mode="wrap"), out)
-        for rows, borrowed in self.borrowed(codes, range(x.width)):
-            rest[:, rows] -= borrowed
+        if self._borrows(codes):
+            rest -= np.reshape([self._borrowed(codes, k) for k in range(x.width)], rest.shape)
         return Columns.of(rest.T)
 
-    def borrowed(
-        self, codes: Sequence[Ints], places: Sequence[int]
-    ) -> Iterator[tuple[Ints, Floats]]:
-        """Rows whose level had no rows of its own, and its stand-in's effects on these columns."""
-        for link in self.links.parted:
-            weights = self.links.weights[link.earlier]
-            (rows,) = (np.append(weights, 0.0)[codes[link.earlier]] == 0).nonzero()
-            if len(rows) and len(places):
-                tables = self.tables[link.earlier][list(places), :-1]
-                found = np.array([np.append(link.stand_ins(own, weights), 0.0) for own in tables])
-                yield rows, found[:, codes[link.later][rows]]
+    def on_response(self, codes: Sequence[Ints]) -> Floats:
+        each = [table[-1].take(own) for table, own in zip(self.tables, codes, strict=True)]
+        each += [self._borrowed(codes, -1)] if self._borrows(codes) else []
+        return np.asarray(reduce(np.add, each))
+
+    def unseen(self, codes: Sequence[Ints]) -> list[Bools]:
+        """For each factor, the rows whose level had no rows to learn its effect from."""
+        pairs = zip(self.links.weights, codes, strict=True)
+        return [np.append(weights, 0.0)[own] == 0 for weights, own in pairs]
+
+    def _borrows(self, codes: Sequence[Ints]) -> bool:
+        return bool(self.links.parted) and any(rows.any() for rows in self.unseen(codes))
+
+    def _borrowed(self, codes: Sequence[Ints], column: int) -> Floats:
+        every = self.links.stand_ins([table[column, :-1] for table in self.tables])
+        return borrowed(every, self.unseen(codes), codes)
 
     def finished(self, triangle: Triangle) -> Triangle:
         """The triangle of the rows from which these effects were removed."""
@@ -122,22 +128,14 @@ class Placement:
 
     @cached_property
     def unseen(self) -> list[Bools]:
-        """For each factor, the rows whose level had no rows to learn its effect from."""
         assert self.effects is not None
-        pairs = zip(self.effects.links.weights, self.codes, strict=True)
-        return [np.append(weights, 0.0)[own] == 0 for weights, own in pairs]
+        return self.effects.unseen(self.codes)
 
     @property
     def effect(self) -> Floats:
         """On the response, in each row."""
         assert self.effects is not None
-        each = [
-            table[-1].take(own) for table, own in zip(self.effects.tables, self.codes, strict=True)
-        ]
-        total = np.asarray(reduce(np.add, each))
-        for rows, borrowed in self.effects.borrowed(self.codes, [-1]):
-            total[rows] += borrowed[0]
-        return total
+        return self.effects.on_response(self.codes)
 
     def reach(self, factor: int, groups: Ints) -> "Reach":
         """Which groups, such as clusters, the rows of each of a factor's levels lie in."""

@@ -59,9 +59,10 @@ def near_copies(model: Model, *, sparing: bool = False) -> list[NearCopy]:
     sample = np.vstack(rows.total(design, work, "Ranking the rows"))
     labels = [*(names[at] for at in places), *map(quote_name, hidden)]
     order = quote_name(model.data("check").dataset.options.order or " ")  # a trend may be steady
+    # Nor are ranks compared for shares of trials, which a dose may well put in order.
     keys = [*places, *range(design.width, design.width + len(hidden))]
     for key, label, agreement in zip(keys, labels, _agreements(sample), strict=True):
-        if agreement**2 > R_SQUARED and label != order:
+        if agreement**2 > R_SQUARED and label != order and not design.has_trials:
             found.setdefault(key, NearCopy(label, float(agreement), True))
     return [found[key] for key in sorted(found)]
 

@@ -30,12 +30,10 @@ def row_numbers(model: Model) -> list[str]:
     A count from elsewhere, such as a year or a height in whole inches, has a meaning of its own.
     """
     design, training = model.design.trimmed(), model.data("check")
+    if training.dataset.options.order is not None:  # in a series, such a count is a trend
+        return []
     held = (name for node in design.formula.variables.values() for name in names_in(node))
-    names = [
-        n
-        for n in dict.fromkeys(held)
-        if _is_number(design, n) and n != training.dataset.options.order
-    ]
+    names = [name for name in dict.fromkeys(held) if _is_number(design, name)]
     if not names or model.stats.n < FEWEST_ROWS:
         return []
     found = training.rows.total(model.design.with_terms([]), partial(_starts, names), "Checking")

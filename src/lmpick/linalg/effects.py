@@ -8,7 +8,7 @@ linked, and a sparse factorisation where they are not, since few links make litt
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, chain, combinations
 
 import numpy as np
 from scipy import sparse
@@ -17,7 +17,7 @@ from scipy.sparse.linalg import splu
 
 from lmpick.arrays import Floats, Ints
 from lmpick.linalg.columns import sums_by
-from lmpick.linalg.linked import Linked
+from lmpick.linalg.linked import Linked, StandIn, stand_ins
 
 TOLERANCE = 1e-11  # of a column's length, in the residuals of the normal equations
 SHIFT = 1e-11  # of the diagonal, so that the singular system can be factorised
@@ -59,15 +59,30 @@ class Links:
     def groups(self) -> tuple[Linked, ...]:
         """For each factor but the first, by the earlier one that parts it into most groups."""
         return tuple(
-            max((self._linked(one, later) for one in range(later)), key=lambda link: link.shared)
+            max((k for k in self._pairs if k.later == later), key=lambda link: link.shared)
             for later in range(1, len(self.weights))
         )
 
     @cached_property
-    def parted(self) -> tuple[Linked, ...]:
-        """For each factor that later ones part into several groups, the link that makes most."""
-        several = sorted((link for link in self.groups if link.shared > 1), key=lambda k: k.shared)
-        return tuple({link.earlier: link for link in several}.values())
+    def parted(self) -> dict[int, list[Linked]]:
+        """By factor, the links that part it into several groups.
+
+        Those to factors of few levels come first, since a new row is likelier to know its own.
+        """
+        several = [link for link in self._pairs if link.shared > 1]
+        both, found = [*several, *(link.reversed for link in several)], dict[int, list[Linked]]()
+        for link in sorted(both, key=lambda link: len(link.of_later)):
+            found.setdefault(link.earlier, []).append(link)
+        return found
+
+    def stand_ins(self, effects: Sequence[Floats]) -> list[StandIn]:
+        """From each factor's effects on one column."""
+        each = (stand_ins(own, effects[k], self.weights[k]) for k, own in self.parted.items())
+        return list(chain.from_iterable(each))
+
+    @cached_property
+    def _pairs(self) -> list[Linked]:
+        return [self._linked(*pair) for pair in combinations(range(len(self.weights)), 2)]
 
     def _linked(self, one: int, later: int) -> Linked:
         table = self.tables[one, later]

@@ -49,7 +49,8 @@ def sequential(model: Model) -> pl.DataFrame:
         places = (model.intercept + np.flatnonzero(owner == term) for term in present)
         tests = [TermTest.wald(Hypothesis(model, axes[at], model.qty.values[at])) for at in places]
         infinite = np.flatnonzero(np.isinf(model.fitted_or_not[model.intercept :]))
-        for place in np.flatnonzero(np.isin(present, np.searchsorted(stops, infinite, "right"))):
+        last = np.searchsorted(stops, infinite, "right").max(initial=-1)
+        for place in np.flatnonzero(present <= last):  # the earlier ones need the separated rows
             tests[place] = TermTest.none(model, int(df[place]))
     labels = model.design.formula.labels
     return anova_table(model, [labels[term] for term in present], tests)

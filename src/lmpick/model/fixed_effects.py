@@ -10,7 +10,7 @@ import polars as pl
 from lmpick.arrays import Bools, Floats, Ints
 from lmpick.design.design import Design
 from lmpick.design.keys import JOINT, UNKNOWN, Keys
-from lmpick.linalg.linked import Linked
+from lmpick.linalg.linked import Linked, StandIn, borrowed
 from lmpick.linalg.solve import Solution
 
 
@@ -24,7 +24,7 @@ class FixedEffects:
     levels: Sequence[Keys]
     effects: Sequence[Floats]
     groups: Sequence[Linked]
-    stand_ins: Sequence[tuple[Linked, Floats]] = ()
+    stand_ins: Sequence[StandIn] = ()
 
     @staticmethod
     def of(design: Design, solution: Solution) -> "FixedEffects":
@@ -33,17 +33,14 @@ class FixedEffects:
         combination[solution.kept], combination[-1] = -solution.shifted, 1.0
         effects = [combination @ table[:, :-1] for table in design.effects.tables]
         links = design.effects.links
-        stand_ins = [
-            (link, link.stand_ins(effects[link.earlier], links.weights[link.earlier]))
-            for link in links.parted
-        ]
-        return FixedEffects(design.absorption.levels, effects, links.groups, stand_ins)
+        return FixedEffects(
+            design.absorption.levels, effects, links.groups, links.stand_ins(effects)
+        )
 
     def at(self, codes: Sequence[Ints]) -> Floats:
         pairs = zip(self.effects, codes, strict=True)
         each = [np.where(own == UNKNOWN, 0.0, effects[own]) for effects, own in pairs]
-        for link, own in self.stand_ins:
-            each.append((codes[link.earlier] == UNKNOWN) * np.append(own, 0.0)[codes[link.later]])
+        each.append(borrowed(self.stand_ins, [own == UNKNOWN for own in codes], codes))
         return np.asarray(np.sum(each, axis=0))
 
     def unlinked(self, codes: Sequence[Ints]) -> Bools:
@@ -77,7 +74,7 @@ class FixedEffects:
                 [link.earlier, link.of_earlier.tolist(), link.of_later.tolist()]
                 for link in self.groups
             ],
-            "stand_ins": [[link.later, own.tolist()] for link, own in self.stand_ins],
+            "stand_ins": [[own.factor, own.guide, own.values.tolist()] for own in self.stand_ins],
         }
 
     @staticmethod
@@ -96,7 +93,7 @@ class FixedEffects:
             for later, (earlier, one, other) in enumerate(data["groups"], 1)
         ]
         stand_ins = [
-            (groups[later - 1], np.asarray_chkfinite(own, float).reshape(len(levels[later])))
-            for later, own in data.get("stand_ins", ())
+            StandIn(factor, guide, np.asarray_chkfinite(own).reshape(len(levels[guide]) + 1))
+            for factor, guide, own in data.get("stand_ins", ())
         ]
         return FixedEffects(levels, effects, groups, stand_ins)

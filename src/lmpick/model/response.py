@@ -69,8 +69,8 @@ def _of_the_weights(sample: Sample) -> tuple[str, ...]:
         return ()
     return (
         f"In this family a weight counts as that many rows, so these {sample.n:,} count as "
-        f"{total:,.3g} in likelihoods and criteria. If the weights are only relative, scale them "
-        "to average 1.",
+        f"{total:,.{0 if total > 0.95 else 3}f} in likelihoods and criteria. If the weights are "
+        "only relative, scale them to average 1.",
     )
 
 

@@ -277,7 +277,7 @@ class Sample:
     ) -> Fitted:
         found = of.maximum(columns, reduce_bias=self.options.firth)
         unseen = seen and Unseen(self.design, found.triangle, terms, seen)
-        if seen and unseen and not self.regains:
+        if seen and unseen:
             firth, losable = self.options.firth, seen.incomplete_terms
             unseen = replace(unseen, smaller=smaller_models(of, self.design, terms, losable, firth))
         fit = replace(self.fitted(terms, found.solution, unseen), size=found.size)

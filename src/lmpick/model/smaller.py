@@ -28,8 +28,10 @@ MOST_COMBINED = 3  # of more terms that can be lost, only the loss of each alone
 def smaller_models(
     likelihood: Likelihood, design: Design, own: Sequence[int], losable: Sequence[Term], firth: bool
 ) -> Smaller:
-    """Of the model with the terms at these positions."""
-    terms = design.formula.terms
+    """Of the model with the terms at these positions. The likelihood has all columns, or theirs."""
+    terms, columns = design.formula.terms, list(range(design.width))
+    if len(likelihood.origin) < design.width:
+        columns = [column for at in own for column in design.spans[at]]
     losable = [lost for lost in losable if any({*lost} <= {*terms[at]} for at in own)]
     sizes = range(1, len(losable) + 1) if len(losable) <= MOST_COMBINED else [1]
     losses = (lost for size in sizes for lost in combinations(losable, size))
@@ -37,7 +39,7 @@ def smaller_models(
     found = {}
     for kept in sorted(every):
         with suppress(DataError):  # one that does not converge must not stop a model being saved
-            found[kept] = _line(likelihood, mapping_to(design, kept, own), firth)
+            found[kept] = _line(likelihood, mapping_to(design, kept, own)[[*columns, -1]], firth)
     return found
 
 

@@ -15,6 +15,7 @@ from lmpick.sources import matching_name, open_source
 from lmpick.sources.base import Column, Part, Source, Table
 from lmpick.sources.census import traits
 from lmpick.sources.options import ReadOptions
+from lmpick.sources.values import respelt_dates
 
 KIND_WORDS = {
     "number": "numbers",
@@ -62,15 +63,15 @@ def bind(
         lacks = "it" if len(absent) == 1 else "them"
         raise DataError(f"{need}, and {source.name} lacks {lacks}. {offer}".strip())
     factors = design.factor_columns & set(names)
-    as_written = {name: own for name, own in design.text_levels.items() if not trained[name].dated}
-    found = source.select(wanted, factors=factors, text=as_written)
+    found = source.select(wanted, factors=factors, text=design.text_levels)
     # Levels are matched by their labels, whatever the new column's type.
-    columns = {**trained, **{name: found.columns[name] for name in factors}}
+    dated = [name for name in names if trained[name].date_order]
+    columns = {**trained, **{name: found.columns[name] for name in factors - {*dated}}}
     then = "holds {} in the search's data" if with_response else "held {} when the model was fitted"
     changed = {
         name: (found.columns[name], trained[name])
         for name in names
-        if name not in factors and found.columns[name] != trained[name]
+        if name in dated or (name not in factors and found.columns[name] != trained[name])
     }
     for name, (now, before) in changed.items():
         if before.units and not set(now.units) <= set(before.units):
@@ -98,6 +99,8 @@ class _AsTrained:
 
 def _cast(column: pl.Series, now: Column, before: Column, then: str) -> pl.Series:
     kinds = now.kind, before.kind
+    if before.date_order:
+        return respelt_dates(column, before.date_order)
     if column.drop_nulls().drop_nans().is_empty():
         return pl.repeat(None, len(column), dtype=DTYPES[before.kind], eager=True).alias(
             column.name

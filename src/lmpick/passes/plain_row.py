@@ -77,7 +77,7 @@ class PlainRow:
                 return None
             if (value := PLAIN[column.kind](given := row[name])) is None and given is not None:
                 return None
-            if column.dated and value is not None and not ISO_DATE.fullmatch(value):
+            if column.date_order and value is not None and not ISO_DATE.fullmatch(value):
                 return None
             if column.kind == "number":
                 ready[name] = Numbers(np.array([np.nan if value is None else value]))

@@ -9,9 +9,10 @@ import polars as pl
 
 DIGITS = 4
 # A column that needs more of either is written number by number instead.
-INTERVAL = ["conf_low", "conf_high"]
 WIDEST_FIXED, MOST_DECIMALS = 11, 6
-LIMITS = (("conf_low", "conf_high"), ("2.5%", "97.5%"))
+INTERVAL = ["conf_low", "conf_high"]
+LIMITS = (INTERVAL, ("2.5%", "97.5%"))
+RATIOS = ("ratio", "odds_ratio", "rate_ratio")
 P_COLUMNS = {"p", "f_p"}
 DECIMALS = {
     **dict.fromkeys(
@@ -134,7 +135,8 @@ def table_cells(table: TableView, *, paired: bool = False) -> list[list[str]]:
 
 def _part_narrow_intervals(frame: pl.DataFrame, texts: dict[str, list[str]]) -> None:
     """Where the usual digits would blur an interval, as for a ratio near 1, its row gets more."""
-    names = [name for name in frame.columns if name.endswith("ratio") or name in INTERVAL]
+    beside = frame.columns[frame.columns.index(INTERVAL[0]) - 1]
+    names = [*INTERVAL, beside] if beside in RATIOS else INTERVAL
     for row, (low, high) in enumerate(frame[INTERVAL].rows()):
         if low is None or high is None or not 10.0**-MOST_DECIMALS < high - low < 1:
             continue

@@ -21,7 +21,7 @@ class Column:
     levels: tuple[str, ...] | None = None  # the declared order of a categorical text column
     zoned: bool | None = False  # the times had a zone and are now in UTC; None if unknown
     units: tuple[str, ...] = ()  # the signs that were taken off its numbers
-    dated: bool = False  # its text is dates or times as levels, which reading spells in one way
+    date_order: str = ""  # if its levels are dates: the order, as "mdy", that they were written in
 
 
 @runtime_checkable

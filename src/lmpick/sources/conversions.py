@@ -46,7 +46,7 @@ class Conversion:
     units: tuple[str, ...] = ()
     order: str = "ymd"
     zoned: bool = False
-    dated: bool = False  # as in `Column`
+    date_order: str = ""  # as in `Column`
     tidy: bool = False  # no cell needs trimming, and every missing value is already null
     keeps_na: bool = False  # the format has nulls, so the text NA is a level
     like_numbers: bool = False  # levels that would pass for numbers outside their file

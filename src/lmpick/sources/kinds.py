@@ -166,7 +166,7 @@ def _levels(seen: CellCensus, provenance: Provenance, options: ReadOptions) -> C
         numbers = _numbers(seen, provenance, options)
         return numbers if isinstance(numbers, Conversion) else None
     if seen.every("date") and isinstance(dates := _dates(seen, options), Conversion):
-        return Conversion("text", spelling_of=dates, dated=True)
+        return Conversion("text", spelling_of=dates, date_order=dates.order)
     return None
 
 

@@ -115,7 +115,7 @@ class TypedSource:
                 how.levels,
                 how.zoned,
                 how.units or provenance.units.get(stored_as[name], ()),
-                how.dated,
+                how.date_order,
             )
             for name, _, how in outputs
         }

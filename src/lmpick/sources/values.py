@@ -33,7 +33,7 @@ def stored_conversion(
     if dtype in (pl.Date, pl.Datetime):
         zoned = isinstance(dtype, pl.Datetime) and dtype.time_zone is not None
         if factor:
-            return Conversion("text", dated=True)
+            return Conversion("text", date_order="ymd")
         return Conversion("date" if dtype == pl.Date else "datetime", zoned=zoned)
     if dtype.is_numeric() or dtype in (pl.Duration, pl.Time, pl.Null):
         return Conversion("number", exact=factor and dtype.is_integer())
@@ -77,6 +77,13 @@ def as_text(stored: pl.Series) -> pl.Series:
     if stored.dtype == pl.Datetime:
         return stored.dt.to_string("%Y-%m-%d %H:%M:%S%.f").str.strip_suffix(" 00:00:00")
     return stored.cast(pl.String)
+
+
+def respelt_dates(cells: pl.Series, order: str) -> pl.Series:
+    """Dates in this order, or else year first, as their levels are spelt. Other text stays."""
+    distinct = cells.unique()
+    moments = date_fields(distinct).select(pl.coalesce(moment(order), moment("ymd"))).to_series()
+    return cells.replace(distinct, as_text(moments).fill_null(distinct))
 
 
 def _as_float(stored: pl.Series, how: Conversion) -> pl.Series:

@@ -41,12 +41,14 @@ def _dominant_cluster(seen: Examination) -> Iterator[Finding]:
     }
     if not (labels := list(places)[:MOST_WEIGHED]):
         return
-    shares, count = largest_shares(model, [places[label] for label in labels])
-    if count >= FEWEST_CLUSTERS and shares.max() > DOMINANT:
+    for kind, name in enumerate(seen.options.clusters):
+        shares, count = largest_shares(model, [places[label] for label in labels], kind)
+        if count < FEWEST_CLUSTERS or shares.max() <= DOMINANT:
+            continue
         terms = tuple(labels[i] for i in np.argsort(-shares) if shares[i] > DOMINANT)
         yield Finding(
             "dominant_cluster",
-            f"One {seen.options.first_cluster} has {'up to ' * (len(terms) > 1)}{shares.max():.0%} "
+            f"One {name} has {'up to ' * (len(terms) > 1)}{shares.max():.0%} "
             f"of the information about {listing(terms)}, as when only one cluster is "
             "treated. A clustered error cannot show that cluster's own variation, so it can be "
             "far too small. Do not rely on such a p-value.",

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lmpick.design.functions.curves import bent_by
 from lmpick.diagnostics.checks.base import ALPHA, Check, Examination, Finding, p_text
 from lmpick.distributions import f_log_p, f_test
 from lmpick.errors import listing
@@ -62,6 +63,8 @@ def _curvature(seen: Examination) -> Iterator[Finding]:
         terms = tuple(shape.squared[gain.place - 1] for gain in gains if gain.place)
         powers = bool(terms) and all(term.startswith("I(") for term in terms)
         remedies = f"{'a spline' if powers else 'a squared term'} or an interaction"
+        if not terms and any(map(bent_by, seen.model.design.trimmed().formula.variables.values())):
+            remedies = "a spline with more knots, as ns(x, 8), or an interaction"
         if len(shape.responses) > 2 and seen.model.family.is_linear:
             remedies = f"a transformation, {remedies}"
         worst = next((gain for gain in gains if gain.place), gains[0])
@@ -95,6 +98,7 @@ CHECKS = {
         _informative_missing,
         9,
         "Rows that lack {terms} differ from the others, and the model does not allow for that.",
+        possible=lambda seen: not seen.model.design.formula.absorbed,
     ),
     "curvature": Check(
         _curvature,

@@ -109,7 +109,7 @@ CHECKS = {
     "too_few_events": Check(
         _too_few_events,
         10,
-        "The rarer outcome has too few cases for so many predictors, so effects look too strong.",
+        "The rarer outcome has too few cases for all the terms tried, so effects look too strong.",
         needs_residuals=False,
         needs="events",
     ),

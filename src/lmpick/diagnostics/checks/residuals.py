@@ -79,6 +79,8 @@ def _unequal_variance(seen: Examination) -> Iterator[Finding]:
             *first, last = [f"robust errors ({seen.robust})", *remedies]
             either = f"{', '.join(first)} or {last}" if first else last
             advice = f", so the usual standard errors mislead. Use {either}."
+        if seen.model.design.weights is not None:
+            advice += " The residuals are weighted, so the weights themselves may be the cause."
         yield Finding(
             "unequal_variance",
             f"The variance of the residuals changes with {against} (Breusch-Pagan "

@@ -213,22 +213,22 @@ def clustered(model: Model) -> tuple[Estimates, str]:
     return replace(estimates, negative=roots[:, negative] if negative.any() else None), note
 
 
-def largest_shares(model: Model, places: Sequence[int]) -> tuple[Floats, int]:
+def largest_shares(model: Model, places: Sequence[int], kind: int) -> tuple[Floats, int]:
     """For these places in the solution, the most of the information that one cluster has.
 
-    That is its partial leverage. With it comes the number of clusters, which are of the first kind.
+    That is its partial leverage. With it comes the number of clusters, which are of this kind.
     """
-    work = partial(_information, model.solution, _clusters(model), list(places))
+    work = partial(_information, model.solution, _clusters(model), kind, list(places))
     sums = model.total(work, "Weighing clusters")
     return sums.max(axis=1) / sums.sum(axis=1), int(np.count_nonzero(sums.any(axis=0)))
 
 
 def _information(
-    solution: Solution, clusters: _Clusters, places: list[int], block: Block
+    solution: Solution, clusters: _Clusters, kind: int, places: list[int], block: Block
 ) -> Floats:
     squares = (solution.inverse[places] @ solution.whitened(block.x).T) ** 2
     squares *= 1.0 if block.weights is None else block.weights
-    codes, count = clusters.codes_in(block)[0], len(clusters.keys[0])
+    codes, count = clusters.codes_in(block)[kind], len(clusters.keys[kind])
     return np.array([sums_by(codes, count, line) for line in squares])
 
 

@@ -142,7 +142,7 @@ class Sql(Language):
     def _level(self, name: str, *, padded: bool = False) -> str:
         """Where an unknown level has a prediction, nothing else may pass for one."""
         text, levels = self._text(name, padded=padded) + self.exactly, self.design.text_levels[name]
-        if dated := self.design.schema.columns[name].dated:  # a level at midnight is only a date
+        if dated := self.design.schema.columns[name].date_order:  # midnight is spelt as a date
             text = f"REPLACE({text}, ' 00:00:00', '')"
         if name in self.only_known or padded:
             return text

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from lmpick.show.document import Element, TableView, paragraph, table_cells
+from lmpick.show.document import RATIOS, Element, TableView, paragraph, table_cells
 from lmpick.show.views.base import view
 
 TITLES = {
@@ -15,6 +15,7 @@ TITLES = {
     **{name: name.capitalize() for name in ("chosen", "frequency", "median", "conditional")},
     **{name: name.capitalize() for name in ("label", "fitted", "residual", "leverage")},
     **{name: name.upper() for name in ("f", "aic", "bic", "ebic", "rss", "gvif", "dffits")},
+    **{name: name.replace("_", " ").capitalize() for name in RATIOS},
     "std_error": "SE",
     "conf_low": "Lower limit",
     "conf_high": "Upper limit",

@@ -91,7 +91,7 @@ def accuracy(evidence: Evidence) -> Said:
     if not isinstance(found, HeldOut):
         return [UNTESTED], ""
     rows = "later times" if found.order else f"a new {found.by}" if found.by else "new rows"
-    baseline = "with no predictors"
+    baseline = "with the offset alone" if model.design.formula.offsets else "with no predictors"
     if absorbed := model.design.formula.absorbed_labels:
         baseline = "with the fixed effects alone"
         rows += f" of a known {listing(absorbed)}" * (rows == "new rows")

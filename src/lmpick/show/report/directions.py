@@ -116,9 +116,7 @@ class Comparer:
         if not design.formula.absorbed or len(values) <= 2 or not values.dtype.is_float():
             return values
         terms = zip(self.grid.of_term.values(), design.spans, strict=True)
-        if (
-            column := next((span[0] for own, span in terms if own == [name] and span), None)
-        ) is None:
+        if (column := next((span[0] for own, span in terms if name in own and span), None)) is None:
             return values
         whole = design.encode_open(self.rows).block.x.select([column]).dense().std()
         share = min(self.sample.matrix[self.sample.random, column].std() / (whole or 1.0), 1.0)
@@ -196,7 +194,8 @@ class Comparer:
         if min(rise, fall) > slack:
             return VARIES, _bend(mean, at, slack, it) + varying
         changes = means[:, -1] - means[:, 0]
-        if partners and min(changes.max(), -changes.min()) > SLIGHT * np.abs(changes).max():
+        low, high = np.quantile(changes, [USUAL[0], USUAL[-1]])  # a few rows change no word
+        if partners and min(high, -low) > SLIGHT * np.abs(changes).max():
             return VARIES, f"higher or lower, depending on {some(partners)}"
         arrow, (first, last) = UP if rise > fall else DOWN, (at[0], at[-1])
         chances = [_chance(one) for one in mean[[0, -1]]] if self.back.curve == "logistic" else []

@@ -141,7 +141,7 @@ def validation(evidence: Evidence) -> Section:
         blocks += _held_out(found, drawn=not search.regained)
         if isinstance(found, HeldOut):
             own, full, _ = found.losses
-            if full and own > full:
+            if full and own > 1.0005 * full:
                 label = found.scheme.sample.family.measures[0].label
                 blocks.append(
                     paragraph(

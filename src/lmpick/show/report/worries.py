@@ -25,6 +25,7 @@ HALF = 0.5  # of the subsamples
 MANY = 0.05  # of the rows
 WORSE = 1.02  # a ratio of errors that is worth a word
 ALPHA = 0.05
+LEAST_SLOPE = 0.75  # of the calibration
 FEW_TESTED = 10  # held-out rows
 
 
@@ -57,6 +58,8 @@ def _findings(evidence: Evidence, *, grave: bool) -> Iterator[Claim]:
                 sentence = "Some rare levels of {terms} cannot be told apart."
             if name == "serial_correlation" and evidence.model.covariance == "HAC":
                 sentence = "Misses come in runs. The tests allow for it, but a trend may be missed."
+            if name == "overdispersion" and evidence.tests_hold and evidence.model.covariance:
+                sentence = "{y} varies more than this model expects. The tests allow for that."
             terms = _columns(evidence.model, named)
             rows = evidence.model.data("check").rows.in_words(own[0].rows[:2])
             if len(own[0].rows) > 2:
@@ -105,6 +108,9 @@ def _no_use(evidence: Evidence) -> Iterator[Claim]:
             rows = "later times" if errors.order else "held-out rows"
             text = f"It predicts {rows} badly: their average, known in hindsight, would do better."
             yield Claim(text, "validation")
+        elif _too_extreme(errors):
+            text = "Its predictions are too extreme: the high ones too high, or the low too low."
+            yield Claim(text, "validation")
         if own is not None and null is not None and (own < null or errors.impossible_rows):
             yield from _worse_by_another_measure(errors)
         if errors.tested_rows < min(FEW_TESTED, evidence.model.stats.n):
@@ -120,8 +126,19 @@ def _no_use(evidence: Evidence) -> Iterator[Claim]:
 
 
 def _rival(errors: HeldOut) -> str:
-    absorbed = errors.scheme.sample.design.formula.absorbed
-    return "the fixed effects alone" if absorbed else "no predictors at all"
+    formula = errors.scheme.sample.design.formula
+    if formula.absorbed:
+        return "the fixed effects alone"
+    return "the offset alone" if formula.offsets else "no predictors at all"
+
+
+def _too_extreme(errors: HeldOut) -> bool:
+    sample = errors.scheme.sample
+    name = sample.family.calibration.name
+    slope, std_error = errors.table[name, f"{name}_se"].row(0)
+    if None in (slope, std_error) or sample.design.formula.absorbed:
+        return False
+    return bool(slope < min(LEAST_SLOPE, 1 - 3 * std_error))
 
 
 def _no_better(errors: HeldOut) -> str:

@@ -125,7 +125,9 @@ def rival_choices(stability: Resamples) -> list[Element]:
         TableView(
             models.head(MOST_MODELS).select(*percent("frequency"), "chosen", "terms"),
             f"They chose {counted(len(models), 'different model')}, and this selection's in "
-            f"{own:.1%}. The most frequent:",
+            f"{own:.1%}. The most frequent:"
+            if len(models) > 1
+            else "They all chose one model:",
             figures=("frequency",),
         ),
         TableView(
@@ -202,8 +204,9 @@ def _how(inference: ValidIntervals) -> list[str]:
             if inference.adjustment
             else "",
             planned,
-            f"The full model cannot identify {listing(unknown, 6)}, marked NA. Where a candidate "
-            "is made up of others, as a total is, leave one of them out of the formula."
+            f"The full model cannot identify {listing(unknown, 6)}, marked NA. An interaction "
+            "may have empty or separated cells, or a candidate may be made up of others, as a "
+            "total is. Leave such a term out of the formula."
             if unknown
             else "",
             _infinite_note(
