@@ -21,7 +21,8 @@ from lmpick.passes.dataset import Dataset
 def estimate(dataset: Dataset, sample: Sample) -> Model:
     with dataset.workers.blas(sample.design.width):
         model = with_dispersion_tested(_estimate(dataset, replace(sample, fleeting=True)))
-        return with_own_covariance(model, dataset.options)
+        model = with_own_covariance(model, dataset.options)
+    return replace(model, training=TrainingData(dataset, replace(sample.source, at_hand=None)))
 
 
 def estimate_terms(dataset: Dataset, terms: Terms) -> Model:

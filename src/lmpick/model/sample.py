@@ -33,6 +33,7 @@ Result = TypeVar("Result")
 
 HELD_CELLS, DENSE_CELLS = 2**28, 2**19
 TALL_WIDTH, TALL_CELLS = 12, 2**19
+MOST_PARTS_AT_HAND = 2
 MOST_HELD = 2  # encoded columns for each of the data's, if all rows are to be held at once
 
 
@@ -58,10 +59,15 @@ class Sample:
     ) -> "Sample":
         design, table = dataset.learn(terms, for_search=for_search)
         read = design, dataset.source, table, dataset.workers, dataset.label
-        if family_of(dataset.options, design).is_linear or not can_hold(dataset, design, table):
+        iterates = not family_of(dataset.options, design).is_linear
+        # Clustered errors take another pass, most of which would be to take the effects out again.
+        again = fleeting and bool(design.absorption) and len(dataset.options.clusters) == 1
+        again &= dataset.is_here and len(table.parts) <= MOST_PARTS_AT_HAND
+        if not (again or (iterates and can_hold(dataset, design, table))):
             return Sample.of_rows(dataset, design, *reduce_rows(*read))
         blocks, rows = encode_rows(*read)
         triangle = reduce_blocks(blocks, design, dataset.workers)
+        rows = replace(rows, at_hand=(design, blocks)) if again else rows
         sample = Sample.of_rows(dataset, design, triangle, rows)
         return replace(sample, fleeting=fleeting).keeping(blocks)
 
@@ -312,7 +318,7 @@ class _Kept:
 
 def can_hold(dataset: Dataset, design: Design, table: Table) -> bool:
     """Whether all rows may be encoded at once, before their number is known."""
-    here = dataset.source.in_memory and dataset.workers.executor is None and not design.absorption
+    here = dataset.is_here and not design.absorption
     return here and design.stored_width <= MOST_HELD * len(table.columns)
 
 

@@ -77,6 +77,11 @@ class Dataset:
         return self.source.pandas_index is not None
 
     @property
+    def is_here(self) -> bool:
+        """Whether its rows are in memory, and are worked on in this process."""
+        return self.source.in_memory and self.workers.executor is None
+
+    @property
     def carried(self) -> list[str]:
         """The columns that every block has, whether or not the model uses them."""
         return list(dict.fromkeys(filter(None, [*self.options.clusters, self.options.order])))

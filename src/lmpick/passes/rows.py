@@ -78,6 +78,7 @@ class Rows:
     notes: tuple[str, ...] = ()  # what reading left out or decided
     label_given: bool = False  # by the user
     numbered: bool = False  # a pandas index does not name the rows
+    at_hand: tuple[Design, list[Block]] | None = None  # its blocks, for the rest of one call
 
     def total(
         self, design: Design, work: Callable[[Block], Result], doing: str, *, dense: bool = True
@@ -86,6 +87,8 @@ class Rows:
 
         Work that is not `dense` never writes a block's dummies out, and gets larger blocks.
         """
+        if self.at_hand is not None and self.at_hand[0] is design and not dense:
+            return reduce(add, self.workers.map(work, self.at_hand[1], doing, design.width))
         found = self.workers.total(work, self._encoded(design, dense), doing, design.width)
         assert found is not None  # a model has rows
         return found
